@@ -1,0 +1,17 @@
+find_package(GTest REQUIRED)
+
+# One program for each folder, linked with the parts that it names.
+function(rushlight_test folder)
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  if(NOT sources)
+    return()
+  endif()
+  list(TRANSFORM ARGN PREPEND "rushlight_")
+  add_executable(${folder}_test ${sources})
+  target_link_libraries(${folder}_test PRIVATE ${ARGN} GTest::gtest_main)
+  add_test(NAME ${folder} COMMAND ${folder}_test)
+endfunction()
+
+rushlight_test(base base)
+rushlight_test(routines base routines)
+rushlight_test(loops base loops)
