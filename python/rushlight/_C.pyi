@@ -1,0 +1,160 @@
+"""The extension. It is private: the package's modules build the public API on it."""
+
+from typing import Any, Callable, Sequence
+
+# Every operator and view function by name, private ones too. `__text_signature__` and `__doc__` are set.
+operators: dict[str, Callable[..., Any]]
+# The names that belong in the `rushlight` namespace.
+function_names: tuple[str, ...]
+# In the order of their codes.
+dtype_names: tuple[str, ...]
+
+class OutOfMemoryError(RuntimeError): ...
+class InternalError(RuntimeError): ...
+
+class Node:
+    """A step of the tape, as `grad_fn` shows it."""
+
+    def name(self) -> str: ...
+
+class TensorBase:
+    """Has every operator that is a method, the arithmetic and comparison protocols, indexing, and `len`."""
+
+    shape: Any
+    ndim: int
+    dtype: Any
+    requires_grad: bool
+    grad: Any
+    data: Any
+    grad_fn: Node | None
+    is_leaf: bool
+    retains_grad: bool
+    _version: int
+
+    def __new__(cls, source: TensorBase) -> Any:
+        """A new leaf that shares `source`'s memory and needs no gradient."""
+    def size(self, dim: int | None = None) -> Any: ...
+    def stride(self, dim: int | None = None) -> Any: ...
+    def dim(self) -> int: ...
+    def numel(self) -> int: ...
+    def storage_offset(self) -> int: ...
+    def item(self) -> Any: ...
+    def tolist(self) -> Any: ...
+    def data_ptr(self) -> int:
+        """Also marks the memory as reachable from outside, which `compile` then respects."""
+    def retain_grad(self) -> None: ...
+    def detach_(self) -> Any: ...
+    def _is_dense(self, order: Sequence[int] | None = None) -> bool:
+        """Whether the dimensions lie densely in this order, outermost first; by default, row-major."""
+    def _is_view(self) -> bool: ...
+    def _storage_id(self) -> int: ...
+    def _tobytes(self) -> bytes:
+        """The elements in row-major order."""
+    def _mark_static(self) -> None:
+        """Makes its sizes constants in compiled plans. Parameters call this."""
+    def _add_hook(self, hook: Callable[[Any], Any]) -> int: ...
+    def _remove_hook(self, key: int) -> None: ...
+    def __getattr__(self, name: str) -> Any: ...
+    def __getitem__(self, index: Any) -> Any: ...
+    def __setitem__(self, index: Any, value: Any) -> None: ...
+    def __len__(self) -> int: ...
+
+class Generator:
+    """PyTorch's CPU random stream."""
+
+    def manual_seed(self, seed: int) -> Any: ...
+    def initial_seed(self) -> int: ...
+    def _get_state(self) -> bytes: ...
+    def _set_state(self, state: bytes) -> None: ...
+    # Each of these gives a new contiguous tensor.
+    def _uniform(self, size: Sequence[int], dtype: Any, low: float, high: float) -> Any: ...
+    def _normal(self, size: Sequence[int], dtype: Any, mean: float, std: float, contiguous: bool) -> Any:
+        """PyTorch draws differently when the tensor to fill is not contiguous."""
+    def _integers(self, size: Sequence[int], dtype: Any, low: int, high: int) -> Any: ...
+    def _exponential(self, size: Sequence[int], dtype: Any, rate: float) -> Any: ...
+    def _permutation(self, count: int) -> Any: ...
+    def _key(self) -> int:
+        """64 random bits as a signed integer, for a kernel that draws from Philox."""
+
+def register_types(
+    tensor: type,
+    size: type,
+    dtypes: Sequence[Any],
+    named_results: Callable[[str, tuple[str, ...]], Callable[[tuple[Any, ...]], Any]],
+) -> None:
+    """Names the classes that results are made of, once, before any other call.
+
+    `tensor` derives from TensorBase and `size` from tuple; `dtypes` follow `dtype_names`.
+    `named_results(operator, fields)` gives what turns a plain tuple into that operator's result.
+    """
+
+def get_default_dtype() -> Any: ...
+def set_default_dtype(dtype: Any) -> None: ...
+def result_type(a: Any, b: Any) -> Any: ...
+def promote_types(a: Any, b: Any) -> Any: ...
+def empty(size: Sequence[int], dtype: Any) -> Any: ...
+def from_data(data: Any, dtype: Any | None) -> Any:
+    """Copies a number, or nested sequences of numbers and tensors."""
+
+def from_buffer(buffer: Any, dtype: Any, size: Sequence[int], offset: int) -> Any:
+    """Copies row-major elements from a bytes-like object, starting `offset` bytes in."""
+
+def from_address(address: int, dtype: Any, size: Sequence[int], strides: Sequence[int], owner: Any) -> Any:
+    """Shares memory that `owner` keeps alive. Strides count elements and are not negative."""
+
+def read_file(descriptor: int, offset: int, dtype: Any, size: Sequence[int]) -> Any:
+    """Reads row-major elements from an open file straight into a new tensor."""
+
+def is_grad_enabled() -> bool: ...
+def set_grad_enabled(enabled: bool) -> None: ...
+def run_backward(
+    outputs: Sequence[Any],
+    gradients: Sequence[Any | None],
+    retain_graph: bool,
+    create_graph: bool,
+    inputs: Sequence[Any],
+    accumulate: bool,
+) -> tuple[Any, ...]:
+    """With `accumulate`, adds into `.grad` of `inputs`, or of every leaf if there are none.
+
+    Otherwise returns the gradient of each input, or None where it is unused.
+    """
+
+def attach_function(
+    name: str,
+    backward: Callable[..., Sequence[Any | None]],
+    inputs: Sequence[Any | None],
+    outputs: Sequence[Any | None],
+    dirty: Sequence[bool],
+    saved: Sequence[Any | None],
+) -> tuple[Any, ...]:
+    """Puts an `autograd.Function` on the tape, after its forward ran without gradients.
+
+    None stands for an input that is no tensor, or an output that is not differentiable. `dirty` marks the
+    outputs that are inputs changed in place. Returns the outputs to hand to the caller (None for None).
+    The tape calls `backward(saved_tensors, gradients)` with two tuples, after checking versions; a gradient
+    that never arrived is None. It expects a gradient or None for each input.
+    """
+
+def call_compiled(
+    function: Callable[..., Any],
+    args: tuple[Any, ...],
+    kwargs: dict[str, Any],
+    fullgraph: bool,
+    dynamic: bool,
+    before_run: Callable[[int], None] | None = None,
+) -> Any:
+    """Calls `function` while recording operators, then runs the record, also if it raised.
+
+    `before_run(pending_bytes)` lets an interpreter without reference counts collect dead tensors first.
+    """
+
+def is_recording() -> bool: ...
+def stats() -> dict[str, Any]: ...
+def describe_last_plan() -> str: ...
+def get_num_threads() -> int: ...
+def set_num_threads(count: int) -> None: ...
+def memory_stats() -> dict[str, int]:
+    """Bytes `in_use` and `cached`, and `total_allocated`, which never falls."""
+
+def empty_cache() -> None: ...
