@@ -1,0 +1,63 @@
+#include "backends/cpu/routines/band.h"
+
+namespace rushlight::cpu {
+
+Band::PhasedAxis::PhasedAxis(const Axis& whole)
+    : axis(whole), reach((whole.taps - 1) * whole.spacing / whole.step) {
+  for (int64_t tap = 0; tap < axis.taps; ++tap) {
+    const int64_t distance = tap * axis.spacing, phase = axis.start + distance % axis.step;
+    const int64_t index = std::find(phases.begin(), phases.end(), phase) - phases.begin();
+    if (index == std::ssize(phases)) phases.push_back(phase);
+    tap_phases.push_back(index);
+    tap_shifts.push_back(distance / axis.step);
+  }
+}
+
+Range Band::PhasedAxis::inside(int64_t phase, int64_t first, int64_t count) const {
+  const auto elements_before = [&](int64_t position) {
+    return std::min(ceil_div(std::max<int64_t>(position - phase - first * axis.step, 0), axis.step), count);
+  };
+  const int64_t begin = elements_before(0);
+  return {begin, elements_before(axis.inputs) - begin};
+}
+
+Band::Band(const Axis& rows, const Axis& columns, int64_t most_rows) : rows_(rows), columns_(columns) {
+  const int64_t width = columns.outputs + columns_.reach;
+  int64_t shared_zeros = columns_.reach;
+  for (const int64_t phase : columns_.phases) {
+    const Range inside = columns_.inside(phase, 0, width);
+    shared_zeros = std::min({shared_zeros, inside.first, width - inside.end()});
+  }
+  pitch_ = width - shared_zeros;
+  phase_size_ = (most_rows + rows_.reach) * pitch_ + shared_zeros;
+}
+
+int64_t Band::tap_offset(int64_t row_tap, int64_t column_tap) const {
+  const int64_t phase =
+      rows_.tap_phases[row_tap] * std::ssize(columns_.phases) + columns_.tap_phases[column_tap];
+  return phase * phase_size_ + rows_.tap_shifts[row_tap] * pitch_ + columns_.tap_shifts[column_tap];
+}
+
+void Band::fill(float* band, Planes<const float> input, int64_t image, Range channels,
+                Range output_rows) const {
+  const int64_t row_step = rows_.axis.step, column_step = columns_.axis.step, size = channel_size();
+  std::fill_n(band, channels.count * size, 0.0F);
+  for (const int64_t row_phase : rows_.phases) {
+    const Range rows = rows_.inside(row_phase, output_rows.first, output_rows.count + rows_.reach);
+    for (const int64_t column_phase : columns_.phases) {
+      const Range columns = columns_.inside(column_phase, 0, pitch_);
+      float* to = band + rows.first * pitch_ + columns.first;
+      band += phase_size_;
+      if (rows.count == 0 || columns.count == 0) continue;
+      const float* from =
+          &input.plane(image, channels.first)(row_phase + (output_rows.first + rows.first) * row_step,
+                                              column_phase + columns.first * column_step);
+      copy_planes(
+          channels.count, rows.count, columns.count,
+          {from, 0, input.channel_stride, input.row_stride * row_step, input.column_stride * column_step},
+          {to, 0, size, pitch_, 1});
+    }
+  }
+}
+
+}  // namespace rushlight::cpu

@@ -1,0 +1,121 @@
+// The direct method. Pixels lie across the lanes and weights are broadcast, so weights are never copied.
+#include "backends/cpu/routines/correlation.h"
+
+#include "backends/cpu/routines/band.h"
+#include "backends/cpu/routines/kernels.h"
+#include "backends/cpu/routines/resources.h"
+
+namespace rushlight::cpu {
+namespace {
+
+/// A task computes some rows of some channels of one group of one image.
+struct TaskSize {
+  int64_t rows, channels;
+};
+
+TaskSize task_size(const Correlation& c, int64_t threads) {
+  constexpr int64_t kMostPixels = 1024;  // Results wait in cache until they are copied out.
+  const Band one_row(c.rows, c.columns, 1), two_rows(c.rows, c.columns, 2);
+  const int64_t channel_budget = kCacheBudgetBytes / static_cast<int64_t>(sizeof(float)) / c.input_channels;
+  const int64_t rows_in_budget =
+      1 + (channel_budget - one_row.channel_size()) / (two_rows.channel_size() - one_row.channel_size());
+  // However many channels there are, each weight that is fetched must meet a few vectors of pixels.
+  const int64_t fewest_rows = ceil_div(2 * matrix_kernels<float>().panel_width, one_row.pitch());
+  const int64_t most_rows = std::max(std::min(rows_in_budget, kMostPixels / one_row.pitch()), fewest_rows);
+  int64_t bands = ceil_div(c.rows.outputs, most_rows), parts = 1;
+  const int64_t planes = c.images * c.groups;
+  const auto unbalanced = [&] {
+    return planes * bands * parts % threads != 0 && planes * bands * parts < 4 * threads;
+  };
+  // Threads that split the rows each read all the weights; those that split the channels, all the input.
+  const bool weights_outweigh = c.output_channels * c.taps() > c.rows.inputs * c.columns.inputs;
+  while (!weights_outweigh && unbalanced() && (bands + 1) * fewest_rows <= c.rows.outputs) ++bands;
+  while (unbalanced() && (parts + 1) * kRowStep / 2 <= c.output_channels) ++parts;
+  return {ceil_div(c.rows.outputs, bands), ceil_div(c.output_channels, parts)};
+}
+
+void list_terms(const Correlation& c, const Band& band, Term* terms) {
+  for (int64_t row = 0; row < c.rows.taps; ++row)
+    for (int64_t column = 0; column < c.columns.taps; ++column)
+      terms[row * c.columns.taps + column] = {row * c.weights.row_stride + column * c.weights.column_stride,
+                                              band.tap_offset(row, column)};
+  const int64_t taps = c.taps(), channel_size = band.channel_size();
+  for (int64_t index = taps; index < c.input_channels * taps; ++index)
+    terms[index] = {terms[index - taps].a + c.weights.channel_stride, terms[index - taps].b + channel_size};
+}
+
+struct Task {
+  int64_t image, group;
+  Range rows, channels;
+};
+
+void run_task(const Correlation& c, const Band& band, const Term* terms, const Task& task) {
+  const int64_t lanes = matrix_kernels<float>().lanes, size = c.input_channels * band.channel_size();
+  const int64_t span = band.span(task.rows.count), stride = round_up(span, lanes);
+  const Scratch<float> input(size + lanes), results(kRowStep * stride);
+  band.fill(input.data(), c.input, task.image, {task.group * c.input_channels, c.input_channels}, task.rows);
+  std::fill_n(input.data() + size, lanes, 0.0F);
+
+  int64_t filters[kRowStep];
+  float biases[kRowStep];
+  for (int64_t first = task.channels.first; first < task.channels.end(); first += kRowStep) {
+    const int64_t count = std::min(kRowStep, task.channels.end() - first),
+                  channel = task.group * c.output_channels + first;
+    for (int64_t index = 0; index < count; ++index) {
+      filters[index] = task.group * c.weight_group_stride + (first + index) * c.weights.image_stride;
+      biases[index] = c.bias.data ? c.bias(channel + index, 0) : 0;
+    }
+    multiply_indexed({count,
+                      span,
+                      c.input_channels * c.taps(),
+                      c.weights.data,
+                      filters,
+                      input.data(),
+                      terms,
+                      {results.data(), stride},
+                      biases});
+    Planes<float> to = c.output;
+    to.data = &c.output.plane(task.image, channel)(task.rows.first, 0);
+    copy_planes(count, task.rows.count, c.columns.outputs, {results.data(), 0, stride, band.pitch(), 1}, to);
+  }
+}
+
+}  // namespace
+
+void copy_planes(int64_t channels, int64_t rows, int64_t columns, Planes<const float> from,
+                 Planes<float> to) {
+  const auto copy = matrix_kernels<float>().copy;
+  constexpr int64_t kFewRows = 4;
+  // Going across channels makes fewer calls when rows are few, and is a transposition when channels are last.
+  if (channels > 1 && (from.channel_stride == 1 || (rows <= kFewRows && rows < channels))) {
+    for (int64_t row = 0; row < rows; ++row)
+      copy(channels, columns, {from.data + row * from.row_stride, from.channel_stride, from.column_stride},
+           {to.data + row * to.row_stride, to.channel_stride, to.column_stride});
+  } else {
+    for (int64_t channel = 0; channel < channels; ++channel)
+      copy(rows, columns, from.plane(0, channel), to.plane(0, channel));
+  }
+}
+
+double CorrelationShape::cost() const {
+  const auto outputs = static_cast<double>(images * groups * output_channels * pixels());
+  return outputs * (static_cast<double>(input_channels * taps()) + 2 * kElementCost);
+}
+
+void correlate(const Correlation& c) {
+  const int64_t threads = threads_for(c.cost());
+  const TaskSize size = task_size(c, threads);
+  const Band band(c.rows, c.columns, size.rows);
+  const Scratch<Term> terms(c.input_channels * c.taps());
+  list_terms(c, band, terms.data());
+  const int64_t bands = ceil_div(c.rows.outputs, size.rows),
+                parts = ceil_div(c.output_channels, size.channels);
+  for_each_item(c.images * c.groups * parts * bands, threads, [&](int64_t item) {
+    const int64_t plane = item / bands / parts;
+    run_task(c, band, terms.data(),
+             {plane / c.groups, plane % c.groups, piece(item % bands, size.rows, c.rows.outputs),
+              piece(item / bands % parts, size.channels, c.output_channels)});
+  });
+}
+
+}  // namespace rushlight::cpu

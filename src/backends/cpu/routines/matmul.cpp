@@ -1,0 +1,105 @@
+// Batches of matrix products.
+#include "backends/cpu/routines/product.h"
+#include "backends/cpu/routines/resources.h"
+#include "backends/cpu/routines/routines.h"
+
+namespace rushlight::cpu {
+namespace {
+
+template <class T>
+Matrix<T> last_two_dimensions(const Array& array) {
+  const IntSpan strides = array.strides.last(2);
+  return {static_cast<T*>(array.data), strides[0], strides[1]};
+}
+
+/// One leading dimension, with each operand's stride along it.
+struct BatchDimension {
+  int64_t size, a, b, c, addend;
+};
+using Batch = SmallVector<BatchDimension, 4>;
+
+/// Makes more rows of the innermost leading dimensions, while they share b and continue the other operands.
+template <class T>
+void fold_into_rows(Product<T>& p, Batch& batch) {
+  for (; !batch.empty() && batch.back().b == 0; batch.pop_back()) {
+    const BatchDimension& next = batch.back();
+    if (p.rows == 1) {
+      p.a.row_stride = next.a;
+      p.c.row_stride = next.c;
+      p.addend.row_stride = next.addend;
+    } else if (next.a != p.rows * p.a.row_stride || next.c != p.rows * p.c.row_stride ||
+               next.addend != p.rows * p.addend.row_stride) {
+      return;
+    }
+    p.rows *= next.size;
+  }
+}
+
+template <class T>
+Product<T> batch_item(Product<T> p, const Batch& batch, int64_t item) {
+  for (size_t dim = batch.size(); dim-- > 0; item /= batch[dim].size) {
+    const int64_t index = item % batch[dim].size;
+    p.a.data += index * batch[dim].a;
+    p.b.data += index * batch[dim].b;
+    p.c.data += index * batch[dim].c;
+    p.addend.data += index * batch[dim].addend;
+  }
+  return p;
+}
+
+/// A small output with very long sums has too few blocks to share, so the sums are shared instead.
+template <class T>
+void multiply_sharing_depth(const Product<T>& p, int64_t threads) {
+  const int64_t depth = ceil_div(p.depth, threads), parts = ceil_div(p.depth, depth);
+  const PartialSums<T> sums(p.c.data, p.rows * p.columns, parts);
+  parallel_for(parts, [&](int64_t part) {
+    Product<T> share = p.terms(piece(part, depth, p.depth));
+    share.c = {sums.part(part), p.columns};
+    if (part > 0) share.addend = {};
+    multiply(share, 1);
+  });
+  sums.add_up();
+}
+
+template <class T>
+void multiply_batch(Arrays inputs, const Array& output) {
+  const Array &a = inputs[0], &b = inputs[1], *addend = inputs.size() > 2 ? &inputs[2] : nullptr;
+  const size_t leading = output.sizes.size() - 2;
+  Product<T> p{
+      output.sizes[leading],           output.sizes[leading + 1],       a.sizes[leading + 1],
+      last_two_dimensions<const T>(a), last_two_dimensions<const T>(b), last_two_dimensions<T>(output)};
+  if (addend) p.addend = last_two_dimensions<const T>(*addend);
+  p.c.column_stride = 1;
+  Batch batch;
+  for (size_t dim = 0; dim < leading; ++dim) {
+    if (output.sizes[dim] == 1) continue;
+    // Empty operands have no elements to step between.
+    batch.push_back({output.sizes[dim], p.depth > 0 ? a.strides[dim] : 0, p.depth > 0 ? b.strides[dim] : 0,
+                     output.strides[dim], addend ? addend->strides[dim] : 0});
+  }
+  fold_into_rows(p, batch);
+  int64_t items = 1;
+  for (const BatchDimension& dimension : batch) items *= dimension.size;
+  if (items == 0 || p.rows == 0 || p.columns == 0) return;
+
+  const int64_t threads = threads_for(cost_of(p) * static_cast<double>(items)),
+                threads_each = threads_for(cost_of(p));
+  if (items % threads == 0 || items >= 4 * threads || threads_each < threads / 2 + 1)
+    return for_each_item(items, threads, [&](int64_t item) { multiply(batch_item(p, batch, item), 1); });
+  constexpr int64_t kSmallOutput = 64 * 64, kLongSum = 1024;
+  const bool shares_depth = p.rows * p.columns <= kSmallOutput && p.depth >= kLongSum * threads_each &&
+                            (p.rows == 1 || p.c.row_stride == p.columns);
+  for (int64_t item = 0; item < items; ++item)
+    (shares_depth ? multiply_sharing_depth<T> : multiply<T>)(batch_item(p, batch, item), threads_each);
+}
+
+}  // namespace
+
+void matmul(Arrays inputs, Arrays outputs, IntSpan /*attributes*/) {
+  const Array& output = outputs[0];
+  ensure(output.dtype == DType::Float32 || output.dtype == DType::Float64, "matmul takes float32 or float64");
+  output.dtype == DType::Float32 ? multiply_batch<float>(inputs, output)
+                                 : multiply_batch<double>(inputs, output);
+}
+
+}  // namespace rushlight::cpu

@@ -1,0 +1,45 @@
+#include "backends/cpu/routines/kernels.h"
+#include "backends/cpu/routines/targets.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "backends/cpu/routines/matrix_kernels.cpp"
+#include <hwy/foreach_target.h>
+
+#include "backends/cpu/routines/copies-inl.h"
+#include "backends/cpu/routines/dots-inl.h"
+#include "backends/cpu/routines/tiles-inl.h"
+
+namespace rushlight::cpu::HWY_NAMESPACE {
+
+template <class T>
+constexpr MatrixKernels<T> kKernels = {
+    kLanes<T>, kTileVectors* kLanes<T>, multiply<T>, multiply_by_dots<T>, copy<T>, pack<T>};
+
+const MatrixKernels<float>* float_kernels() { return &kKernels<float>; }
+const MatrixKernels<double>* double_kernels() { return &kKernels<double>; }
+
+}  // namespace rushlight::cpu::HWY_NAMESPACE
+
+#if HWY_ONCE
+namespace rushlight::cpu {
+
+HWY_EXPORT(float_kernels);
+HWY_EXPORT(double_kernels);
+HWY_EXPORT(multiply_through_tables);
+
+template <>
+const MatrixKernels<float>& matrix_kernels() {
+  return *HWY_DYNAMIC_DISPATCH(float_kernels)();
+}
+
+template <>
+const MatrixKernels<double>& matrix_kernels() {
+  return *HWY_DYNAMIC_DISPATCH(double_kernels)();
+}
+
+void multiply_indexed(const IndexedProduct& product) {
+  HWY_DYNAMIC_DISPATCH(multiply_through_tables)(product);
+}
+
+}  // namespace rushlight::cpu
+#endif

@@ -1,0 +1,218 @@
+// Chooses a method for a product, and cuts the output into one block for each task. A block is complete and
+// still in cache when its method returns.
+#include "backends/cpu/routines/product.h"
+
+#include <cstdlib>
+
+#include "backends/cpu/routines/kernels.h"
+#include "backends/cpu/routines/resources.h"
+
+namespace rushlight::cpu {
+namespace {
+
+constexpr int64_t kMostDotRows = 24;
+constexpr int64_t kMostStreamedRows = 8;
+constexpr int64_t kStreamedDepth = 16;
+constexpr int64_t kPanelDepth = 384;
+constexpr int64_t kStripWidth = 48;
+constexpr int64_t kDotDepth = 4096;
+constexpr int64_t kFirstLevelBytes = 16 << 10;
+
+template <class T>
+constexpr int64_t kSize = sizeof(T);
+
+template <class T>
+Lookahead lookahead_for(Matrix<const T> matrix, int64_t rows, int64_t columns) {
+  if (matrix.column_stride == 1) return {matrix.data, rows, columns * kSize<T>, matrix.row_stride * kSize<T>};
+  if (matrix.row_stride == 1) return {matrix.data, columns, rows * kSize<T>, matrix.column_stride * kSize<T>};
+  return {};
+}
+
+/// Few rows against columns that lie along memory: b is read once, in place.
+template <class T>
+void multiply_by_dots(const Product<T>& whole) {
+  const MatrixKernels<T>& kernels = matrix_kernels<T>();
+  for (int64_t first = 0; first < whole.depth; first += kDotDepth) {
+    Product<T> p = whole.terms({first, std::min(kDotDepth, whole.depth - first)});
+    if (p.a.column_stride == 1) {
+      kernels.multiply_by_dots(p);
+      continue;
+    }
+    const int64_t stride = round_up(p.depth, kernels.lanes);
+    const Scratch<T> packed(p.rows * stride);
+    kernels.pack(p.rows, p.depth, p.a, packed.data(), stride);
+    p.a = {packed.data(), stride};
+    kernels.multiply_by_dots(p);
+  }
+}
+
+/// Runs `p` on a copy of b, which must fit one panel.
+template <class T>
+void multiply_panel(Product<T> p, T* panel, const Lookahead& next) {
+  const MatrixKernels<T>& kernels = matrix_kernels<T>();
+  const int64_t stride = round_up(p.columns, kernels.lanes);
+  kernels.pack(p.depth, p.columns, p.b, panel, stride);
+  p.b = {panel, stride};
+  kernels.multiply(p, next);
+}
+
+/// The general method: each panel of b is packed, and meets every row of a while the next is fetched.
+template <class T>
+void multiply_by_panels(const Product<T>& whole) {
+  const MatrixKernels<T>& kernels = matrix_kernels<T>();
+  const int64_t depth = even_piece(whole.depth, kPanelDepth, kernels.lanes), width = kernels.panel_width;
+  const int64_t steps = ceil_div(whole.depth, depth), panels = ceil_div(whole.columns, width);
+  // Read down its columns, a would bring in a cache line for every few elements, all in the same few sets.
+  const bool packs_a = std::abs(whole.a.column_stride) > kStripWidth && whole.rows > 1 && panels > 1;
+  const Scratch<T> panel(depth * width), packed_a(packs_a ? whole.rows * (depth + 16) : 0);
+  for (int64_t step = 0; step < steps; ++step) {
+    Product<T> p = whole.terms(piece(step, depth, whole.depth));
+    if (packs_a) {
+      kernels.pack(p.rows, p.depth, p.a, packed_a.data(), depth + 16);
+      p.a = {packed_a.data(), depth + 16};
+    }
+    for (int64_t index = 0; index < panels; ++index) {
+      const bool wraps = index + 1 == panels;
+      const Range terms = piece(step + wraps, depth, whole.depth);
+      const Range columns = piece(wraps ? 0 : index + 1, width, whole.columns);
+      Lookahead next;
+      if (terms.count > 0)
+        next = lookahead_for(whole.b.from(terms.first, columns.first), terms.count, columns.count);
+      multiply_panel(p.part({0, p.rows}, piece(index, width, p.columns)), panel.data(), next);
+    }
+  }
+}
+
+/// Rows of b that lie along memory are read in place: all at once if b is small, else a few at a time from
+/// end to end, which is the order that hardware prefetches.
+template <class T>
+void multiply_in_place(const Product<T>& whole) {
+  const MatrixKernels<T>& kernels = matrix_kernels<T>();
+  const int64_t ragged = whole.columns % kernels.lanes, columns = whole.columns - ragged;
+  const bool streams =
+      whole.columns > kernels.panel_width && whole.depth * whole.columns * kSize<T> > kFirstLevelBytes;
+  const int64_t depth = streams ? kStreamedDepth : kPanelDepth;
+  const Product<T> p = whole.part({0, whole.rows}, {0, columns});
+  for (int64_t first = 0; first < p.depth && columns > 0; first += depth)
+    kernels.multiply(p.terms({first, std::min(depth, p.depth - first)}), {});
+  if (ragged > 0) multiply_by_panels(whole.part({0, whole.rows}, {columns, ragged}));
+}
+
+enum class Method : uint8_t { Dots, InPlace, Panels };
+
+template <class T>
+bool suits_dots(const Product<T>& p) {
+  // Adding up the lanes of each result costs about as much as a depth of a few vectors.
+  return p.b.row_stride == 1 && p.rows <= kMostDotRows && p.rows * 4 <= p.depth;
+}
+
+template <class T>
+Method method_for(const Product<T>& p) {
+  if (suits_dots(p)) return Method::Dots;
+  const bool small = p.depth * std::abs(p.b.row_stride) * kSize<T> <= kFirstLevelBytes;
+  const bool whole_vectors = p.columns % matrix_kernels<T>().lanes == 0;
+  if (p.b.column_stride == 1 && (p.rows <= kMostStreamedRows || (small && whole_vectors)))
+    return Method::InPlace;
+  return Method::Panels;
+}
+
+template <class T>
+void multiply_block(Product<T> p, Method method) {
+  if (method == Method::Dots) return multiply_by_dots(p);
+  if (p.addend.data && p.addend.column_stride != 1) {
+    matrix_kernels<T>().copy(p.rows, p.columns, p.addend, p.c);
+    p.addend = p.c;
+  }
+  method == Method::InPlace ? multiply_in_place(p) : multiply_by_panels(p);
+}
+
+/// The stride of a dimension of size 1 means nothing; making it 1 opens the faster methods.
+template <class T>
+Product<T> with_unit_strides(Product<T> p) {
+  if (p.columns == 1) p.b.column_stride = p.c.column_stride = p.addend.column_stride = 1;
+  return p;
+}
+
+/// With very few columns, the transposed product is the one that fills the vectors.
+template <class T>
+bool is_better_transposed(const Product<T>& p) {
+  if (p.columns >= p.rows || p.columns > matrix_kernels<T>().lanes / 2) return false;
+  return suits_dots(p.transposed()) || (p.columns == 1 && p.c.row_stride == 1 && p.a.row_stride == 1);
+}
+
+struct BlockSize {
+  int64_t rows, columns;
+};
+
+/// The grid of blocks whose busiest thread finishes first. Every block packs its own part of b and fetches
+/// its own rows of a, so square blocks do the least copying, and rows of a must fit in cache.
+template <class T>
+BlockSize panel_block_size(const Product<T>& p, int64_t threads) {
+  constexpr int64_t kPackingInRows = 20, kFetchingInColumns = 16;
+  const int64_t width = matrix_kernels<T>().panel_width;
+  const int64_t most_rows = kCacheBudgetBytes / kSize<T> / even_piece(p.depth, kPanelDepth);
+  const int64_t fewest_bands = ceil_div(p.rows, most_rows);
+  BlockSize best{};
+  int64_t least_time = INT64_MAX;
+  for (int64_t bands = fewest_bands; bands < fewest_bands + threads; ++bands) {
+    const int64_t rows = ceil_div(p.rows, bands);
+    for (const int64_t strips : {std::max<int64_t>(threads / bands, 1), ceil_div(threads, bands), threads}) {
+      const int64_t columns = std::min(round_up(ceil_div(p.columns, strips), width), p.columns);
+      const int64_t turns = ceil_div(bands * ceil_div(p.columns, columns), threads);
+      const int64_t time = turns * (rows + kPackingInRows) * (columns + kFetchingInColumns);
+      if (time >= least_time) continue;
+      least_time = time;
+      best = {rows, columns};
+    }
+  }
+  return best;
+}
+
+template <class T>
+BlockSize block_size(const Product<T>& p, Method method, int64_t threads) {
+  if (method == Method::Panels) return panel_block_size(p, threads);
+  if (method == Method::InPlace && p.rows > kMostStreamedRows) return {ceil_div(p.rows, threads), p.columns};
+  // Streamed sums must stay in the first-level cache. Dots are cut finely so that idle threads can steal.
+  constexpr int64_t kDotBlockElements = 1 << 18;
+  const int64_t most =
+      method == Method::Dots ? kDotBlockElements / p.depth : kFirstLevelBytes / kSize<T> / p.rows;
+  const int64_t blocks = round_up(ceil_div(p.columns, std::max<int64_t>(most, 1)), threads);
+  return {p.rows, round_up(ceil_div(p.columns, blocks), matrix_kernels<T>().lanes)};
+}
+
+}  // namespace
+
+template <class T>
+double cost_of(const Product<T>& product) {
+  const double rows = product.rows, columns = product.columns, depth = product.depth;
+  return (rows * columns * depth + kElementCost * (rows * depth + depth * columns + rows * columns)) *
+         kSize<T> / 4;
+}
+
+template <class T>
+void multiply(const Product<T>& product, int64_t threads) {
+  if (product.rows == 0 || product.columns == 0) return;
+  if (product.depth == 0) {
+    const T zero = 0;
+    const Matrix<const T> addend = product.addend.data ? product.addend : Matrix<const T>{&zero, 0, 0};
+    return matrix_kernels<T>().copy(product.rows, product.columns, addend, product.c);
+  }
+  const Product<T> p = with_unit_strides(is_better_transposed(product) ? product.transposed() : product);
+  const Method method = method_for(p);
+  if (threads == 1 && p.rows * (p.depth + p.columns) * kSize<T> <= kFirstLevelBytes * 4)
+    return multiply_block(p, method);
+  const BlockSize size = block_size(p, method, threads);
+  const int64_t strips = ceil_div(p.columns, size.columns);
+  for_each_item(ceil_div(p.rows, size.rows) * strips, threads, [&](int64_t block) {
+    multiply_block(
+        p.part(piece(block / strips, size.rows, p.rows), piece(block % strips, size.columns, p.columns)),
+        method);
+  });
+}
+
+template double cost_of(const Product<float>&);
+template double cost_of(const Product<double>&);
+template void multiply(const Product<float>&, int64_t);
+template void multiply(const Product<double>&, int64_t);
+
+}  // namespace rushlight::cpu

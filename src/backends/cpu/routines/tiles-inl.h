@@ -1,0 +1,201 @@
+// Products as sums of outer products: a's elements are broadcast, so a is read in place in any layout.
+#if defined(RUSHLIGHT_TILES_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef RUSHLIGHT_TILES_INL_H
+#undef RUSHLIGHT_TILES_INL_H
+#else
+#define RUSHLIGHT_TILES_INL_H
+#endif
+
+#include <array>
+#include <utility>
+
+#include "backends/cpu/routines/kernels.h"
+#include "backends/cpu/routines/vectors-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace rushlight::cpu::HWY_NAMESPACE {
+
+// The largest tile is 6 x 4 vectors with 32 registers, and 6 x 2 with 16. Narrower ones are taller.
+inline constexpr int kTileVectors = kRegisters / 8;
+inline constexpr int kTallestTile = 8;
+constexpr int tile_rows(int64_t vectors) { return vectors == kTileVectors ? 6 : kTallestTile; }
+
+template <class T, int kRows, int kVectors>
+struct Tile {
+  Vector<T> sums[kRows][kVectors];
+  const T* a_rows[kRows];
+
+  HWY_INLINE void start_row(int row, const T* a_row, T initial) {
+    a_rows[row] = a_row;
+    HWY_UNROLL(4)
+    for (int v = 0; v < kVectors; ++v) sums[row][v] = splat(initial);
+  }
+
+  HWY_INLINE void add_term(int64_t a_offset, const T* b_row) {
+    Vector<T> b[kVectors];
+    HWY_UNROLL(4)
+    for (int v = 0; v < kVectors; ++v) b[v] = load(b_row + v * kLanes<T>);
+    HWY_UNROLL(8)
+    for (int row = 0; row < kRows; ++row) {
+      const Vector<T> a = splat(a_rows[row][a_offset]);
+      HWY_UNROLL(4)
+      for (int v = 0; v < kVectors; ++v) sums[row][v] = hn::MulAdd(a, b[v], sums[row][v]);
+    }
+  }
+
+  HWY_INLINE void add(const T* from, int64_t stride, int64_t last_lanes) {
+    HWY_UNROLL(8)
+    for (int row = 0; row < kRows; ++row) {
+      HWY_UNROLL(4)
+      for (int v = 0; v < kVectors; ++v) {
+        const T* at = from + row * stride + v * kLanes<T>;
+        sums[row][v] += v + 1 < kVectors || last_lanes == kLanes<T> ? load(at) : load_first(at, last_lanes);
+      }
+    }
+  }
+
+  HWY_INLINE void write(T* to, int64_t stride, int64_t last_lanes) const {
+    HWY_UNROLL(8)
+    for (int row = 0; row < kRows; ++row) {
+      HWY_UNROLL(4)
+      for (int v = 0; v < kVectors; ++v) {
+        T* at = to + row * stride + v * kLanes<T>;
+        if (v + 1 < kVectors || last_lanes == kLanes<T>) {
+          store(sums[row][v], at);
+        } else {
+          store_first(sums[row][v], at, last_lanes);
+        }
+      }
+    }
+  }
+};
+
+/// Walks a Lookahead at a pace that finishes with the product. A burst would stall the arithmetic.
+class Prefetcher {
+ public:
+  static constexpr int64_t kTermsPerStep = 16;
+
+  Prefetcher(const Lookahead& next, int64_t terms)
+      : next_(next), run_(reinterpret_cast<uintptr_t>(next.start)) {
+    if (next.runs > 0)
+      lines_per_step_ = ceil_div(next.runs * ceil_div(next.run_bytes, kLine) * kTermsPerStep, terms);
+  }
+
+  bool active() const { return next_.runs > 0; }
+
+  HWY_INLINE void step() {
+    for (int64_t line = 0; line < lines_per_step_ && active(); ++line) {
+      prefetch(run_ + offset_);
+      offset_ += kLine;
+      if (offset_ < next_.run_bytes) continue;
+      offset_ = 0;
+      run_ += next_.stride_bytes;
+      --next_.runs;
+    }
+  }
+
+ private:
+  static constexpr int64_t kLine = 64;
+  Lookahead next_;
+  uintptr_t run_;
+  int64_t offset_ = 0, lines_per_step_ = 0;
+};
+
+template <class T>
+struct StridedTiles {
+  using Element = T;
+  const Product<T>& product;
+  Prefetcher prefetcher;
+
+  template <int kRows, int kVectors>
+  void run(int64_t row, int64_t column) {
+    const Product<T>& p = product;
+    Tile<T, kRows, kVectors> tile;
+    HWY_UNROLL(8)
+    for (int r = 0; r < kRows; ++r) tile.start_row(r, &p.a(row + r, 0), 0);
+    const int64_t a_step = p.a.column_stride, b_step = p.b.row_stride;
+    const T* b = p.b.data + column;
+    int64_t a_offset = 0, b_offset = 0;
+    for (int64_t left = p.depth; left > 0;) {
+      int64_t terms = left;
+      if (prefetcher.active()) {
+        prefetcher.step();
+        terms = std::min(left, Prefetcher::kTermsPerStep);
+      }
+      left -= terms;
+      do {
+        tile.add_term(a_offset, b + b_offset);
+        a_offset += a_step;
+        b_offset += b_step;
+      } while (--terms > 0);
+    }
+    const int64_t last_lanes = std::min(p.columns - column - (kVectors - 1) * kLanes<T>, kLanes<T>);
+    if (p.addend.data) tile.add(&p.addend(row, column), p.addend.row_stride, last_lanes);
+    tile.write(&p.c(row, column), p.c.row_stride, last_lanes);
+  }
+};
+
+struct IndexedTiles {
+  using Element = float;
+  const IndexedProduct& product;
+
+  template <int kRows, int kVectors>
+  void run(int64_t row, int64_t column) {
+    const IndexedProduct& p = product;
+    Tile<float, kRows, kVectors> tile;
+    HWY_UNROLL(8)
+    for (int r = 0; r < kRows; ++r) tile.start_row(r, p.a + p.a_rows[row + r], p.bias ? p.bias[row + r] : 0);
+    const float* b = p.b + column;
+    for (const Term *term = p.terms, *end = term + p.depth; term != end; ++term)
+      tile.add_term(term->a, b + term->b);
+    if (p.accumulate) tile.add(&p.c(row, column), p.c.row_stride, kLanes<float>);
+    tile.write(&p.c(row, column), p.c.row_stride, kLanes<float>);
+  }
+};
+
+/// The next piece of `left`. The last two share what remains, since a thin tile cannot keep the units busy.
+constexpr int64_t next_extent(int64_t left, int64_t most) {
+  return left <= most ? left : left < 2 * most ? (left + 1) / 2 : most;
+}
+
+template <class Tiles, int kRows, int kVectors>
+void run_tile(Tiles& tiles, int64_t row, int64_t column) {
+  if constexpr (kRows <= tile_rows(kVectors)) tiles.template run<kRows, kVectors>(row, column);
+}
+
+template <class Tiles, int... kShapes>
+constexpr auto tile_table(std::integer_sequence<int, kShapes...>) {
+  return std::array{&run_tile<Tiles, kShapes % kTallestTile + 1, kShapes / kTallestTile + 1>...};
+}
+
+template <class Tiles>
+void cover_with_tiles(Tiles& tiles) {
+  static constexpr auto kTable =
+      tile_table<Tiles>(std::make_integer_sequence<int, kTileVectors * kTallestTile>());
+  constexpr int64_t kWidth = kLanes<typename Tiles::Element>;
+  const int64_t all_rows = tiles.product.rows, all_vectors = ceil_div(tiles.product.columns, kWidth);
+  for (int64_t vector = 0, vectors = 0; vector < all_vectors; vector += vectors) {
+    vectors = next_extent(all_vectors - vector, kTileVectors);
+    for (int64_t row = 0, rows = 0; row < all_rows; row += rows) {
+      rows = next_extent(all_rows - row, tile_rows(vectors));
+      kTable[(vectors - 1) * kTallestTile + rows - 1](tiles, row, vector * kWidth);
+    }
+  }
+}
+
+template <class T>
+void multiply(const Product<T>& product, const Lookahead& next) {
+  const int64_t terms = product.depth * std::max<int64_t>(product.rows / kTallestTile, 1);
+  StridedTiles<T> tiles{product, Prefetcher(next, terms)};
+  cover_with_tiles(tiles);
+}
+
+inline void multiply_through_tables(const IndexedProduct& product) {
+  IndexedTiles tiles{product};
+  cover_with_tiles(tiles);
+}
+
+}  // namespace rushlight::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

@@ -1,0 +1,187 @@
+// The direct method for the gradient of a correlation's weights: sums over pixels, with the output channels
+// across the lanes and the input broadcast from its band.
+#include <cmath>
+
+#include "backends/cpu/routines/band.h"
+#include "backends/cpu/routines/correlation.h"
+#include "backends/cpu/routines/kernels.h"
+#include "backends/cpu/routines/resources.h"
+
+namespace rushlight::cpu {
+namespace {
+
+constexpr int64_t kPixelsPerStep = 256;
+constexpr int64_t kMostOutputChannels = 128;
+
+/// A block of one group's weights, summed over some of the samples. A sample is a band of one image.
+struct Task {
+  int64_t group;
+  Range inputs, outputs, samples;
+};
+
+class WeightGradient {
+ public:
+  WeightGradient(const CorrelationShape& shape, Planes<const float> input, Planes<const float> gradient)
+      : shape_(shape),
+        input_(input),
+        gradient_(gradient),
+        band_rows_(even_piece(shape.rows.outputs,
+                              std::max(kPixelsPerStep / shape.columns.outputs, 2 * shape.rows.spacing))),
+        bands_(ceil_div(shape.rows.outputs, band_rows_)),
+        band_(shape.rows, shape.columns, band_rows_) {}
+
+  int64_t samples() const { return shape_.images * bands_; }
+
+  /// `result` has a row for each of the task's output channels.
+  void run(const Task& task, Matrix<float> result) const {
+    // When a group has so few outputs, nearly all of their lanes would be idle.
+    if (task.outputs.count * 8 <= kernels_.lanes && shape_.columns.outputs >= 4 &&
+        sum_along_pixels(task, result))
+      return;
+    sum_across_outputs(task, result);
+  }
+
+ private:
+  Range rows_of(int64_t sample) const { return piece(sample % bands_, band_rows_, shape_.rows.outputs); }
+
+  void fill_band(const Task& task, int64_t sample, float* band) const {
+    const Range channels{task.group * shape_.input_channels + task.inputs.first, task.inputs.count};
+    band_.fill(band, input_, sample / bands_, channels, rows_of(sample));
+  }
+
+  Matrix<const float> gradient_of(const Task& task, int64_t sample, int64_t output) const {
+    const int64_t channel = task.group * shape_.output_channels + task.outputs.first + output;
+    return gradient_.plane(sample / bands_, channel).from(rows_of(sample).first, 0);
+  }
+
+  /// Where each weight of one filter finds its input in a band.
+  void list_weights(int64_t inputs, int64_t* offsets) const {
+    const int64_t taps = shape_.taps(), channel_size = band_.channel_size();
+    for (int64_t tap = 0; tap < taps; ++tap)
+      offsets[tap] = band_.tap_offset(tap / shape_.columns.taps, tap % shape_.columns.taps);
+    for (int64_t index = taps; index < inputs * taps; ++index)
+      offsets[index] = offsets[index - taps] + channel_size;
+  }
+
+  /// Copies a sample's gradient with a row for each pixel, and returns their number.
+  int64_t pack_gradient(const Task& task, int64_t sample, float* to, int64_t stride) const {
+    const int64_t rows = rows_of(sample).count, columns = shape_.columns.outputs;
+    const Matrix<const float> from = gradient_of(task, sample, 0);
+    const int64_t rows_at_once = from.row_stride == columns * from.column_stride ? rows : 1;
+    for (int64_t row = 0; row < rows; row += rows_at_once)
+      kernels_.pack(rows_at_once * columns, task.outputs.count,
+                    {&from(row, 0), from.column_stride, gradient_.channel_stride},
+                    to + row * columns * stride, stride);
+    return rows * columns;
+  }
+
+  void sum_across_outputs(const Task& task, Matrix<float> result) const {
+    const int64_t weights = task.inputs.count * shape_.taps(),
+                  stride = round_up(task.outputs.count, kernels_.lanes);
+    const int64_t columns = shape_.columns.outputs, pixels = band_rows_ * columns;
+    const int64_t band_size = task.inputs.count * band_.channel_size();
+    // Small images go several at a time, to keep the sums long.
+    const int64_t together = bands_ == 1 ? even_piece(task.samples.count, kPixelsPerStep / pixels) : 1;
+    const Scratch<int64_t> offsets(weights);
+    const Scratch<Term> terms(together * pixels);
+    const Scratch<float> bands(together * band_size), gradients(together * pixels * stride),
+        sums(weights * stride);
+    list_weights(task.inputs.count, offsets.data());
+    int64_t pixel = 0;
+    for (int64_t sample = 0; sample < together; ++sample)
+      for (int64_t row = 0; row < band_rows_; ++row)
+        for (int64_t column = 0; column < columns; ++column, ++pixel)
+          terms[pixel] = {sample * band_size + row * band_.pitch() + column, pixel * stride};
+
+    for (int64_t first = task.samples.first; first < task.samples.end(); first += together) {
+      int64_t depth = 0;
+      for (int64_t index = 0; index < together && first + index < task.samples.end(); ++index) {
+        fill_band(task, first + index, &bands[index * band_size]);
+        depth += pack_gradient(task, first + index, &gradients[depth * stride], stride);
+      }
+      multiply_indexed({weights,
+                        stride,
+                        depth,
+                        bands.data(),
+                        offsets.data(),
+                        gradients.data(),
+                        terms.data(),
+                        {sums.data(), stride},
+                        nullptr,
+                        first > task.samples.first});
+    }
+    kernels_.copy(task.outputs.count, weights, {sums.data(), 1, stride}, result);
+  }
+
+  /// Takes dot products of whole bands, with zeros for the gradient between rows. Those zeros would turn an
+  /// infinite input into NaN for weights that never meet it, so this returns false if any sum is not finite.
+  bool sum_along_pixels(const Task& task, Matrix<float> result) const {
+    const int64_t weights = task.inputs.count * shape_.taps(), stride = band_.span(band_rows_);
+    const Scratch<int64_t> offsets(weights);
+    const Scratch<float> band(task.inputs.count * band_.channel_size()), gradient(stride);
+    list_weights(task.inputs.count, offsets.data());
+    std::fill_n(gradient.data(), stride, 0.0F);
+    for (int64_t output = 0; output < task.outputs.count; ++output) {
+      float* sums = &result(output, 0);
+      std::fill_n(sums, weights, 0.0F);
+      for (int64_t sample = task.samples.first; sample < task.samples.end(); ++sample) {
+        const int64_t rows = rows_of(sample).count;
+        fill_band(task, sample, band.data());
+        kernels_.copy(rows, shape_.columns.outputs, gradient_of(task, sample, output),
+                      {gradient.data(), band_.pitch()});
+        add_dots(gradient.data(), band.data(), offsets.data(), weights, band_.span(rows), sums);
+      }
+      if (!std::all_of(sums, sums + weights, [](float sum) { return std::isfinite(sum); })) return false;
+    }
+    return true;
+  }
+
+  /// sums[i] += dot(a, b + offsets[i]), taking each run of evenly spaced offsets in one product.
+  void add_dots(const float* a, const float* b, const int64_t* offsets, int64_t count, int64_t length,
+                float* sums) const {
+    for (int64_t first = 0, run = 0; first < count; first += run) {
+      const int64_t spacing = first + 1 < count ? offsets[first + 1] - offsets[first] : 0;
+      for (run = 1; first + run < count && offsets[first + run] == offsets[first] + run * spacing;) ++run;
+      kernels_.multiply_by_dots(
+          {1, run, length, {a}, {b + offsets[first], 1, spacing}, {sums + first}, {sums + first}});
+    }
+  }
+
+  const MatrixKernels<float>& kernels_ = matrix_kernels<float>();
+  const CorrelationShape& shape_;
+  Planes<const float> input_, gradient_;
+  int64_t band_rows_, bands_;
+  Band band_;
+};
+
+}  // namespace
+
+void correlate_for_weights(const CorrelationShape& shape, Planes<const float> input,
+                           Planes<const float> gradient, float* result) {
+  const WeightGradient method(shape, input, gradient);
+  const int64_t threads = threads_for(shape.cost()), filter_size = shape.input_channels * shape.taps();
+  const int64_t outputs =
+      even_piece(shape.output_channels, kMostOutputChannels, matrix_kernels<float>().lanes);
+  const int64_t sums_in_budget = kCacheBudgetBytes / static_cast<int64_t>(sizeof(float)) / outputs;
+  const int64_t inputs =
+      even_piece(shape.input_channels, sums_in_budget / std::max<int64_t>(shape.taps(), 4));
+  const int64_t output_blocks = ceil_div(shape.output_channels, outputs),
+                input_blocks = ceil_div(shape.input_channels, inputs);
+  const int64_t blocks = shape.groups * output_blocks * input_blocks;
+  const int64_t samples = ceil_div(method.samples(), parts_to_share(blocks, threads)),
+                parts = ceil_div(method.samples(), samples);
+  const PartialSums<float> sums(result, shape.groups * shape.output_channels * filter_size, parts);
+  for_each_item(parts * blocks, threads, [&](int64_t item) {
+    const int64_t part = item / blocks, block = item % blocks;
+    const Task task{block / input_blocks / output_blocks,
+                    piece(block % input_blocks, inputs, shape.input_channels),
+                    piece(block / input_blocks % output_blocks, outputs, shape.output_channels),
+                    piece(part, samples, method.samples())};
+    const Matrix<float> filters{sums.part(part), filter_size};
+    method.run(task, filters.from(task.group * shape.output_channels + task.outputs.first,
+                                  task.inputs.first * shape.taps()));
+  });
+  sums.add_up();
+}
+
+}  // namespace rushlight::cpu
