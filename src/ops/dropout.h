@@ -1,0 +1,11 @@
+#pragma once
+
+#include "ops/common.h"
+
+namespace rushlight {
+
+/// Factors of `shape`: 0 with probability `p`, and otherwise 1 / (1 - p). They depend only on the int64
+/// `seed` and their position, so a backward pass recomputes them and no mask is stored.
+Value dropout_factors(const Shape& shape, Value p, Value seed, DType dtype);
+
+}  // namespace rushlight

@@ -1,0 +1,15 @@
+// Functions of one floating Value that other families build on. Their derivatives stay finite and exact
+// where the derived ones would not.
+#pragma once
+
+#include "ops/common.h"
+
+namespace rushlight {
+
+Value rsqrt(Value x);
+Value sigmoid(Value x);
+Value log_sigmoid(Value x);
+/// `x` to the power of 1 / `degree`, for `x` >= 0. The gradient at 0 is 0, which is what a norm wants.
+Value root(Value x, double degree);
+
+}  // namespace rushlight
