@@ -1,0 +1,107 @@
+"""PyTorch's programming model on one small compiler that is fast enough to be always on."""
+
+from math import e, inf, nan, pi
+
+from . import _C
+
+# Importing this registers Tensor with the extension, which must happen before any tensor is made.
+from ._tensor import TENSOR_TYPES as _TENSOR_TYPES
+from ._tensor import Tensor, clone, is_complex, is_floating_point, is_tensor, numel
+
+# isort: split
+from . import _missing
+from ._C import (
+    OutOfMemoryError,
+    get_num_threads,
+    is_grad_enabled,
+    promote_types,
+    result_type,
+    set_num_threads,
+)
+from ._creation import (
+    arange,
+    as_tensor,
+    empty,
+    empty_like,
+    eye,
+    full,
+    full_like,
+    linspace,
+    logspace,
+    ones,
+    ones_like,
+    scalar_tensor,
+    tensor,
+    zeros,
+    zeros_like,
+)
+from ._device import device, get_default_device, set_default_device
+from ._dtypes import (
+    bfloat16,
+    can_cast,
+    dtype,
+    finfo,
+    float16,
+    float32,
+    float64,
+    get_default_dtype,
+    iinfo,
+    int8,
+    int16,
+    int32,
+    int64,
+    set_default_dtype,
+    uint8,
+)
+from ._dtypes import bool_ as bool
+from ._grad_mode import enable_grad, inference_mode, is_inference_mode_enabled, no_grad, set_grad_enabled
+from ._numpy import from_numpy
+from ._printing import set_printoptions
+from ._sampling import (
+    bernoulli,
+    multinomial,
+    normal,
+    rand,
+    rand_like,
+    randint,
+    randint_like,
+    randn,
+    randn_like,
+    randperm,
+)
+from ._shapes import (
+    Size,
+    channels_last,
+    channels_last_3d,
+    contiguous_format,
+    layout,
+    memory_format,
+    preserve_format,
+    strided,
+)
+from .random import (
+    Generator,
+    default_generator,
+    get_rng_state,
+    initial_seed,
+    manual_seed,
+    seed,
+    set_rng_state,
+)
+
+__version__ = "0.1.0"
+__getattr__ = _missing.missing_name_hook(__name__)
+
+short, int, long = int16, int32, int64
+half, float, double = float16, float32, float64
+
+globals().update({kind.__name__: kind for kind in _TENSOR_TYPES})
+globals().update({name: _C.operators[name] for name in _C.function_names})
+
+# What follows builds on the names above, and the functions written in Python replace operators of their name.
+from . import _functions, autograd, backends, compiler, cuda, nn, optim, random, safetensors
+from ._functions import *
+from .compiler import compile
+
+for _name, _method in _functions.TENSOR_METHODS.items():
+    setattr(Tensor, _name, _method)

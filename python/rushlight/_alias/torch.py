@@ -1,0 +1,35 @@
+"""Stands in for PyTorch. `python -m rushlight` puts this folder first on the module path."""
+
+from __future__ import annotations
+
+import importlib
+import importlib.util
+import sys
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+from typing import Any
+
+import rushlight
+
+
+def _real_name(name: str) -> str:
+    return name.replace("torch", "rushlight", 1)
+
+
+class _Aliases:
+    """Imports `torch.x` as the very module `rushlight.x`, where Python would run its file a second time."""
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+        if name.startswith("torch.") and importlib.util.find_spec(_real_name(name)):
+            return ModuleSpec(name, self)  # type: ignore[arg-type]
+        return None
+
+    def create_module(self, spec: ModuleSpec) -> None:
+        return None
+
+    def exec_module(self, module: ModuleType) -> None:
+        sys.modules[module.__name__] = importlib.import_module(_real_name(module.__name__))
+
+
+sys.meta_path.insert(0, _Aliases())
+sys.modules["torch"] = rushlight

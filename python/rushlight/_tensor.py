@@ -1,0 +1,393 @@
+"""The Tensor class: what Python adds to the operators that the extension provides."""
+
+from __future__ import annotations
+
+import builtins
+import copy
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any, Callable
+
+from . import _C, _creation, _dtypes, _numpy, _sampling, _shapes
+from ._device import CPU, require_cpu
+from ._hooks import RemovableHandle
+from ._printing import tensor_text
+from ._results import named_results
+from ._shapes import Size, contiguous_format, order_of_format, preserve_format
+from .autograd._engine import backward
+
+_new_leaf = _C.TensorBase.__new__
+_DTYPES_BY_TYPE_NAME = {name: kind for kind, name in _dtypes.TENSOR_TYPE_NAMES.items()}
+
+
+def _conversion(kind: _dtypes.dtype) -> Callable[..., Tensor]:
+    def convert(self: Tensor, memory_format: _shapes.memory_format = preserve_format) -> Tensor:
+        if memory_format is preserve_format:
+            return self._to_dtype(kind)
+        return self.to(kind, memory_format=memory_format)
+
+    convert.__doc__ = f"This tensor as {kind._name}."
+    return convert
+
+
+def parse_destination(args: tuple[Any, ...], device: Any, dtype: Any) -> tuple[Any, builtins.bool]:
+    """Reads the arguments of `to`. Gives the dtype or None, and whether a positional `copy` was true."""
+    flags = []
+    for argument in args:
+        if isinstance(argument, (_dtypes.dtype, type)):
+            dtype = argument
+        elif isinstance(argument, Tensor):
+            dtype = argument.dtype
+        elif isinstance(argument, builtins.bool):
+            flags.append(argument)
+        elif argument is not None:
+            device = argument
+    require_cpu(device)
+    return None if dtype is None else _dtypes.resolve_dtype(dtype), flags[1:] == [True]
+
+
+class Tensor(_C.TensorBase):
+    """A strided array of numbers of one dtype, which can record its gradient."""
+
+    device = CPU
+    layout = _shapes.strided
+    is_cpu = True
+    is_cuda = is_meta = is_mps = is_xpu = is_nested = is_quantized = is_sparse = False
+    __array_priority__ = 1000  # NumPy's numbers and arrays then leave mixed arithmetic to the tensor.
+
+    def __new__(cls, *args: Any, device: Any = None) -> Any:
+        """`Tensor(2, 3)` is uninitialised and `Tensor([1, 2])` copies; both take the default dtype."""
+        require_cpu(device)
+        if len(args) == 1 and isinstance(args[0], Tensor):
+            return args[0].view(args[0].shape) if cls is Tensor else _new_leaf(cls, args[0])
+        return _new_leaf(cls, _creation.from_sizes_or_data(args, _C.get_default_dtype()))
+
+    # Properties.
+
+    @property
+    def itemsize(self) -> builtins.int:
+        """The bytes in one element."""
+        return self.dtype.itemsize
+
+    @property
+    def nbytes(self) -> builtins.int:
+        """The bytes in all the elements."""
+        return self.numel() * self.dtype.itemsize
+
+    @property
+    def T(self) -> Tensor:
+        """A view with the dimensions reversed."""
+        return self.permute(tuple(reversed(range(self.ndim))))
+
+    @property
+    def mT(self) -> Tensor:
+        """A view with the last two dimensions swapped."""
+        if self.ndim < 2:
+            raise RuntimeError(f"mT: expected a matrix or a batch of them, not shape {list(self.shape)}")
+        return self.transpose(-2, -1)
+
+    def element_size(self) -> builtins.int:
+        """The bytes in one element."""
+        return self.dtype.itemsize
+
+    def ndimension(self) -> builtins.int:
+        """The number of dimensions."""
+        return self.ndim
+
+    def nelement(self) -> builtins.int:
+        """The number of elements."""
+        return self.numel()
+
+    def is_floating_point(self) -> builtins.bool:
+        """Whether the dtype is a floating-point one."""
+        return self.dtype.is_floating_point
+
+    def is_complex(self) -> builtins.bool:
+        """Whether the dtype is a complex one."""
+        return self.dtype.is_complex
+
+    def is_signed(self) -> builtins.bool:
+        """Whether the dtype holds negative numbers."""
+        return self.dtype.is_signed
+
+    def get_device(self) -> builtins.int:
+        """The index of the device, which is -1 for the CPU."""
+        return -1
+
+    # Layout.
+
+    def is_contiguous(self, memory_format: _shapes.memory_format = contiguous_format) -> builtins.bool:
+        """Whether the elements lie densely in this format."""
+        if memory_format is contiguous_format or memory_format is preserve_format:
+            return self._is_dense()
+        if _shapes.CHANNELS_LAST_RANKS.get(memory_format, self.ndim) != self.ndim:
+            return False
+        return self._is_dense(order_of_format(memory_format, self.ndim))
+
+    def contiguous(self, memory_format: _shapes.memory_format = contiguous_format) -> Tensor:
+        """This tensor if it lies densely in this format, or else a copy that does."""
+        if memory_format is contiguous_format:
+            return self._contiguous()
+        return self._contiguous(order_of_format(memory_format, self.ndim))
+
+    def clone(self, *, memory_format: _shapes.memory_format | None = preserve_format) -> Tensor:
+        """A copy, through which gradients flow."""
+        if memory_format is preserve_format or memory_format is None:
+            return self._clone()
+        return self._clone(order_of_format(memory_format, self.ndim))
+
+    def view_as(self, other: Tensor) -> Tensor:
+        """A view with `other`'s shape."""
+        return self.view(other.shape)
+
+    def reshape_as(self, other: Tensor) -> Tensor:
+        """The same elements in `other`'s shape."""
+        return self.reshape(other.shape)
+
+    def expand_as(self, other: Tensor) -> Tensor:
+        """A view broadcast to `other`'s shape."""
+        return self.expand(other.shape)
+
+    # Conversions.
+
+    def to(
+        self,
+        *args: Any,
+        device: Any = None,
+        dtype: Any = None,
+        non_blocking: builtins.bool = False,
+        copy: builtins.bool = False,
+        memory_format: _shapes.memory_format | None = preserve_format,
+    ) -> Tensor:
+        """Converts to a dtype, a device, or those of another tensor. Gives `self` if nothing changes."""
+        dtype, positional_copy = parse_destination(args, device, dtype)
+        result = self if dtype is None else self._to_dtype(dtype)
+        if (copy or positional_copy) and result is self:
+            return self.clone(memory_format=memory_format)
+        if memory_format is preserve_format or memory_format is None:
+            return result
+        return result.contiguous(memory_format)
+
+    def type(self, dtype: Any = None, non_blocking: builtins.bool = False) -> Any:
+        """Converts to a dtype or a type such as `FloatTensor`. With no argument, names this tensor's type."""
+        if dtype is None:
+            return _dtypes.TENSOR_TYPE_NAMES[self.dtype]
+        if isinstance(dtype, str):
+            if dtype not in _DTYPES_BY_TYPE_NAME:
+                raise ValueError(f"type: Rushlight has no tensor type {dtype!r}")
+            dtype = _DTYPES_BY_TYPE_NAME[dtype]
+        return self._to_dtype(_dtypes.resolve_dtype(getattr(dtype, "dtype", dtype)))
+
+    def type_as(self, other: Tensor) -> Tensor:
+        """This tensor in `other`'s dtype."""
+        return self._to_dtype(other.dtype)
+
+    def cpu(self, memory_format: _shapes.memory_format = preserve_format) -> Tensor:
+        """This tensor on the CPU."""
+        return self.to(memory_format=memory_format)
+
+    def cuda(self, device: Any = None, non_blocking: builtins.bool = False) -> Tensor:
+        """Raises an error, as there is no CUDA back end."""
+        return self.to("cuda" if device is None else device)
+
+    bool = _conversion(_dtypes.bool_)
+    byte = _conversion(_dtypes.uint8)
+    char = _conversion(_dtypes.int8)
+    short = _conversion(_dtypes.int16)
+    int = _conversion(_dtypes.int32)
+    long = _conversion(_dtypes.int64)
+    half = _conversion(_dtypes.float16)
+    bfloat16 = _conversion(_dtypes.bfloat16)
+    float = _conversion(_dtypes.float32)
+    double = _conversion(_dtypes.float64)
+
+    def numpy(self, *, force: builtins.bool = False) -> Any:
+        """A NumPy array that shares this tensor's memory. `force` detaches it first."""
+        if self.requires_grad and not force and _C.is_grad_enabled():
+            raise RuntimeError("numpy: this tensor requires grad; use tensor.detach().numpy()")
+        return _numpy.to_numpy(self)
+
+    def __array__(self, dtype: Any = None, copy: builtins.bool | None = None) -> Any:
+        array = self.numpy()
+        if copy is False and dtype is not None and array.dtype != dtype:
+            raise ValueError(f"a tensor of {self.dtype} cannot become an array of {dtype} without a copy")
+        return array.astype(array.dtype if dtype is None else dtype, copy=builtins.bool(copy))
+
+    def __array_wrap__(self, array: Any, context: Any = None, return_scalar: builtins.bool = False) -> Tensor:
+        return _numpy.from_numpy(array)
+
+    # New tensors that take this one's dtype.
+
+    def new(self, *args: Any, device: Any = None) -> Tensor:
+        """An uninitialised tensor of these sizes, or a copy of this data."""
+        require_cpu(device)
+        return _creation.from_sizes_or_data(args, self.dtype)
+
+    def new_tensor(self, data: Any, *, dtype: Any = None, **options: Any) -> Tensor:
+        """Like `tensor`, in this tensor's dtype by default."""
+        return _creation.tensor(data, dtype=dtype or self.dtype, **options)
+
+    def new_empty(self, *sizes: Any, dtype: Any = None, **options: Any) -> Tensor:
+        """Like `empty`, in this tensor's dtype by default."""
+        return _creation.empty(*sizes, dtype=dtype or self.dtype, **options)
+
+    def new_zeros(self, *sizes: Any, dtype: Any = None, **options: Any) -> Tensor:
+        """Like `zeros`, in this tensor's dtype by default."""
+        return _creation.zeros(*sizes, dtype=dtype or self.dtype, **options)
+
+    def new_ones(self, *sizes: Any, dtype: Any = None, **options: Any) -> Tensor:
+        """Like `ones`, in this tensor's dtype by default."""
+        return _creation.ones(*sizes, dtype=dtype or self.dtype, **options)
+
+    def new_full(
+        self, size: Sequence[builtins.int], fill_value: Any, *, dtype: Any = None, **options: Any
+    ) -> Tensor:
+        """Like `full`, in this tensor's dtype by default."""
+        return _creation.full(size, fill_value, dtype=dtype or self.dtype, **options)
+
+    # Random values.
+
+    uniform_ = _sampling.uniform_
+    normal_ = _sampling.normal_
+    random_ = _sampling.random_
+    exponential_ = _sampling.exponential_
+    bernoulli_ = _sampling.bernoulli_
+    bernoulli = _sampling.bernoulli
+    multinomial = _sampling.multinomial
+
+    # Autograd.
+
+    def requires_grad_(self, requires_grad: builtins.bool = True) -> Tensor:
+        """Sets whether gradients are recorded for this leaf."""
+        if not (requires_grad and self.requires_grad):
+            self.requires_grad = requires_grad
+        return self
+
+    def backward(
+        self,
+        gradient: Tensor | None = None,
+        retain_graph: builtins.bool | None = None,
+        create_graph: builtins.bool = False,
+        inputs: Any = None,
+    ) -> None:
+        """Adds this tensor's gradient with respect to each leaf into the leaf's `grad`."""
+        backward((self,), (gradient,), retain_graph, create_graph, inputs=inputs)
+
+    def register_hook(self, hook: Callable[[Tensor], Tensor | None]) -> RemovableHandle:
+        """Calls `hook(gradient)` whenever this tensor's gradient is computed. A result replaces it."""
+        if not self.requires_grad:
+            raise RuntimeError("register_hook: this tensor does not require grad")
+        return RemovableHandle(self, self._add_hook(hook), Tensor._remove_hook)
+
+    # Python's protocols.
+
+    def __repr__(self) -> str:
+        return tensor_text(self)
+
+    def __format__(self, spec: str) -> str:
+        return format(self.item(), spec) if self.ndim == 0 else object.__format__(self, spec)
+
+    def __iter__(self) -> Iterator[Tensor]:
+        if self.ndim == 0:
+            raise TypeError("cannot iterate over a 0-d tensor; use item()")
+        return iter(self.unbind(0))
+
+    def __reversed__(self) -> Tensor:
+        return self.flip(0) if self.ndim else self
+
+    def __contains__(self, element: Any) -> builtins.bool:
+        return (element == self).any().item()
+
+    def __copy__(self) -> Tensor:
+        result = _rebuild(type(self), self, self.requires_grad)
+        vars(result).update(vars(self))
+        return result
+
+    def __deepcopy__(self, memo: dict[builtins.int, Any]) -> Tensor:
+        if not self.is_leaf:
+            raise RuntimeError("deepcopy: this tensor has a grad_fn; copy tensor.detach(), or use clone()")
+        result = memo[id(self)] = _rebuild(type(self), self.detach()._clone(), self.requires_grad)
+        if self.grad is not None and type(self) is Tensor:  # A parameter's copy starts with no gradient.
+            result.grad = copy.deepcopy(self.grad, memo)
+        vars(result).update(copy.deepcopy(vars(self), memo))
+        return result
+
+    def __reduce_ex__(self, protocol: Any) -> tuple[Any, ...]:
+        order = _shapes.order_of_strides(self.stride())
+        stored = self.detach().permute(order)
+        contents = stored._tobytes(), self.dtype, tuple(stored.shape), order
+        return _unpickle, (type(self), *contents, self.requires_grad), vars(self) or None
+
+    def _restored(self) -> None:
+        """Called on a copy, which skips the constructor."""
+
+    if TYPE_CHECKING:  # The extension provides these.
+        __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = __truediv__ = __rtruediv__ = Any
+        __pow__ = __rpow__ = __neg__ = __matmul__ = __lt__ = __le__ = __gt__ = __ge__ = Any
+
+
+def _rebuild(kind: type[Tensor], source: Tensor, requires_grad: bool) -> Tensor:
+    result = _new_leaf(kind, source)
+    result.requires_grad = requires_grad
+    result._restored()
+    return result
+
+
+def _unpickle(
+    kind: type[Tensor],
+    data: bytes,
+    dtype: _dtypes.dtype,
+    size: Sequence[int],
+    order: Sequence[int],
+    requires_grad: bool,
+) -> Tensor:
+    stored = _C.from_buffer(data, dtype, size, 0)
+    return _rebuild(kind, stored.permute(_shapes.inverse_order(order)), requires_grad)
+
+
+class _TensorType(type):
+    """Calling one of these classes makes a tensor, and `isinstance` compares the dtype."""
+
+    dtype: _dtypes.dtype
+
+    def __call__(cls, *args: Any, device: Any = None) -> Tensor:
+        require_cpu(device)
+        return _creation.from_sizes_or_data(args, cls.dtype)
+
+    def __instancecheck__(cls, instance: Any) -> bool:
+        return isinstance(instance, Tensor) and instance.dtype is cls.dtype
+
+
+def _tensor_type(name: str, kind: _dtypes.dtype) -> _TensorType:
+    return _TensorType(name, (), {"dtype": kind, "__module__": "rushlight"})
+
+
+# FloatTensor, LongTensor and the rest.
+TENSOR_TYPES = [_tensor_type(name.partition(".")[2], kind) for name, kind in _DTYPES_BY_TYPE_NAME.items()]
+
+
+def is_tensor(obj: Any) -> bool:
+    """Whether `obj` is a tensor."""
+    return isinstance(obj, Tensor)
+
+
+def is_floating_point(input: Tensor) -> bool:
+    """Whether the tensor's dtype is a floating-point one."""
+    return input.is_floating_point()
+
+
+def is_complex(input: Tensor) -> bool:
+    """Whether the tensor's dtype is a complex one."""
+    return input.is_complex()
+
+
+def numel(input: Tensor) -> int:
+    """The number of elements."""
+    return input.numel()
+
+
+def clone(input: Tensor, *, memory_format: _shapes.memory_format | None = preserve_format) -> Tensor:
+    """A copy, through which gradients flow."""
+    return input.clone(memory_format=memory_format)
+
+
+_C.register_types(Tensor, Size, [_dtypes.BY_NAME[name] for name in _C.dtype_names], named_results)

@@ -1,0 +1,96 @@
+"""The two ways to run the tape: into `.grad`, or into returned tensors."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from .. import _C
+from .._creation import zeros_like
+from .._pypy import paced
+
+if TYPE_CHECKING:
+    from .._tensor import Tensor
+
+
+def _as_tuple(value: Any) -> tuple[Any, ...]:
+    return (value,) if isinstance(value, _C.TensorBase) else tuple(value)
+
+
+def _seeds(function: str, outputs: tuple[Tensor, ...], gradients: Any) -> tuple[Tensor | None, ...]:
+    """Checks the gradients that start the pass. None stands for the 1 of a scalar output."""
+    seeds = (None,) * len(outputs) if gradients is None else _as_tuple(gradients)
+    if len(seeds) != len(outputs):
+        raise RuntimeError(f"{function}: got {len(seeds)} gradients for {len(outputs)} outputs")
+    for output, seed in zip(outputs, seeds):
+        if seed is None:
+            if output.requires_grad and output.numel() != 1:
+                raise RuntimeError(
+                    f"{function}: the output has shape {list(output.shape)}, not a scalar's; "
+                    "reduce it with sum() or mean(), or pass its gradient"
+                )
+        elif not isinstance(seed, _C.TensorBase):
+            raise TypeError(f"{function}: a gradient must be a tensor or None, not {type(seed).__name__}")
+        elif seed.shape != output.shape:
+            raise RuntimeError(
+                f"{function}: a gradient has shape {list(seed.shape)} but its output {list(output.shape)}"
+            )
+    return seeds
+
+
+def _targets(function: str, inputs: Any) -> tuple[Tensor, ...]:
+    targets = _as_tuple(inputs)
+    if not targets:
+        raise RuntimeError(f"{function}: inputs must not be empty")
+    return targets
+
+
+@paced
+def backward(
+    tensors: Any,
+    grad_tensors: Any = None,
+    retain_graph: bool | None = None,
+    create_graph: bool = False,
+    *,
+    inputs: Any = None,
+) -> None:
+    """Adds the gradients of `tensors` into the `grad` of `inputs`, or of every leaf."""
+    outputs = _as_tuple(tensors)
+    seeds = _seeds("backward", outputs, grad_tensors)
+    targets = () if inputs is None else _targets("backward", inputs)
+    retain = create_graph if retain_graph is None else retain_graph
+    _C.run_backward(outputs, seeds, retain, create_graph, targets, True)
+
+
+@paced
+def grad(
+    outputs: Any,
+    inputs: Any,
+    grad_outputs: Any = None,
+    retain_graph: bool | None = None,
+    create_graph: bool = False,
+    only_inputs: bool = True,
+    allow_unused: bool | None = None,
+    is_grads_batched: bool = False,
+    materialize_grads: bool = False,
+) -> tuple[Any, ...]:
+    """Returns the gradients of `outputs` with respect to `inputs`, and leaves every `grad` alone."""
+    if is_grads_batched:
+        raise NotImplementedError("grad: Rushlight does not support is_grads_batched=True")
+    if materialize_grads and allow_unused is False:
+        raise ValueError("grad: materialize_grads=True contradicts allow_unused=False")
+    outputs, targets = _as_tuple(outputs), _targets("grad", inputs)
+    retain = create_graph if retain_graph is None else retain_graph
+    found = _C.run_backward(
+        outputs, _seeds("grad", outputs, grad_outputs), retain, create_graph, targets, False
+    )
+    if materialize_grads:
+        return tuple(
+            zeros_like(target, requires_grad=create_graph) if gradient is None else gradient
+            for target, gradient in zip(targets, found)
+        )
+    for index, gradient in enumerate(found):
+        if gradient is None and not allow_unused:
+            raise RuntimeError(
+                f"grad: the outputs do not depend on input {index}; pass allow_unused=True to get None for it"
+            )
+    return found

@@ -1,0 +1,8 @@
+"""Layers, losses and initialisers."""
+
+from .._missing import missing_name_hook as _missing_name_hook
+from . import functional, init, utils
+from .modules import *
+from .parameter import Parameter
+
+__getattr__ = _missing_name_hook(__name__)

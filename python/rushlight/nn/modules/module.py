@@ -1,0 +1,629 @@
+"""The base class of layers and networks."""
+
+from __future__ import annotations
+
+import builtins
+import warnings
+from collections import OrderedDict
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, Callable, NamedTuple, TypeVar
+
+from ... import _C, _dtypes, _shapes
+from ..._grad_mode import no_grad
+from ..._hooks import RemovableHandle, add_hook
+from ..._pypy import paced
+from ..._tensor import Tensor, parse_destination
+from .. import _state_errors
+from .._backward_hooks import BackwardHooks
+from .._registry import Registry
+from ..parameter import Parameter
+
+__all__ = ["Module"]
+
+_Self = TypeVar("_Self", bound="Module")
+_Hook = Callable[..., Any]
+_EXTRA_STATE_KEY_SUFFIX = "_extra_state"
+_REGISTRIES = ("_parameters", "_buffers", "_modules")
+_HOOK_TABLES = (
+    "_forward_pre_hooks",
+    "_forward_hooks",
+    "_backward_pre_hooks",
+    "_backward_hooks",
+    "_state_dict_pre_hooks",
+    "_state_dict_hooks",
+    "_load_state_dict_pre_hooks",
+    "_load_state_dict_post_hooks",
+)
+
+
+class _IncompatibleKeys(NamedTuple):
+    missing_keys: list[str]
+    unexpected_keys: list[str]
+
+    def __repr__(self) -> str:
+        if not self.missing_keys and not self.unexpected_keys:
+            return "<All keys matched successfully>"
+        return f"_IncompatibleKeys(missing_keys={self.missing_keys}, unexpected_keys={self.unexpected_keys})"
+
+
+class _HookWithOptions(NamedTuple):
+    hook: _Hook
+    with_kwargs: bool
+    always_call: bool = False
+
+
+def _options_of(entry: Any) -> _HookWithOptions:
+    """Ordinary hooks are stored bare, which is how libraries expect to find them."""
+    return entry if isinstance(entry, _HookWithOptions) else _HookWithOptions(entry, False)
+
+
+def _join(prefix: str, name: str) -> str:
+    return f"{prefix}.{name}" if prefix else name
+
+
+def _reset_gradients(parameters: Iterable[Tensor], set_to_none: bool) -> None:
+    """What `zero_grad` does, on modules and optimizers."""
+    if set_to_none:
+        for parameter in parameters:
+            parameter.grad = None
+        return
+    for parameter in parameters:
+        if parameter.grad is not None:
+            parameter.grad.detach_().zero_()
+
+
+class Module:
+    """A layer or network. Subclasses assign parameters and submodules in `__init__`, and define `forward`."""
+
+    training: bool
+    _parameters: dict[str, Any]
+    _buffers: dict[str, Any]
+    _modules: dict[str, Any]
+    _non_persistent_buffers_set: set[str]
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        if args or kwargs:
+            raise TypeError(f"{type(self).__name__}() got arguments, but no __init__ takes them")
+        attributes = vars(self)
+        attributes.update({name: Registry(self) for name in _REGISTRIES})
+        attributes.update({name: OrderedDict() for name in _HOOK_TABLES})
+        attributes.update(training=True, _non_persistent_buffers_set=set())
+
+    # Calling.
+
+    def forward(self, *args: Any, **kwargs: Any) -> Any:
+        """The computation. Call the module itself, so that hooks run."""
+        raise NotImplementedError(f"{type(self).__name__} does not define forward")
+
+    @paced
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        if self._forward_hooks or self._forward_pre_hooks or self._backward_hooks or self._backward_pre_hooks:
+            return self._call_with_hooks(args, kwargs)
+        return self.forward(*args, **kwargs) if kwargs else self.forward(*args)
+
+    def _call_with_hooks(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        result, waiting = None, [_options_of(entry) for entry in self._forward_hooks.values()]
+        try:
+            args, kwargs = self._run_forward_pre_hooks(args, kwargs)
+            backward = None
+            if (self._backward_hooks or self._backward_pre_hooks) and _C.is_grad_enabled():
+                backward = BackwardHooks(self)
+                args = backward.tap_inputs(args)
+            result = self.forward(*args, **kwargs)
+            waiting = [_options_of(entry) for entry in self._forward_hooks.values()]
+            while waiting:
+                result = self._run_forward_hook(waiting.pop(0), args, kwargs, result)
+        except Exception:
+            for entry in waiting:
+                if entry.always_call:
+                    self._run_forward_hook(entry, args, kwargs, result)
+            raise
+        return result if backward is None else backward.tap_outputs(result)
+
+    def _run_forward_pre_hooks(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, Any]:
+        for hook, with_kwargs, _ in [_options_of(entry) for entry in self._forward_pre_hooks.values()]:
+            changed = hook(self, args, kwargs) if with_kwargs else hook(self, args)
+            if changed is None:
+                continue
+            if not with_kwargs:
+                args = changed if isinstance(changed, tuple) else (changed,)
+            elif isinstance(changed, tuple) and len(changed) == 2:
+                args, kwargs = changed
+            else:
+                raise RuntimeError("a forward pre-hook with kwargs must return None or (args, kwargs)")
+        return args, kwargs
+
+    def _run_forward_hook(self, entry: _HookWithOptions, args: Any, kwargs: Any, result: Any) -> Any:
+        changed = (
+            entry.hook(self, args, kwargs, result) if entry.with_kwargs else entry.hook(self, args, result)
+        )
+        return result if changed is None else changed
+
+    # Hooks.
+
+    def register_forward_pre_hook(
+        self, hook: _Hook, *, prepend: bool = False, with_kwargs: bool = False
+    ) -> RemovableHandle:
+        """Calls `hook(module, args)` before `forward`. A result replaces the arguments."""
+        return add_hook(
+            self._forward_pre_hooks, _HookWithOptions(hook, True) if with_kwargs else hook, prepend
+        )
+
+    def register_forward_hook(
+        self, hook: _Hook, *, prepend: bool = False, with_kwargs: bool = False, always_call: bool = False
+    ) -> RemovableHandle:
+        """Calls `hook(module, args, output)` after `forward`. A result replaces the output."""
+        entry = _HookWithOptions(hook, with_kwargs, always_call) if with_kwargs or always_call else hook
+        return add_hook(self._forward_hooks, entry, prepend)
+
+    def register_full_backward_pre_hook(self, hook: _Hook, prepend: bool = False) -> RemovableHandle:
+        """Calls `hook(module, grad_output)` before the module's backward. A result replaces `grad_output`."""
+        return add_hook(self._backward_pre_hooks, hook, prepend)
+
+    def register_full_backward_hook(self, hook: _Hook, prepend: bool = False) -> RemovableHandle:
+        """Calls `hook(module, grad_input, grad_output)` after it. A result replaces `grad_input`."""
+        return add_hook(self._backward_hooks, hook, prepend)
+
+    def register_state_dict_pre_hook(self, hook: _Hook) -> RemovableHandle:
+        """Calls `hook(module, prefix, keep_vars)` before `state_dict` reads this module."""
+        return add_hook(self._state_dict_pre_hooks, hook)
+
+    def register_state_dict_post_hook(self, hook: _Hook) -> RemovableHandle:
+        """Calls `hook(module, state_dict, prefix, local_metadata)` after `state_dict` reads this module."""
+        return add_hook(self._state_dict_hooks, hook)
+
+    def register_load_state_dict_pre_hook(self, hook: _Hook) -> RemovableHandle:
+        """Calls `hook` with the module and the arguments of `_load_from_state_dict`, before loading."""
+        return self._register_load_state_dict_pre_hook(hook, with_module=True)
+
+    def _register_load_state_dict_pre_hook(self, hook: _Hook, with_module: bool = False) -> RemovableHandle:
+        return add_hook(self._load_state_dict_pre_hooks, (hook, with_module))
+
+    def register_load_state_dict_post_hook(self, hook: _Hook) -> RemovableHandle:
+        """Calls `hook(module, incompatible_keys)` after loading. It may edit the lists of keys."""
+        return add_hook(self._load_state_dict_post_hooks, hook)
+
+    # Members.
+
+    def _register(self, registry: str, name: str, value: Any, kind: builtins.type) -> None:
+        members = vars(self).get(registry)
+        if members is None:
+            raise AttributeError(f"{type(self).__name__}: call super().__init__() before assigning {name!r}")
+        if not isinstance(name, str):
+            raise TypeError(f"the name of a {kind.__name__} must be a str, not {type(name).__name__}")
+        if not name or "." in name:
+            raise KeyError(
+                f"the name of a {kind.__name__} must be non-empty and have no '.', unlike {name!r}"
+            )
+        if value is not None and not isinstance(value, kind):
+            raise TypeError(f"{name!r} must be a {kind.__name__} or None, not {type(value).__name__}")
+        if name not in members and hasattr(self, name):
+            raise KeyError(f"{type(self).__name__} already has an attribute {name!r}")
+        members[name] = value
+
+    def register_parameter(self, name: str, param: Parameter | None) -> None:
+        """Adds a parameter, or a place for one."""
+        self._register("_parameters", name, param, Parameter)
+
+    def register_buffer(self, name: str, tensor: Tensor | None, persistent: bool = True) -> None:
+        """Adds a tensor that is state but is not trained. `state_dict` holds it if it is persistent."""
+        self._register("_buffers", name, tensor, Tensor)
+        if tensor is not None:
+            tensor._mark_static()
+        if persistent:
+            self._non_persistent_buffers_set.discard(name)
+        else:
+            self._non_persistent_buffers_set.add(name)
+
+    def add_module(self, name: str, module: Module | None) -> None:
+        """Adds a submodule."""
+        self._register("_modules", name, module, Module)
+
+    register_module = add_module
+
+    def _registry_of(self, name: str) -> str | None:
+        attributes = vars(self)
+        for registry in _REGISTRIES:
+            if name in attributes.get(registry, ()):
+                return registry
+        return None
+
+    def __getattr__(self, name: str) -> Any:
+        # Members are ordinary attributes too, so this is mostly reached by mistakes and by subclasses.
+        registry = self._registry_of(name)
+        if registry is None:
+            hint = "" if "_modules" in vars(self) else "; its __init__ must call super().__init__()"
+            raise AttributeError(f"'{type(self).__name__}' object has no attribute '{name}'{hint}")
+        return vars(self)[registry][name]
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        registry = self._registry_of(name)
+        if isinstance(value, Parameter) or registry == "_parameters":
+            self._assign("_parameters", name, value, Parameter)
+        elif isinstance(value, Module) or registry == "_modules":
+            self._assign("_modules", name, value, Module)
+        elif registry == "_buffers":
+            # Not marked static: a buffer that is replaced, such as a cache, may change its size.
+            self._assign("_buffers", name, value, Tensor)
+        elif name in _REGISTRIES:
+            members = dict(value)
+            attributes = vars(self)
+            for stale in attributes.get(name, ()):
+                attributes.pop(stale, None)
+            attributes[name] = Registry(self, members)
+        else:
+            object.__setattr__(self, name, value)
+
+    def _assign(self, registry: str, name: str, value: Any, kind: builtins.type) -> None:
+        attributes = vars(self)
+        if registry in attributes and name not in attributes[registry]:
+            if name in attributes:
+                Module.__delattr__(self, name)
+            if hasattr(type(self), name):  # The class's attribute is only a default.
+                attributes[registry][name] = None
+        self._register(registry, name, value, kind)
+
+    def __delattr__(self, name: str) -> None:
+        registry = self._registry_of(name)
+        if registry is None:
+            object.__delattr__(self, name)
+        else:
+            del vars(self)[registry][name]
+            self._non_persistent_buffers_set.discard(name)
+
+    def __getstate__(self) -> dict[str, Any]:
+        attributes = vars(self)
+        state = {name: value for name, value in attributes.items() if self._registry_of(name) is None}
+        return {**state, **{registry: dict(attributes[registry]) for registry in _REGISTRIES}}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        attributes = vars(self)
+        attributes.update(state)
+        attributes.update({registry: Registry(self, state[registry]) for registry in _REGISTRIES})
+        self._mark_static()
+
+    def _mark_static(self) -> None:
+        for tensor in (*self._parameters.values(), *self._buffers.values()):
+            if tensor is not None:
+                tensor._mark_static()
+
+    def __dir__(self) -> list[str]:
+        return sorted(name for name in super().__dir__() if not name[0].isdigit())
+
+    def get_submodule(self, target: str) -> Module:
+        """The submodule at a dotted path."""
+        module = self
+        for name in target.split(".") if target else ():
+            module = getattr(module, name)
+            if not isinstance(module, Module):
+                raise AttributeError(f"{name!r} in {target!r} is not a module")
+        return module
+
+    def set_submodule(self, target: str, module: Module, strict: bool = False) -> None:
+        """Puts a module at a dotted path. With `strict`, one must be there already."""
+        path, _, name = target.rpartition(".")
+        parent = self.get_submodule(path)
+        if strict or hasattr(parent, name):
+            parent.get_submodule(name)
+        parent.add_module(name, module)
+
+    def _get_member(self, target: str, registry: str) -> Any:
+        path, _, name = target.rpartition(".")
+        member = getattr(self.get_submodule(path), registry).get(name)
+        if member is None:
+            raise AttributeError(f"{target!r} is not among the {registry[1:]} of {self._get_name()}")
+        return member
+
+    def get_parameter(self, target: str) -> Parameter:
+        """The parameter at a dotted path."""
+        return self._get_member(target, "_parameters")
+
+    def get_buffer(self, target: str) -> Tensor:
+        """The buffer at a dotted path."""
+        return self._get_member(target, "_buffers")
+
+    # Traversal. What is shared appears once.
+
+    def named_children(self) -> Iterator[tuple[str, Module]]:
+        """The direct submodules, with their names."""
+        return self._named_members(lambda module: module._modules.items(), recurse=False)
+
+    def children(self) -> Iterator[Module]:
+        """The direct submodules."""
+        return (module for _, module in self.named_children())
+
+    def named_modules(
+        self, memo: set[Module] | None = None, prefix: str = "", remove_duplicate: bool = True
+    ) -> Iterator[tuple[str, Module]]:
+        """This module and all beneath it, with their dotted paths."""
+        memo = set() if memo is None else memo
+        if self in memo:
+            return
+        if remove_duplicate:
+            memo.add(self)
+        yield prefix, self
+        for name, child in self._modules.items():
+            if child is not None:
+                yield from child.named_modules(memo, _join(prefix, name), remove_duplicate)
+
+    def modules(self) -> Iterator[Module]:
+        """This module and all beneath it."""
+        return (module for _, module in self.named_modules())
+
+    def _named_members(
+        self,
+        get_members_fn: Callable[[Module], Iterable[tuple[str, Any]]],
+        prefix: str = "",
+        recurse: bool = True,
+        remove_duplicate: bool = True,
+    ) -> Iterator[tuple[str, Any]]:
+        seen = set()
+        owners = self.named_modules(None, prefix, remove_duplicate) if recurse else [(prefix, self)]
+        for path, module in owners:
+            for name, member in get_members_fn(module):
+                if member is not None and member not in seen:
+                    if remove_duplicate:
+                        seen.add(member)
+                    yield _join(path, name), member
+
+    def named_parameters(
+        self, prefix: str = "", recurse: bool = True, remove_duplicate: bool = True
+    ) -> Iterator[tuple[str, Parameter]]:
+        """The parameters, with their dotted paths."""
+        return self._named_members(
+            lambda module: module._parameters.items(), prefix, recurse, remove_duplicate
+        )
+
+    def parameters(self, recurse: bool = True) -> Iterator[Parameter]:
+        """The parameters, as an optimizer takes them."""
+        return (parameter for _, parameter in self.named_parameters(recurse=recurse))
+
+    def named_buffers(
+        self, prefix: str = "", recurse: bool = True, remove_duplicate: bool = True
+    ) -> Iterator[tuple[str, Tensor]]:
+        """The buffers, with their dotted paths."""
+        return self._named_members(lambda module: module._buffers.items(), prefix, recurse, remove_duplicate)
+
+    def buffers(self, recurse: bool = True) -> Iterator[Tensor]:
+        """The buffers."""
+        return (buffer for _, buffer in self.named_buffers(recurse=recurse))
+
+    def apply(self: _Self, fn: Callable[[Module], Any]) -> _Self:
+        """Calls `fn` on every module, children first."""
+        for child in self.children():
+            child.apply(fn)
+        fn(self)
+        return self
+
+    # Modes.
+
+    def train(self: _Self, mode: bool = True) -> _Self:
+        """Sets `training`, which dropout and batch norm follow, here and in all submodules."""
+        if not isinstance(mode, bool):
+            raise ValueError(f"train: mode must be a bool, not {type(mode).__name__}")
+        self.training = mode
+        for child in self.children():
+            child.train(mode)
+        return self
+
+    def eval(self: _Self) -> _Self:
+        """The same as `train(False)`."""
+        return self.train(False)
+
+    def requires_grad_(self: _Self, requires_grad: bool = True) -> _Self:
+        """Freezes or thaws all parameters."""
+        for parameter in self.parameters():
+            parameter.requires_grad_(requires_grad)
+        return self
+
+    def zero_grad(self, set_to_none: bool = True) -> None:
+        """Forgets the parameters' gradients, or sets them to zero."""
+        _reset_gradients(self.parameters(), set_to_none)
+
+    # Conversions. Parameters keep their identity, so ties and optimizers stay valid.
+
+    def _apply(self: _Self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> _Self:
+        for child in self.children() if recurse else ():
+            child._apply(fn)
+        with no_grad():
+            for parameter in self._parameters.values():
+                if parameter is not None and (converted := fn(parameter)) is not parameter:
+                    gradient, parameter.grad = parameter.grad, None
+                    parameter.data = converted
+                    parameter.grad = None if gradient is None else fn(gradient)
+        for name, buffer in self._buffers.items():
+            if buffer is not None:
+                self._buffers[name] = fn(buffer)
+        self._mark_static()
+        return self
+
+    def to(
+        self: _Self,
+        *args: Any,
+        device: Any = None,
+        dtype: Any = None,
+        non_blocking: bool = False,
+        memory_format: _shapes.memory_format | None = None,
+    ) -> _Self:
+        """Converts parameters and buffers in place. A dtype applies only to the floating-point ones."""
+        dtype, _ = parse_destination(args, device, dtype)
+        if dtype is not None and not dtype.is_floating_point:
+            raise TypeError(f"Module.to: expected a floating-point dtype, not {dtype}")
+
+        def convert(tensor: Tensor) -> Tensor:
+            return tensor.to(
+                dtype=dtype if tensor.is_floating_point() else None,
+                memory_format=memory_format if tensor.ndim in (4, 5) else None,
+            )
+
+        return self._apply(convert)
+
+    def type(self: _Self, dst_type: Any) -> _Self:
+        """Converts all parameters and buffers, integer ones too."""
+        return self._apply(lambda tensor: tensor.type(dst_type))
+
+    def cpu(self: _Self) -> _Self:
+        """Moves to the CPU."""
+        return self.to("cpu")
+
+    def cuda(self: _Self, device: Any = None) -> _Self:
+        """Raises an error, as there is no CUDA back end."""
+        return self.to("cuda" if device is None else device)
+
+    def float(self: _Self) -> _Self:
+        """Converts to float32."""
+        return self.to(_dtypes.float32)
+
+    def double(self: _Self) -> _Self:
+        """Converts to float64."""
+        return self.to(_dtypes.float64)
+
+    def half(self: _Self) -> _Self:
+        """Converts to float16."""
+        return self.to(_dtypes.float16)
+
+    def bfloat16(self: _Self) -> _Self:
+        """Converts to bfloat16."""
+        return self.to(_dtypes.bfloat16)
+
+    # Saving and loading.
+
+    def get_extra_state(self) -> Any:
+        """A subclass defines this to put any object in its state dict."""
+        raise RuntimeError(f"{type(self).__name__} does not define get_extra_state")
+
+    def set_extra_state(self, state: Any) -> None:
+        """A subclass defines this to take back what `get_extra_state` gave."""
+        raise RuntimeError(f"{type(self).__name__} does not define set_extra_state")
+
+    def _own_state(self) -> dict[str, Tensor]:
+        skipped = self._non_persistent_buffers_set
+        members = {**self._parameters, **self._buffers}
+        return {
+            name: tensor for name, tensor in members.items() if tensor is not None and name not in skipped
+        }
+
+    def _save_to_state_dict(self, destination: dict[str, Any], prefix: str, keep_vars: bool) -> None:
+        for name, tensor in self._own_state().items():
+            destination[prefix + name] = tensor if keep_vars else tensor.detach()
+        if type(self).get_extra_state is not Module.get_extra_state:
+            destination[prefix + _EXTRA_STATE_KEY_SUFFIX] = self.get_extra_state()
+
+    def state_dict(
+        self, *, destination: dict[str, Any] | None = None, prefix: str = "", keep_vars: bool = False
+    ) -> dict[str, Any]:
+        """The parameters and persistent buffers by dotted path. They share memory with the module."""
+        state = OrderedDict() if destination is None else destination
+        for hook in self._state_dict_pre_hooks.values():
+            hook(self, prefix, keep_vars)
+        self._save_to_state_dict(state, prefix, keep_vars)
+        for name, child in self._modules.items():
+            if child is not None:
+                child.state_dict(destination=state, prefix=f"{prefix}{name}.", keep_vars=keep_vars)
+        for hook in self._state_dict_hooks.values():
+            hook(self, state, prefix, {})
+        return state
+
+    def _load_tensor(self, name: str, value: Tensor, assign: bool) -> None:
+        current = getattr(self, name)
+        if not assign:
+            with no_grad():
+                current.copy_(value)
+        elif name not in self._parameters:
+            setattr(self, name, value)
+        elif isinstance(value, Parameter):
+            setattr(self, name, value.requires_grad_(current.requires_grad))
+        else:
+            setattr(self, name, Parameter(value, current.requires_grad))
+
+    def _load_from_state_dict(
+        self,
+        state_dict: dict[str, Any],
+        prefix: str,
+        local_metadata: dict[str, Any],
+        strict: bool,
+        missing_keys: list[str],
+        unexpected_keys: list[str],
+        error_msgs: list[str],
+    ) -> None:
+        """Loads this module's own tensors. Subclasses extend it to read older checkpoints."""
+        arguments = state_dict, prefix, local_metadata, strict, missing_keys, unexpected_keys, error_msgs
+        for hook, with_module in self._load_state_dict_pre_hooks.values():
+            hook(*((self, *arguments) if with_module else arguments))
+        own = self._own_state()
+        for name, current in own.items():
+            key = prefix + name
+            if key not in state_dict:
+                missing_keys.append(key)
+            elif not isinstance(value := state_dict[key], Tensor):
+                error_msgs.append(f"{key} must be a tensor, but the checkpoint has {type(value).__name__}.")
+            elif value.shape != current.shape:
+                error_msgs.append(
+                    f"size mismatch for {key}: the checkpoint has {list(value.shape)} "
+                    f"and the module {list(current.shape)}."
+                )
+            else:
+                self._load_tensor(name, value, local_metadata.get("assign_to_params_buffers", False))
+        self._mark_static()
+        known = set(own)
+        if type(self).set_extra_state is not Module.set_extra_state:
+            known.add(_EXTRA_STATE_KEY_SUFFIX)
+            if (key := prefix + _EXTRA_STATE_KEY_SUFFIX) in state_dict:
+                self.set_extra_state(state_dict[key])
+            else:
+                missing_keys.append(key)
+        for key in state_dict:
+            first, dot, _ = key[len(prefix) :].partition(".")
+            if key.startswith(prefix) and (self._modules.get(first) is None if dot else first not in known):
+                unexpected_keys.append(key)
+
+    def load_state_dict(
+        self, state_dict: Mapping[str, Any], strict: bool = True, assign: bool = False
+    ) -> _IncompatibleKeys:
+        """Copies tensors from a state dict, or with `assign` adopts them. `strict` demands the same keys."""
+        if not isinstance(state_dict, Mapping):
+            raise TypeError(f"load_state_dict: expected a dict of tensors, not {type(state_dict).__name__}")
+        keys = _IncompatibleKeys([], [])
+        errors: list[str] = []
+
+        def load(module: Module, state: dict[str, Any], prefix: str) -> None:
+            module._load_from_state_dict(
+                state, prefix, {"assign_to_params_buffers": assign}, True, *keys, errors
+            )
+            for name, child in module._modules.items():
+                if child is not None:
+                    path = f"{prefix}{name}."
+                    load(child, {key: value for key, value in state.items() if key.startswith(path)}, path)
+            for hook in module._load_state_dict_post_hooks.values():
+                hook(module, keys)
+
+        load(self, dict(state_dict), "")
+        cause = _state_errors.likely_cause(state_dict, *keys)
+        if strict:
+            lists = zip(("Missing", "Unexpected"), keys)
+            errors[:0] = [_state_errors.list_keys(kind, names) for kind, names in lists if names]
+        if errors:
+            lines = "\n\t".join([*errors, cause] if cause else errors)
+            raise RuntimeError(f"Error(s) in loading state_dict for {self._get_name()}:\n\t{lines}")
+        if cause and len(keys.unexpected_keys) == len(state_dict):
+            warnings.warn(f"load_state_dict loaded nothing. {cause}", stacklevel=2)
+        return keys
+
+    # Printing.
+
+    def _get_name(self) -> str:
+        return type(self).__name__
+
+    def extra_repr(self) -> str:
+        """The settings that `repr` shows between the parentheses."""
+        return ""
+
+    def _describe_children(self) -> list[str]:
+        return [f"({name}): {child!r}" for name, child in self._modules.items()]
+
+    def __repr__(self) -> str:
+        settings, children = self.extra_repr().splitlines(), self._describe_children()
+        if not children and len(settings) <= 1:
+            return f"{self._get_name()}({''.join(settings)})"
+        body = "\n".join(settings + children).replace("\n", "\n  ")
+        return f"{self._get_name()}(\n  {body}\n)"
