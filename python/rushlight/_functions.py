@@ -1,4 +1,4 @@
-"""Functions that need Python around an operator: their results are not tensors, or their sizes depend on data."""
+"""Functions that need Python around an operator: they give bools or views, or sizes that depend on data."""
 
 from __future__ import annotations
 
@@ -39,7 +39,7 @@ def allclose(
 
 
 def where(condition: Tensor, *args: Any, **kwargs: Any) -> Any:
-    """`input` where the condition holds and `other` elsewhere; with neither, the coordinates where it holds."""
+    """`input` where the condition holds and `other` elsewhere; with neither, where it holds."""
     if args or kwargs:
         return _where(condition, *args, **kwargs)
     return (condition if condition.ndim else condition.unsqueeze(0)).nonzero().unbind(1)
@@ -60,8 +60,7 @@ def masked_select(input: Tensor, mask: Tensor) -> Tensor:
     if mask.dtype is not bool_:
         raise RuntimeError(f"masked_select: mask must be bool, but is {mask.dtype}; convert it with .bool()")
     input, mask = broadcast_tensors(input, mask)
-    selected: Tensor = input[mask]
-    return selected
+    return input[mask]
 
 
 def _unpacked(tensors: Sequence[Any]) -> Sequence[Tensor]:
@@ -89,8 +88,7 @@ def meshgrid(*tensors: Any, indexing: str | None = None) -> tuple[Tensor, ...]:
 
 def einsum(equation: str, *operands: Any) -> Tensor:
     """Multiplies the operands and sums over the labels that the result lacks, as in `'bij,bjk->bik'`."""
-    result: Tensor = _ops["_einsum"](equation, _unpacked(operands))
-    return result
+    return _ops["_einsum"](equation, _unpacked(operands))
 
 
 def _owners(counts: Tensor, total: int | None) -> Tensor:
@@ -98,9 +96,10 @@ def _owners(counts: Tensor, total: int | None) -> Tensor:
     if counts.dtype not in (int32, int64):
         raise NotImplementedError(f"repeat_interleave: repeats must be int64 or int32, but is {counts.dtype}")
     if counts.ndim != 1:
-        raise RuntimeError(f"repeat_interleave: repeats must be 0-d or 1-d, but has shape {list(counts.shape)}")
-    owners: Tensor = _ops["_repeat_positions"](counts, int(counts.sum()) if total is None else total)
-    return owners
+        raise RuntimeError(
+            f"repeat_interleave: repeats must be 0-d or 1-d, but has shape {list(counts.shape)}"
+        )
+    return _ops["_repeat_positions"](counts, int(counts.sum()) if total is None else total)
 
 
 def repeat_interleave(
@@ -119,18 +118,17 @@ def repeat_interleave(
     if dim is None:
         input, dim = input.flatten(), 0
     length = input.size(dim)
-    result: Tensor
     if isinstance(repeats, Tensor):
         if repeats.ndim <= 1 and repeats.numel() == 1:
             repeats = repeats.expand(length)
         if repeats.ndim == 1 and len(repeats) != length:
-            raise RuntimeError(f"repeat_interleave: got {len(repeats)} counts for a dimension of size {length}")
-        result = input.index_select(dim, _owners(repeats, output_size))
-    else:
-        if output_size not in (None, repeats * length):
-            raise RuntimeError(f"repeat_interleave: output_size is {output_size}, not {repeats * length}")
-        result = _ops["_repeat_each"](input, repeats, dim)
-    return result
+            raise RuntimeError(
+                f"repeat_interleave: got {len(repeats)} counts for a dimension of size {length}"
+            )
+        return input.index_select(dim, _owners(repeats, output_size))
+    if output_size not in (None, repeats * length):
+        raise RuntimeError(f"repeat_interleave: output_size is {output_size}, not {repeats * length}")
+    return _ops["_repeat_each"](input, repeats, dim)
 
 
 TENSOR_METHODS: dict[str, Callable[..., Any]] = {

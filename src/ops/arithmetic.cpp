@@ -171,8 +171,7 @@ RUSHLIGHT_OP("lerp", lerp, "input: Tensor, end: Tensor, weight: Operand", kPoint
 template <ScalarOp kOp>
 Value add_combined(Value input, Value tensor1, Value tensor2, Value value) {
   if (kOp == ScalarOp::Div && !is_floating(result_type({tensor1, tensor2}))) {
-    fail(ErrorKind::NotImplemented, "cannot divide {} by {}; convert one of them with .float()",
-         tensor1.dtype(), tensor2.dtype());
+    fail("cannot divide {} by {}; convert one of them with .float()", tensor1.dtype(), tensor2.dtype());
   }
   const DType dtype = result_type({input, tensor1, tensor2});
   const Value factor = is_floating(dtype) ? value : cast(value, dtype);

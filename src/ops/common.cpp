@@ -31,7 +31,7 @@ Value operand(Value x, DType dtype) {
 
 Value element(Value value, DType dtype) {
   const Value converted = cast(value, dtype);
-  if (!value.is_number() || value.dtype() == DType::Bool) return converted;
+  if (!value.is_number() || value.dtype() == DType::Bool || literal_of(value) == 0.0) return converted;
   Value fits;
   if (dtype == DType::Float16) {
     const Value size = abs(cast(value, DType::Float64));

@@ -206,9 +206,9 @@ Value as_list(Value index) {
   return with_rank(index, 1);
 }
 
-Addresses address_listed(Value x, int64_t dim, Value index) {
+Addresses address_listed(Value x, int64_t dim, Value index, ErrorKind kind = ErrorKind::Index) {
   dim = wrap_dim(dim, x.rank());
-  return address_slices(x, {checked_index(as_list(index), x, dim, ErrorKind::Index)}, {dim});
+  return address_slices(x, {checked_index(as_list(index), x, dim, kind)}, {dim});
 }
 
 Value index_select(Value input, int64_t dim, Value index) {
@@ -221,7 +221,9 @@ RUSHLIGHT_OP("index_select", index_select, "input: Tensor, dim: int, index: Tens
 
 Value write_slices(Value input, int64_t dim, Value index, Value source, bool accumulate) {
   const Value x = with_rank(input, 1), values = with_rank(source, 1);
-  const Addresses at = address_listed(x, dim, index);
+  // PyTorch's class for a bad index depends on which of its kernels runs.
+  const ErrorKind kind = accumulate && x.rank() > 1 ? ErrorKind::Runtime : ErrorKind::Index;
+  const Addresses at = address_listed(x, dim, index, kind);
   if (!same_shape(values.shape(), at.shape())) {
     fail("source must have shape {}, a slice for each index, but has shape {}", at.shape(), source.shape());
   }
@@ -261,6 +263,7 @@ Value embedding(Value input, Value weight, std::optional<int64_t> padding_idx, V
   if (sparse) fail(ErrorKind::NotImplemented, "sparse=True is not supported");
   require_rank(weight, "weight", 2);
   const Size rows = weight.size(0);
+  if (rows == 0 && input.numel() != 0) fail("weight {} has no rows to look up", weight.shape());
   Value ids = as_index(input, "input");
   ids = checked(ids, in_range(ids, rows), ErrorKind::Index,
                 "index {0} is out of range for a table of {1} rows; check num_embeddings", {rows});

@@ -59,20 +59,21 @@ void require_parameter(Value parameter, const char* name, const Shape& shape, Va
   if (parameter.dtype() != compute_type(input.dtype())) require_same_dtype(input, "input", parameter, name);
 }
 
-Dims trailing_dims(Value input, const Shape& normalized_shape) {
-  require_floating(input);
+/// Checks the arguments of a layer that normalises the last dimensions, and names those.
+Dims trailing_dims(Value input, const Shape& normalized_shape, Value weight, Value bias) {
   const int64_t first = input.rank() - std::ssize(normalized_shape);
   if (normalized_shape.empty() || first < 0 ||
       !same_shape(sizes_of(input, first, input.rank()), normalized_shape)) {
     fail("the shape of input {} must end in normalized_shape {}", input.shape(), normalized_shape);
   }
+  require_parameter(weight, "weight", normalized_shape, input);
+  require_parameter(bias, "bias", normalized_shape, input);
+  require_floating(input);
   return dim_range(first, input.rank());
 }
 
 Values layer_norm(Value input, const Shape& normalized_shape, Value weight, Value bias, Value eps) {
-  const Dims dims = trailing_dims(input, normalized_shape);
-  require_parameter(weight, "weight", normalized_shape, input);
-  require_parameter(bias, "bias", normalized_shape, input);
+  const Dims dims = trailing_dims(input, normalized_shape, weight, bias);
   const Values results = call(kStandardize, {input, weight, bias, eps}, dims);
   return {results[0], results[1], results[2]};
 }
@@ -82,8 +83,7 @@ RUSHLIGHT_OP("layer_norm", layer_norm,
              kFunction, "Standardises over the last dimensions, then scales and shifts.");
 
 Value rms_norm(Value input, const Shape& normalized_shape, Value weight, Value eps) {
-  const Dims dims = trailing_dims(input, normalized_shape);
-  require_parameter(weight, "weight", normalized_shape, input);
+  const Dims dims = trailing_dims(input, normalized_shape, weight, {});
   const Value x = widen(input);
   if (!eps) eps = x.dtype() == DType::Float64 ? 0x1p-52 : 0x1p-23;
   return cast(affine(x * rsqrt(mean_over(x * x, dims) + eps), weight, {}), input.dtype());

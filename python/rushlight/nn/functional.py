@@ -49,7 +49,6 @@ sigmoid = _ops["sigmoid"]
 softplus = _ops["softplus"]
 softsign = _ops["softsign"]
 tanh = _ops["tanh"]
-relu_ = Tensor.relu_
 
 
 # Activations.
@@ -60,13 +59,17 @@ def _activate(name: str, inplace: bool, input: Tensor, *arguments: Any) -> Tenso
         return _ops[name](input, *arguments)
     # The gradient needs the values that are about to be overwritten.
     original = input.clone() if input.requires_grad else input
-    overwritten: Tensor = input.copy_(_ops[name](original, *arguments))
-    return overwritten
+    return input.copy_(_ops[name](original, *arguments))
 
 
 def relu(input: Tensor, inplace: bool = False) -> Tensor:
     """max(input, 0)."""
-    return input.relu_() if inplace else _ops["relu"](input)  # type: ignore[no-any-return]
+    return input.relu_() if inplace else _ops["relu"](input)
+
+
+def relu_(input: Tensor) -> Tensor:
+    """relu in place."""
+    return input.relu_()
 
 
 def relu6(input: Tensor, inplace: bool = False) -> Tensor:
@@ -155,7 +158,7 @@ def _drop(input: Tensor, p: float, training: bool, inplace: bool, shared_dims: i
     if not training or p == 0:
         return input
     dropped = _ops["_dropout"](input, p, default_generator._key(), shared_dims)
-    return input.copy_(dropped) if inplace else dropped  # type: ignore[no-any-return]
+    return input.copy_(dropped) if inplace else dropped
 
 
 def dropout(input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False) -> Tensor:
@@ -173,7 +176,9 @@ def dropout1d(input: Tensor, p: float = 0.5, training: bool = True, inplace: boo
 def dropout2d(input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False) -> Tensor:
     """dropout of whole channels of [batch, channels, ...]."""
     if input.ndim < 2:
-        raise RuntimeError(f"dropout2d: input must be [batch, channels, ...], but has shape {list(input.shape)}")
+        raise RuntimeError(
+            f"dropout2d: input must be [batch, channels, ...], but has shape {list(input.shape)}"
+        )
     return _drop(input, p, training, inplace, input.ndim - 2)
 
 
@@ -190,9 +195,13 @@ def scaled_dot_product_attention(
 ) -> Tensor:
     """softmax(query @ key.mT * scale + attn_mask) @ value. A bool mask is True where a query may look."""
     if dropout_p == 0:
-        return _ops["scaled_dot_product_attention"](query, key, value, attn_mask, is_causal, scale, enable_gqa)
+        return _ops["scaled_dot_product_attention"](
+            query, key, value, attn_mask, is_causal, scale, enable_gqa
+        )
     if not 0 <= dropout_p <= 1:
-        raise RuntimeError(f"scaled_dot_product_attention: dropout_p must lie between 0 and 1, but is {dropout_p}")
+        raise RuntimeError(
+            f"scaled_dot_product_attention: dropout_p must lie between 0 and 1, but is {dropout_p}"
+        )
     return _ops["_attention_with_dropout"](
         query, key, value, attn_mask, is_causal, scale, enable_gqa, dropout_p, default_generator._key()
     )
@@ -233,7 +242,8 @@ def adaptive_avg_pool2d(input: Tensor, output_size: int | Sequence[int | None]) 
     """The means of output_size windows that cover each plane. None keeps a dimension's size."""
     if isinstance(output_size, (tuple, list)) and None in output_size:
         output_size = [
-            input.size(dim) if size is None else size for dim, size in enumerate(output_size, -len(output_size))
+            input.size(dim) if size is None else size
+            for dim, size in enumerate(output_size, -len(output_size))
         ]
     return _ops["adaptive_avg_pool2d"](input, output_size)
 
@@ -243,7 +253,9 @@ def _for_each_spatial_dim(input: Tensor, name: str, given: Any) -> list[Any]:
     if not isinstance(given, (tuple, list)):
         return [given] * count
     if len(given) != count:
-        raise ValueError(f"interpolate: input {list(input.shape)} needs {count} values of {name}, but got {given}")
+        raise ValueError(
+            f"interpolate: input {list(input.shape)} needs {count} values of {name}, but got {given}"
+        )
     return list(given)
 
 
@@ -267,7 +279,9 @@ def interpolate(
         return _ops["_resize"](input, _for_each_spatial_dim(input, "size", size), mode, bool(align_corners))
     factors = _for_each_spatial_dim(input, "scale_factor", scale_factor)
     sizes = [int(length * factor) for length, factor in zip(input.shape[2:], factors)]
-    return _ops["_resize"](input, sizes, mode, bool(align_corners), *([] if recompute_scale_factor else factors[:3]))
+    return _ops["_resize"](
+        input, sizes, mode, bool(align_corners), *([] if recompute_scale_factor else factors[:3])
+    )
 
 
 # Normalisation.
