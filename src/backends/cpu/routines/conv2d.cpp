@@ -4,6 +4,7 @@
 
 #include "backends/cpu/routines/correlation.h"
 #include "backends/cpu/routines/routines.h"
+#include "backends/cpu/routines/winograd.h"
 
 namespace rushlight::cpu {
 namespace {
@@ -72,6 +73,7 @@ void run_as_matrix_product(const Correlation& c) {
 
 void run(const Correlation& c) {
   if (is_matrix_product(c)) return run_as_matrix_product(c);
+  if (suits_winograd(c) && correlate_by_winograd(c)) return;
   correlate(c);
 }
 
@@ -142,7 +144,11 @@ void conv2d_weight_gradient(Arrays inputs, Arrays outputs, IntSpan attributes) {
   const Array &gradient = inputs[0], &x = inputs[1], &output = outputs[0];
   if (element_count(output) == 0 || element_count(gradient) == 0) return fill_with_zeros(output);
   const CorrelationShape shape = shape_of(x.sizes, output.sizes, gradient.sizes, attributes);
-  correlate_for_weights(shape, planes_of(x), planes_of(gradient), static_cast<float*>(output.data));
+  auto* result = static_cast<float*>(output.data);
+  if (suits_winograd(shape) &&
+      correlate_for_weights_by_winograd(shape, planes_of(x), planes_of(gradient), result))
+    return;
+  correlate_for_weights(shape, planes_of(x), planes_of(gradient), result);
 }
 
 }  // namespace rushlight::cpu

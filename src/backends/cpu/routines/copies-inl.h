@@ -63,7 +63,7 @@ void copy_transposing(int64_t rows, int64_t columns, int64_t width, Matrix<const
 /// The first `count` of the elements `kStride` apart; the other lanes are zero.
 template <int kStride, class T>
 HWY_INLINE Vector<T> load_spaced(const T* from, int64_t count) {
-  if constexpr (kStride == 0) return hn::IfThenElseZero(hn::FirstN(kTag<T>, count), splat(*from));
+  if constexpr (kStride == 0) return hn::IfThenElseZero(first_lanes<T>(count), splat(*from));
   if constexpr (kStride == 1) return load_first(from, count);
   const int64_t span = 2 * count - 1;
   if (span <= kLanes<T>) return even_lanes(load_first(from, span), splat(T{0}));

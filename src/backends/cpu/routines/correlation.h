@@ -14,6 +14,9 @@ struct Planes {
   Matrix<T> plane(int64_t image, int64_t channel) const {
     return {data + image * image_stride + channel * channel_stride, row_stride, column_stride};
   }
+  operator Planes<const T>() const requires(!std::is_const_v<T>) {
+    return {data, image_stride, channel_stride, row_stride, column_stride};
+  }
 };
 
 /// Copies the first image.

@@ -14,7 +14,7 @@ constexpr int64_t kMostDotRows = 24;
 constexpr int64_t kMostStreamedRows = 8;
 constexpr int64_t kStreamedDepth = 16;
 constexpr int64_t kPanelDepth = 384;
-constexpr int64_t kStripWidth = 48;
+
 constexpr int64_t kDotDepth = 4096;
 constexpr int64_t kFirstLevelBytes = 16 << 10;
 
@@ -63,13 +63,14 @@ void multiply_by_panels(const Product<T>& whole) {
   const int64_t depth = even_piece(whole.depth, kPanelDepth, kernels.lanes), width = kernels.panel_width;
   const int64_t steps = ceil_div(whole.depth, depth), panels = ceil_div(whole.columns, width);
   // Read down its columns, a would bring in a cache line for every few elements, all in the same few sets.
-  const bool packs_a = std::abs(whole.a.column_stride) > kStripWidth && whole.rows > 1 && panels > 1;
-  const Scratch<T> panel(depth * width), packed_a(packs_a ? whole.rows * (depth + 16) : 0);
+  const bool packs_a = std::abs(whole.a.column_stride) > width && whole.rows > 1 && panels > 1;
+  const int64_t a_stride = depth + kernels.lanes;
+  const Scratch<T> panel(depth * width), packed_a(packs_a ? whole.rows * a_stride : 0);
   for (int64_t step = 0; step < steps; ++step) {
     Product<T> p = whole.terms(piece(step, depth, whole.depth));
     if (packs_a) {
-      kernels.pack(p.rows, p.depth, p.a, packed_a.data(), depth + 16);
-      p.a = {packed_a.data(), depth + 16};
+      kernels.pack(p.rows, p.depth, p.a, packed_a.data(), a_stride);
+      p.a = {packed_a.data(), a_stride};
     }
     for (int64_t index = 0; index < panels; ++index) {
       const bool wraps = index + 1 == panels;
@@ -78,6 +79,7 @@ void multiply_by_panels(const Product<T>& whole) {
       Lookahead next;
       if (terms.count > 0)
         next = lookahead_for(whole.b.from(terms.first, columns.first), terms.count, columns.count);
+      next.output_first = true;
       multiply_panel(p.part({0, p.rows}, piece(index, width, p.columns)), panel.data(), next);
     }
   }

@@ -43,9 +43,8 @@ void hide_later_keys(const ScoreBlock& block) {
     const int64_t hidden = std::min(key - block.diagonal, block.width);
     for (int64_t query = 0; query < hidden; query += kWidth) {
       float* at = block.scores + key * block.width + query;
-      store(
-          hn::IfThenElse(hn::FirstN(kTag<float>, std::min(hidden - query, kWidth)), splat(kHidden), load(at)),
-          at);
+      store(hn::IfThenElse(first_lanes<float>(std::min(hidden - query, kWidth)), splat(kHidden), load(at)),
+            at);
     }
   }
 }

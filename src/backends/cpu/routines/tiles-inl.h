@@ -18,6 +18,7 @@ namespace rushlight::cpu::HWY_NAMESPACE {
 // The largest tile is 6 x 4 vectors with 32 registers, and 6 x 2 with 16. Narrower ones are taller.
 inline constexpr int kTileVectors = kRegisters / 8;
 inline constexpr int kTallestTile = 8;
+inline constexpr int64_t kRowsAhead = 4;
 constexpr int tile_rows(int64_t vectors) { return vectors == kTileVectors ? 6 : kTallestTile; }
 
 template <class T, int kRows, int kVectors>
@@ -43,13 +44,23 @@ struct Tile {
     }
   }
 
+  /// A wide panel of b does not fit the first-level cache. A narrow one does, and has no time to spare.
+  HWY_INLINE void prefetch_row(const T* b_row, int64_t distance) const {
+    if constexpr (kVectors > 2) {
+      const uintptr_t address = reinterpret_cast<uintptr_t>(b_row) + distance * sizeof(T);
+      HWY_UNROLL(4)
+      for (size_t byte = 0; byte < kVectors * sizeof(Vector<T>); byte += 64)
+        prefetch<CacheLevel::First>(address + byte);
+    }
+  }
+
   HWY_INLINE void add(const T* from, int64_t stride, int64_t last_lanes) {
     HWY_UNROLL(8)
     for (int row = 0; row < kRows; ++row) {
       HWY_UNROLL(4)
       for (int v = 0; v < kVectors; ++v) {
         const T* at = from + row * stride + v * kLanes<T>;
-        sums[row][v] += v + 1 < kVectors || last_lanes == kLanes<T> ? load(at) : load_first(at, last_lanes);
+        sums[row][v] += v + 1 < kVectors ? load(at) : load_first(at, last_lanes);
       }
     }
   }
@@ -60,7 +71,7 @@ struct Tile {
       HWY_UNROLL(4)
       for (int v = 0; v < kVectors; ++v) {
         T* at = to + row * stride + v * kLanes<T>;
-        if (v + 1 < kVectors || last_lanes == kLanes<T>) {
+        if (v + 1 < kVectors) {
           store(sums[row][v], at);
         } else {
           store_first(sums[row][v], at, last_lanes);
@@ -70,42 +81,34 @@ struct Tile {
   }
 };
 
-/// Walks a Lookahead at a pace that finishes with the product. A burst would stall the arithmetic.
-class Prefetcher {
- public:
-  static constexpr int64_t kTermsPerStep = 16;
+/// Prefetches a Lookahead one line at a time: a burst would stall the arithmetic.
+struct Walk {
+  static constexpr int64_t kLine = 64;
+  uintptr_t address, run_end;
+  int64_t run_bytes, stride_bytes, lines;
 
-  Prefetcher(const Lookahead& next, int64_t terms)
-      : next_(next), run_(reinterpret_cast<uintptr_t>(next.start)) {
-    if (next.runs > 0)
-      lines_per_step_ = ceil_div(next.runs * ceil_div(next.run_bytes, kLine) * kTermsPerStep, terms);
-  }
-
-  bool active() const { return next_.runs > 0; }
+  explicit Walk(const Lookahead& memory)
+      : address(reinterpret_cast<uintptr_t>(memory.start)),
+        run_end(address + memory.run_bytes),
+        run_bytes(memory.run_bytes),
+        stride_bytes(memory.stride_bytes),
+        lines(memory.runs * ceil_div(run_bytes, kLine)) {}
 
   HWY_INLINE void step() {
-    for (int64_t line = 0; line < lines_per_step_ && active(); ++line) {
-      prefetch(run_ + offset_);
-      offset_ += kLine;
-      if (offset_ < next_.run_bytes) continue;
-      offset_ = 0;
-      run_ += next_.stride_bytes;
-      --next_.runs;
-    }
+    prefetch(address);
+    address += kLine;
+    if (address < run_end) return;
+    run_end += stride_bytes;
+    address = run_end - run_bytes;
   }
-
- private:
-  static constexpr int64_t kLine = 64;
-  Lookahead next_;
-  uintptr_t run_;
-  int64_t offset_ = 0, lines_per_step_ = 0;
 };
 
 template <class T>
 struct StridedTiles {
   using Element = T;
   const Product<T>& product;
-  Prefetcher prefetcher;
+  Walk next;
+  bool output_first;
 
   template <int kRows, int kVectors>
   void run(int64_t row, int64_t column) {
@@ -115,20 +118,36 @@ struct StridedTiles {
     for (int r = 0; r < kRows; ++r) tile.start_row(r, &p.a(row + r, 0), 0);
     const int64_t a_step = p.a.column_stride, b_step = p.b.row_stride;
     const T* b = p.b.data + column;
-    int64_t a_offset = 0, b_offset = 0;
-    for (int64_t left = p.depth; left > 0;) {
-      int64_t terms = left;
-      if (prefetcher.active()) {
-        prefetcher.step();
-        terms = std::min(left, Prefetcher::kTermsPerStep);
+    int64_t a_offset = 0, left = p.depth;
+    const auto add_next_term = [&]() __attribute__((always_inline)) {
+      tile.prefetch_row(b, kRowsAhead * b_step);
+      tile.add_term(a_offset, b);
+      a_offset += a_step;
+      b += b_step;
+      hide_from_optimizer(a_offset);
+      hide_from_optimizer(b);
+    };
+    if constexpr (kRows >= 4 && kLanes < T >> 1) {
+      // Fetches first this tile's part of c, and then some of what the caller needs next.
+      constexpr auto kSize = static_cast<int64_t>(sizeof(T));
+      Walk output({&p.c(row, column), output_first ? kRows : 0, kVectors * kLanes<T> * kSize,
+                   p.c.row_stride * kSize});
+      HWY_UNROLL(1)
+      for (Walk* walk : {&output, &next}) {
+        Walk in_registers = *walk;
+        int64_t steps = std::min(walk->lines, left / 2);
+        walk->lines -= steps;
+        left -= 2 * steps;
+        for (; steps > 0; --steps) {
+          in_registers.step();
+          add_next_term();
+          add_next_term();
+        }
+        walk->address = in_registers.address;
+        walk->run_end = in_registers.run_end;
       }
-      left -= terms;
-      do {
-        tile.add_term(a_offset, b + b_offset);
-        a_offset += a_step;
-        b_offset += b_step;
-      } while (--terms > 0);
     }
+    for (; left > 0; --left) add_next_term();
     const int64_t last_lanes = std::min(p.columns - column - (kVectors - 1) * kLanes<T>, kLanes<T>);
     if (p.addend.data) tile.add(&p.addend(row, column), p.addend.row_stride, last_lanes);
     tile.write(&p.c(row, column), p.c.row_stride, last_lanes);
@@ -185,8 +204,7 @@ void cover_with_tiles(Tiles& tiles) {
 
 template <class T>
 void multiply(const Product<T>& product, const Lookahead& next) {
-  const int64_t terms = product.depth * std::max<int64_t>(product.rows / kTallestTile, 1);
-  StridedTiles<T> tiles{product, Prefetcher(next, terms)};
+  StridedTiles<T> tiles{product, Walk(next), next.output_first};
   cover_with_tiles(tiles);
 }
 

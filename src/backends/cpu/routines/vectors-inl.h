@@ -38,12 +38,18 @@ HWY_INLINE void store(Vector<T> value, T* to) {
   hn::StoreU(value, kTag<T>, to);
 }
 
+/// `count` is at most a vector's worth; narrowing it spares Highway a test.
+template <class T>
+HWY_INLINE auto first_lanes(int64_t count) {
+  return hn::FirstN(kTag<T>, static_cast<uint8_t>(count));
+}
+
 /// Touches only the first `count` elements, at most a vector's worth; the other lanes are zero.
 template <class T>
 HWY_INLINE Vector<T> load_first(const T* from, int64_t count) {
   if (HWY_TARGET != HWY_AVX3 && count == kLanes<T>) return load(from);
 #if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2
-  return hn::MaskedLoad(hn::FirstN(kTag<T>, count), kTag<T>, from);
+  return hn::MaskedLoad(first_lanes<T>(count), kTag<T>, from);
 #else
   T lanes[kLanes<T>] = {};
   for (int64_t lane = 0; lane < count && lane < kLanes<T>; ++lane) lanes[lane] = from[lane];
@@ -55,7 +61,7 @@ template <class T>
 HWY_INLINE void store_first(Vector<T> value, T* to, int64_t count) {
   if (HWY_TARGET != HWY_AVX3 && count == kLanes<T>) return store(value, to);
 #if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2
-  hn::BlendedStore(value, hn::FirstN(kTag<T>, count), kTag<T>, to);
+  hn::BlendedStore(value, first_lanes<T>(count), kTag<T>, to);
 #else
   T lanes[kLanes<T>];
   store(value, lanes);
@@ -82,9 +88,20 @@ HWY_INLINE V odd_lanes([[maybe_unused]] V first, V second) {
 #endif
 }
 
-/// Asks for a line in the second-level cache. The address need not be valid, so it is not a pointer.
+enum class CacheLevel : uint8_t { First, Second };
+
+/// The address need not be valid, so it is not a pointer.
+template <CacheLevel kLevel = CacheLevel::Second>
 HWY_INLINE void prefetch(uintptr_t address) {
-  __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);  // NOLINT(performance-no-int-to-ptr)
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  __builtin_prefetch(reinterpret_cast<const void*>(address), 0, kLevel == CacheLevel::First ? 3 : 2);
+}
+
+/// Keeps a loop's running offset as it is written. The compiler would otherwise derive one for each row, and
+/// spend on them the issue slots that the multiplications need.
+template <class T>
+HWY_INLINE void hide_from_optimizer(T& value) {
+  asm("" : "+r"(value));
 }
 
 }  // namespace rushlight::cpu::HWY_NAMESPACE

@@ -1,0 +1,78 @@
+// Moves blocks of tiles between images and Winograd's transformed domain.
+#pragma once
+
+#include "backends/cpu/routines/correlation.h"
+#include "backends/cpu/routines/kernels.h"
+#include "backends/cpu/routines/resources.h"
+#include "backends/cpu/routines/winograd_kernels.h"
+
+namespace rushlight::cpu {
+
+/// One matrix for each of the 36 points, with a row for each tile or filter and a column for each channel.
+struct PointMatrices {
+  float* data;
+  int64_t rows, stride;
+
+  /// The extra cache line keeps an item's 36 points from all falling in the same cache set.
+  int64_t point_stride() const { return (round_up(rows * stride, 16) | 16); }
+  int64_t size() const { return kPoints * point_stride(); }
+  Matrix<float> at(int64_t point) const { return {data + point * point_stride(), stride}; }
+  Spectra spectra(int64_t row, int64_t column) const {
+    return {data + row * stride + column, stride, point_stride()};
+  }
+};
+
+class PointScratch : public PointMatrices {
+ public:
+  PointScratch(int64_t row_count, int64_t channels)
+      : PointMatrices{nullptr, row_count, round_up(channels, matrix_kernels<float>().lanes)},
+        memory_(size()) {
+    data = memory_.data();
+  }
+
+ private:
+  Scratch<float> memory_;
+};
+
+/// Cuts a correlation's output into blocks of tiles: several whole images, or a rectangle of one.
+class Tiling {
+ public:
+  Tiling(const CorrelationShape& shape, int64_t most_tiles);
+
+  int64_t blocks() const { return ceil_div(shape_.images, images_) * blocks_down_ * blocks_across_; }
+  int64_t most_tiles() const { return images_ * rows_ * columns_; }
+  int64_t tiles_in(int64_t block) const;
+
+  /// The memory of a block's rows in some planes, if it is simple enough to describe. Empty past the last
+  /// block.
+  Lookahead lookahead(int64_t block, Planes<const float> planes, Range channels, bool is_input) const;
+
+  void transform_inputs(int64_t block, Planes<const float> input, Range channels,
+                        const PointMatrices& to) const;
+  void transform_output_gradients(int64_t block, Planes<const float> gradient, Range channels,
+                                  const PointMatrices& to) const;
+  /// Returns whether every result is finite.
+  bool restore_outputs(int64_t block, const PointMatrices& from, Range channels, Matrix<const float> bias,
+                       Planes<float> output) const;
+
+ private:
+  /// Counted in tiles.
+  struct Patch {
+    Range images, rows, columns;
+  };
+  /// How the pixels that a transform reads lie around the tiles.
+  struct Window {
+    int64_t rows, columns, first_row, first_column, overlap;
+  };
+
+  Patch patch_of(int64_t block) const;
+  void transform(int64_t block, Planes<const float> planes, const Window& window, Range channels,
+                 void (*kernel)(const float*, TileGrid, Spectra), const PointMatrices& to) const;
+
+  const CorrelationShape& shape_;
+  int64_t tiles_down_, tiles_across_;
+  int64_t columns_, rows_, images_;  // Of a block.
+  int64_t blocks_down_, blocks_across_;
+};
+
+}  // namespace rushlight::cpu

@@ -1,0 +1,235 @@
+// In the transformed domain a correlation is 36 matrix products, [tiles, inputs] @ [inputs, outputs].
+// Transformed filters are four times the size of the weights, so large ones are made a block at a time.
+#include "backends/cpu/routines/winograd.h"
+
+#include <atomic>
+#include <cstdlib>
+#include <string_view>
+#include <vector>
+
+#include "backends/cpu/routines/tiling.h"
+
+namespace rushlight::cpu {
+namespace {
+
+constexpr int64_t kLeastChannels = 16;
+constexpr int64_t kLeastTiles = 12;
+// Sizes in channels of one point; the buffers are 36 times as large.
+constexpr int64_t kMostSharedFilters = 4096;
+constexpr int64_t kSharedBlock = 2048;
+constexpr int64_t kStreamedBlock = 4096;
+constexpr int64_t kStreamedInputs = 64;
+constexpr int64_t kStreamedOutputs = 32;
+constexpr int64_t kGradientTiles = 32;
+constexpr int64_t kGradientInputs = 64;
+constexpr int64_t kGradientOutputs = 64;
+
+int64_t tile_count(const CorrelationShape& shape) {
+  return shape.images * ceil_div(shape.rows.outputs, kTileSide) * ceil_div(shape.columns.outputs, kTileSide);
+}
+
+/// Writes the transformed filters of some inputs and outputs from the first row and column of `to`.
+void transform_filters(Planes<const float> weights, Range inputs, Range outputs, const PointMatrices& to) {
+  const MatrixKernels<float>& kernels = matrix_kernels<float>();
+  const int64_t lanes = kernels.lanes, tap_stride = weights.column_stride;
+  const bool taps_in_line = weights.row_stride == 3 * tap_stride;
+  const bool filters_in_line = taps_in_line && weights.channel_stride == kFilterTaps * tap_stride;
+  const Scratch<float> taps(inputs.count * kFilterTaps * lanes);
+  for (int64_t output = 0; output < outputs.count; output += lanes) {
+    const int64_t count = std::min(lanes, outputs.count - output);
+    const Matrix<const float> first = weights.plane(outputs.first + output, inputs.first);
+    Matrix<const float> filters{taps.data(), kFilterTaps * lanes, lanes};
+    if (filters_in_line) {
+      kernels.pack(inputs.count * kFilterTaps, count, {first.data, tap_stride, weights.image_stride},
+                   taps.data(), lanes);
+    } else {
+      for (int64_t tap = 0; tap < kFilterTaps; ++tap)
+        kernels.pack(inputs.count, count,
+                     {&first(tap / 3, tap % 3), weights.channel_stride, weights.image_stride},
+                     &taps[tap * lanes], filters.row_stride);
+    }
+    winograd_kernels().transform_filters(filters, inputs.count, to.spectra(0, output));
+  }
+}
+
+Lookahead take_runs(Lookahead& rest, int64_t most) {
+  Lookahead taken = rest;
+  taken.runs = std::min(most, rest.runs);
+  rest.runs -= taken.runs;
+  if (rest.runs > 0) rest.start = static_cast<const char*>(rest.start) + most * rest.stride_bytes;
+  return taken;
+}
+
+/// c = a @ b at every point, added to c if `accumulate`. `p` gives the sizes, and a at the first point.
+void multiply_points(Product<float> p, const PointMatrices& a, const PointMatrices& b, const PointMatrices& c,
+                     bool accumulate, std::initializer_list<Lookahead> next) {
+  const auto multiply = matrix_kernels<float>().multiply;
+  const float* first_a = p.a.data;
+  const int64_t points_each = kPoints / std::ssize(next);
+  int64_t point = 0;
+  for (Lookahead rest : next) {
+    const int64_t runs_each = ceil_div(rest.runs, points_each);
+    for (const int64_t end = point + points_each; point < end; ++point) {
+      p.a.data = first_a + point * a.point_stride();
+      p.b = b.at(point);
+      p.c = c.at(point);
+      if (accumulate) p.addend = p.c;
+      multiply(p, take_runs(rest, runs_each));
+    }
+  }
+}
+
+/// For filters that fit in cache: they are transformed once, and small blocks of tiles pass by them.
+bool correlate_with_shared_filters(const Correlation& c, int64_t threads) {
+  const Range inputs{0, c.input_channels}, outputs{0, c.output_channels};
+  const int64_t most_tiles =
+      std::min(kSharedBlock / (inputs.count + outputs.count), ceil_div(tile_count(c), threads));
+  const Tiling tiling(c, most_tiles);
+  const int64_t shares = std::min(threads, tiling.blocks());
+  std::vector<std::atomic<int64_t>> claimed(shares);
+  std::atomic<bool> finite = true;
+  // Each thread transforms the filters itself, which is quicker than fetching them from another's cache.
+  // So there is one task for each, which works through its own run of blocks and then helps with the others.
+  parallel_for(shares, [&](int64_t own_share) {
+    const PointScratch filters(inputs.count, outputs.count), tiles(tiling.most_tiles(), inputs.count),
+        sums(tiling.most_tiles(), outputs.count);
+    bool has_filters = false;
+    for (int64_t turn = 0; turn < shares; ++turn) {
+      const int64_t share = (own_share + turn) % shares;
+      const Range run = piece(share, ceil_div(tiling.blocks(), shares), tiling.blocks());
+      for (int64_t block = 0; finite && (block = run.first + claimed[share]++) < run.end();) {
+        if (!std::exchange(has_filters, true)) transform_filters(c.weights, inputs, outputs, filters);
+        tiling.transform_inputs(block, c.input, inputs, tiles);
+        multiply_points({tiling.tiles_in(block), sums.stride, inputs.count, tiles.at(0)}, tiles, filters,
+                        sums, false,
+                        {tiling.lookahead(block + 1, c.input, inputs, true),
+                         tiling.lookahead(block, c.output, outputs, false)});
+        if (!tiling.restore_outputs(block, sums, outputs, c.bias, c.output)) finite = false;
+      }
+    }
+  });
+  return finite;
+}
+
+Lookahead lookahead_for(Planes<const float> weights, Range inputs, Range outputs) {
+  constexpr auto kSize = static_cast<int64_t>(sizeof(float));
+  if (outputs.count <= 0 || weights.channel_stride != kFilterTaps) return {};
+  return {weights.plane(outputs.first, inputs.first).data, outputs.count, inputs.count * kFilterTaps * kSize,
+          weights.image_stride * kSize};
+}
+
+/// For large filters: a large block of tiles stays in cache while the filters pass by it.
+bool stream_filters(const Correlation& c, const Tiling& tiling, int64_t block, Range all_outputs) {
+  const int64_t count = tiling.tiles_in(block), depth = even_piece(c.input_channels, kStreamedInputs);
+  const PointScratch tiles(count, c.input_channels), sums(count, kStreamedOutputs),
+      filters(depth, kStreamedOutputs);
+  tiling.transform_inputs(block, c.input, {0, c.input_channels}, tiles);
+  const auto outputs_from = [&](int64_t first) {
+    return Range{first, std::min(kStreamedOutputs, all_outputs.end() - first)};
+  };
+  for (Range outputs = outputs_from(all_outputs.first); outputs.count > 0;
+       outputs = outputs_from(outputs.end())) {
+    for (int64_t step = 0; step * depth < c.input_channels; ++step) {
+      const Range inputs = piece(step, depth, c.input_channels);
+      const bool wraps = inputs.end() == c.input_channels;
+      transform_filters(c.weights, inputs, outputs, filters);
+      multiply_points({count, round_up(outputs.count, matrix_kernels<float>().lanes), inputs.count,
+                       tiles.at(0).from(0, inputs.first)},
+                      tiles, filters, sums, step > 0,
+                      {lookahead_for(c.weights, piece(wraps ? 0 : step + 1, depth, c.input_channels),
+                                     wraps ? outputs_from(outputs.end()) : outputs)});
+    }
+    if (!tiling.restore_outputs(block, sums, outputs, c.bias, c.output)) return false;
+  }
+  return true;
+}
+
+bool correlate_with_streamed_filters(const Correlation& c, int64_t threads) {
+  constexpr int64_t kFewestTiles = 24;  // Enough to repay the transform of the filters.
+  const Tiling tiling(c, std::max(kStreamedBlock / c.input_channels, kFewestTiles));
+  const int64_t outputs =
+      round_up(ceil_div(c.output_channels, parts_to_share(tiling.blocks(), threads)), kStreamedOutputs);
+  const int64_t parts = ceil_div(c.output_channels, outputs);
+  std::atomic<bool> finite = true;
+  for_each_item(tiling.blocks() * parts, threads, [&](int64_t item) {
+    if (finite && !stream_filters(c, tiling, item / parts, piece(item % parts, outputs, c.output_channels)))
+      finite = false;
+  });
+  return finite;
+}
+
+/// Sums one block of the weights' gradient over some blocks of tiles.
+bool sum_filter_gradients(const Tiling& tiling, Range blocks, Planes<const float> input, Range inputs,
+                          Planes<const float> gradient, Range outputs, Matrix<float> result) {
+  const PointScratch tiles(tiling.most_tiles(), inputs.count), gradients(tiling.most_tiles(), outputs.count),
+      sums(inputs.count, outputs.count);
+  for (int64_t block = blocks.first; block < blocks.end(); ++block) {
+    tiling.transform_inputs(block, input, inputs, tiles);
+    tiling.transform_output_gradients(block, gradient, outputs, gradients);
+    multiply_points({inputs.count, sums.stride, tiling.tiles_in(block), tiles.at(0).transposed()}, tiles,
+                    gradients, sums, block > blocks.first,
+                    {tiling.lookahead(block + 1, input, inputs, true),
+                     tiling.lookahead(block + 1, gradient, outputs, false)});
+  }
+  const MatrixKernels<float>& kernels = matrix_kernels<float>();
+  const int64_t lanes = kernels.lanes;
+  const Scratch<float> taps(inputs.count * kFilterTaps * lanes);
+  for (int64_t output = 0; output < outputs.count; output += lanes) {
+    if (!winograd_kernels().restore_filter_gradients(sums.spectra(0, output), inputs.count,
+                                                     {taps.data(), kFilterTaps * lanes, lanes}))
+      return false;
+    kernels.copy(std::min(lanes, outputs.count - output), inputs.count * kFilterTaps, {taps.data(), 1, lanes},
+                 result.from(output, 0));
+  }
+  return true;
+}
+
+}  // namespace
+
+bool suits_winograd(const CorrelationShape& shape) {
+  const auto fits = [](const Axis& axis) {
+    return axis.taps == 3 && axis.step == 1 && axis.spacing == 1 && axis.outputs >= 3;
+  };
+  if (!fits(shape.rows) || !fits(shape.columns) || shape.groups != 1) return false;
+  if (std::min(shape.input_channels, shape.output_channels) < kLeastChannels ||
+      tile_count(shape) < kLeastTiles)
+    return false;
+  const char* setting = std::getenv("RUSHLIGHT_WINOGRAD");
+  return !setting || std::string_view(setting) != "0";
+}
+
+bool correlate_by_winograd(const Correlation& c) {
+  const int64_t threads = threads_for(c.cost() / 2);
+  if (c.input_channels * c.output_channels <= kMostSharedFilters)
+    return correlate_with_shared_filters(c, threads);
+  return correlate_with_streamed_filters(c, threads);
+}
+
+bool correlate_for_weights_by_winograd(const CorrelationShape& shape, Planes<const float> input,
+                                       Planes<const float> gradient, float* result) {
+  const int64_t threads = threads_for(shape.cost() / 2), lanes = matrix_kernels<float>().lanes;
+  const Tiling tiling(shape, kGradientTiles);
+  const int64_t inputs = even_piece(shape.input_channels, kGradientInputs, lanes),
+                input_blocks = ceil_div(shape.input_channels, inputs);
+  const int64_t outputs = even_piece(shape.output_channels, kGradientOutputs, lanes),
+                filter_blocks = input_blocks * ceil_div(shape.output_channels, outputs);
+  const int64_t blocks = ceil_div(tiling.blocks(), parts_to_share(filter_blocks, threads)),
+                parts = ceil_div(tiling.blocks(), blocks);
+  const int64_t filter_size = shape.input_channels * kFilterTaps;
+  const PartialSums<float> sums(result, shape.output_channels * filter_size, parts);
+  std::atomic<bool> finite = true;
+  for_each_item(parts * filter_blocks, threads, [&](int64_t item) {
+    const int64_t part = item / filter_blocks, block = item % filter_blocks;
+    const Range some_inputs = piece(block % input_blocks, inputs, shape.input_channels);
+    const Range some_outputs = piece(block / input_blocks, outputs, shape.output_channels);
+    const Matrix<float> filters =
+        Matrix<float>{sums.part(part), filter_size}.from(some_outputs.first, some_inputs.first * kFilterTaps);
+    if (!sum_filter_gradients(tiling, piece(part, blocks, tiling.blocks()), input, some_inputs, gradient,
+                              some_outputs, filters))
+      finite = false;
+  });
+  if (finite) sums.add_up();
+  return finite;
+}
+
+}  // namespace rushlight::cpu
