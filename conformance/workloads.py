@@ -57,10 +57,9 @@ def print_greedy_tokens(folder: str, prompt: str, mode: str) -> None:
 def gpt2_inputs(model: str) -> tuple[str, list[int]]:
     """The model's folder and the prompt's tokens."""
     import generate
-    from tokenizers import Tokenizer
 
     folder = generate.fetch(model)
-    return str(folder), Tokenizer.from_file(str(folder / "tokenizer.json")).encode(PROMPT).ids
+    return str(folder), list(generate.load_tokenizer(folder).encode(PROMPT).ids)
 
 
 def greedy_tokens(framework: frameworks.Framework, folder: str, prompt: list[int], mode: str) -> list[int]:

@@ -7,7 +7,7 @@ from operator import itemgetter
 from typing import Any
 
 
-class _NamedResults(tuple):  # type: ignore[type-arg]
+class _NamedResults(tuple):
     __slots__ = ()
     _fields: tuple[str, ...]
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 
-class Size(tuple):  # type: ignore[type-arg]
+class Size(tuple):
     """A tensor's shape: a tuple of ints."""
 
     __slots__ = ()

@@ -321,8 +321,14 @@ class Tensor(_C.TensorBase):
         """Called on a copy, which skips the constructor."""
 
     if TYPE_CHECKING:  # The extension provides these.
-        __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = __truediv__ = __rtruediv__ = Any
-        __pow__ = __rpow__ = __neg__ = __matmul__ = __lt__ = __le__ = __gt__ = __ge__ = Any
+
+        def _operator(self, other: Any) -> Tensor: ...
+        def __neg__(self) -> Tensor: ...
+        def __invert__(self) -> Tensor: ...
+
+        __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = __truediv__ = __rtruediv__ = _operator
+        __floordiv__ = __mod__ = __pow__ = __rpow__ = __matmul__ = __and__ = __or__ = __xor__ = _operator
+        __lt__ = __le__ = __gt__ = __ge__ = _operator
 
 
 def _rebuild(kind: type[Tensor], source: Tensor, requires_grad: bool) -> Tensor:

@@ -80,7 +80,7 @@ def gradcheck(
             "gradcheck: finite differences are likely to fail unless inputs are float64", stacklevel=2
         )
 
-    def evaluate() -> list[Tensor]:
+    def evaluate() -> list[Any]:
         results = _tensors(func(*arguments))
         return [each for each in results if isinstance(each, _C.TensorBase) and each.dtype.is_floating_point]
 

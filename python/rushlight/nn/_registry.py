@@ -6,7 +6,7 @@ import weakref
 from typing import Any
 
 
-class Registry(dict):  # type: ignore[type-arg]
+class Registry(dict):
     """A dict that repeats every change in its owner's `__dict__`.
 
     Libraries write to `module._parameters` directly, so it has to stay the truth. But finding `module.weight`

@@ -1,0 +1,76 @@
+# `make demo`, `make test`, `make conformance` and `make bench` each do their own set-up.
+# ARGS goes to the program that a target runs, as in `make demo ARGS=book.txt`.
+
+PYTHON ?= python3
+# A Python that has real PyTorch. By default, one is installed under build/.
+TORCH_PYTHON ?= build/pytorch/bin/python
+
+BIN := .venv/bin
+PACKAGES := g++ cmake ninja-build libxbyak-dev libhwy-dev libfmt-dev libxxhash-dev libgtest-dev \
+            python3-dev python3-venv
+# The extension and the C++ tests share this folder, and so their objects.
+BUILD := build/cpython
+
+ifneq ($(shell command -v ccache),)
+export CMAKE_CXX_COMPILER_LAUNCHER ?= ccache
+endif
+export CMAKE_GENERATOR ?= Ninja
+export CMAKE_BUILD_PARALLEL_LEVEL ?= $(shell nproc)
+
+INSTALL := scripts/build.sh $(PYTHON) .venv $(BUILD)
+PYTORCH := $(if $(filter file,$(origin TORCH_PYTHON)),build/pytorch/ready)
+
+.NOTPARALLEL:
+.PHONY: build demo generate test conformance bench lint sanitize pypy packages clean
+
+build:
+	@$(INSTALL)
+
+demo: packages build
+	$(BIN)/python examples/train_gpt.py $(ARGS)
+
+generate: packages
+	@$(INSTALL) examples
+	$(BIN)/python examples/generate.py $(ARGS)
+
+test: packages
+	@CPP_TESTS=ON $(INSTALL) test
+	ctest --test-dir $(BUILD) --output-on-failure --no-tests=error
+	$(BIN)/python -m pytest -q $(ARGS)
+
+conformance: packages $(PYTORCH)
+	@$(INSTALL) test,examples
+	$(BIN)/python conformance/operators.py --torch-python $(TORCH_PYTHON)
+	$(BIN)/python conformance/workloads.py --torch-python $(TORCH_PYTHON)
+
+bench: packages build $(PYTORCH)
+	$(BIN)/python bench/compare.py --torch-python $(TORCH_PYTHON) $(ARGS)
+
+lint:
+	@scripts/install-packages.sh $(PACKAGES) clang-format clang-tidy git
+	@CPP_TESTS=ON $(INSTALL) lint
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	git ls-files -z '*.cpp' '*.h' | xargs -0 clang-format --dry-run --Werror
+	git ls-files -z '*.cpp' | xargs -0 -n 1 -P $(CMAKE_BUILD_PARALLEL_LEVEL) clang-tidy --quiet -p $(BUILD)
+
+sanitize: packages
+	cmake -S . -B build/sanitize -DRUSHLIGHT_SANITIZE=ON -DRUSHLIGHT_TESTS=ON -DRUSHLIGHT_EXAMPLES=ON \
+	      -DCMAKE_BUILD_TYPE=Debug -DCMAKE_CXX_FLAGS_DEBUG="-O1 -g1"
+	cmake --build build/sanitize
+	ctest --test-dir build/sanitize --output-on-failure --no-tests=error
+
+pypy:
+	@scripts/install-packages.sh $(PACKAGES) ccache pypy3 pypy3-dev pypy3-venv
+	@scripts/build.sh pypy3 build/pypy-venv build/pypy
+	build/pypy-venv/bin/python tests/python/train_on_pypy.py
+
+packages:
+	@scripts/install-packages.sh $(PACKAGES)
+
+build/pytorch/ready:
+	scripts/install-pytorch.sh $(PYTHON) build/pytorch
+
+clean:
+	rm -rf build .venv
