@@ -31,6 +31,15 @@ void fill(void* elements, int64_t length, DType dtype, Bits bits) {
   for_each_index(length, [=](int64_t index) { totals[index] += terms[index]; });
 }
 
+template <class T>
+T combined(ScalarOp op, T total, T term) {
+  if (op == ScalarOp::Max) return term > total || term != term ? term : total;
+  if (op == ScalarOp::Min) return term < total || term != term ? term : total;
+  using Wrapping = std::conditional_t<std::is_integral_v<T>, uint64_t, T>;
+  const Wrapping a = total, b = term;
+  return convert<T>(op == ScalarOp::Add ? a + b : a * b);
+}
+
 void combine(ScalarOp op, DType dtype, std::byte* totals, const std::byte* terms, int64_t length) {
   if (op == ScalarOp::Add && dtype == DType::Float64) {
     return add(reinterpret_cast<double*>(totals), reinterpret_cast<const double*>(terms), length);
@@ -39,8 +48,7 @@ void combine(ScalarOp op, DType dtype, std::byte* totals, const std::byte* terms
     using T = decltype(zero);
     for (int64_t index = 0; index < length; ++index) {
       T& total = reinterpret_cast<T*>(totals)[index];
-      total = from_bits<T>(
-          evaluate(op, dtype, dtype, to_bits(total), to_bits(reinterpret_cast<const T*>(terms)[index])));
+      total = combined(op, total, reinterpret_cast<const T*>(terms)[index]);
     }
   });
 }

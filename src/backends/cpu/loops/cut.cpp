@@ -14,6 +14,9 @@ constexpr int64_t kShortestRun = 64;
 // These keep a piece in the first-level cache, or close to it.
 constexpr double kPointsPerPiece = 4096;
 constexpr int64_t kAccumulatorsPerPiece = 2048;
+// A piece that is scattered in short runs grows, within the second-level cache, until prefetching works.
+constexpr double kRunForPrefetch = 2048;
+constexpr double kMostPointsPerPiece = 65536;
 constexpr double kWellBalanced = 0.85;
 
 int64_t task_count(double cycles, int threads) {
@@ -164,11 +167,14 @@ BandCut cut_band(std::span<const BoundStage> stages, int threads) {
     if (cut.granules() == 1 || balance(cut, threads) < 0.6) continue;
     const double points_per_step = points / static_cast<double>(cut.extent);
     const double smallness =
-        std::min(1.0, 8 * kPointsPerPiece / (points_per_step * static_cast<double>(granule)));
+        std::min(1.0, kMostPointsPerPiece / (points_per_step * static_cast<double>(granule)));
     const std::pair merit(std::min(balance(cut, threads), kWellBalanced) * smallness, run);
     if (merit <= best_merit) continue;
     best_merit = merit;
-    best = {finished(cut, static_cast<int64_t>(kPointsPerPiece / points_per_step)), band_axis};
+    const double streaming =
+        std::min(kRunForPrefetch / static_cast<double>(run), kMostPointsPerPiece / points_per_step);
+    best = {finished(cut, static_cast<int64_t>(std::max(kPointsPerPiece / points_per_step, streaming))),
+            band_axis};
   }
   return best;
 }

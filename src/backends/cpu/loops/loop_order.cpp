@@ -193,4 +193,21 @@ LoopOrder order_loops(const NestCode& code, const Box& box, int cut_axis) {
   return Orderer(code, box).run(cut_axis);
 }
 
+void group_reduced_rows(const NestCode& code, const Box& box, LoopOrder& order) {
+  constexpr int kGroup = kMaxUnrolledExtent;
+  constexpr size_t kLightBody = 12;
+  if (order.loops.size() < 2 || !order.unrolled.empty() || code.nest.body.size() > kLightBody) return;
+  Loop& rows = order.loops[order.loops.size() - 2];
+  if (rows.serial || rows.extent % kGroup != 0 || rows.extent == kGroup) return;
+  for (int access = 0; access < code.nest.access_count; ++access) {
+    const Kind kind = code.accesses[access].kind;
+    const bool across_rows =
+        box.stride(access, rows.axis) == 0 && box.stride(access, order.loops.back().axis) != 0;
+    if (kind != Kind::Load && !(kind == Kind::Reduce && across_rows)) return;
+  }
+  for (int access = 0; access < code.nest.access_count; ++access) box.stride(access, rows.axis) *= kGroup;
+  rows.extent /= kGroup;
+  order.unrolled.push_back({.axis = rows.axis, .extent = kGroup, .stride_divisor = kGroup});
+}
+
 }  // namespace rushlight::cpu

@@ -38,6 +38,8 @@ struct Loop {
   int64_t spread = 0;
   /// If its outermost axis is the one cut into pieces, the iterations that one step along that spans.
   int64_t cut_scale = 0;
+  /// For a loop within each step along its axis, into how many parts it divides that step.
+  int64_t stride_divisor = 1;
 };
 
 struct LoopOrder {
@@ -57,5 +59,9 @@ double least_cycles_per_point(const NestCode& code);
 
 /// The box has points. Its extent along `cut_axis` may shrink at run time, so no loop depends on that.
 LoopOrder order_loops(const NestCode& code, const Box& box, int cut_axis = kNoAxis);
+
+/// Where a light body only reduces across rows, takes several rows at a time so that it updates the
+/// accumulators less often. Rewrites the strides of the rows in the box.
+void group_reduced_rows(const NestCode& code, const Box& box, LoopOrder& order);
 
 }  // namespace rushlight::cpu

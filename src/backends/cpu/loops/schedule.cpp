@@ -8,6 +8,8 @@ using Kind = LoopStep::Kind;
 /// Packing a row costs about what reading it a few times does.
 constexpr double kReadsThatPayForPacking = 6;
 constexpr int64_t kLongestPackedRow = 1 << 14;
+/// Float64 sums have no wider type to be carried in, so long rows are summed block by block.
+constexpr int64_t kFloat64SumBlock = 4096;
 
 /// Reserves whole cache lines, so that no two tasks share one.
 size_t reserve(size_t& bytes, int64_t count, DType dtype) {
@@ -91,7 +93,8 @@ class StageScheduler {
     layout.start.offset += box_.offset(access) * layout.item_bytes;
     if (home.base != Place::kTaskScratch) layout.start.cut_stride = cut_stride(access) * layout.item_bytes;
     for (const Loop& loop : order_.loops) layout.strides.push_back(box_.stride(access, loop.axis));
-    for (const Loop& loop : order_.unrolled) layout.unrolled.push_back(box_.stride(access, loop.axis));
+    for (const Loop& loop : order_.unrolled)
+      layout.unrolled.push_back(box_.stride(access, loop.axis) / loop.stride_divisor);
 
     AccessForm& form = variant_.accesses[access];
     if (layout.strides.empty()) {
@@ -104,6 +107,10 @@ class StageScheduler {
       const auto outer_loops =
           std::span(layout.strides.data(), std::max<size_t>(layout.strides.size(), 1) - 1);
       form.accumulates = spans_tasks || std::ranges::find(outer_loops, 0) != outer_loops.end();
+      if (is_long_float64_sum(info, layout)) {
+        form.accumulates = true;
+        limit_columns(kFloat64SumBlock);
+      }
       if (form.accumulates) accumulate(access, layout);
     }
     if (!layout.strides.empty()) classify(info, layout, form);
@@ -121,16 +128,29 @@ class StageScheduler {
     form.walk = Walk::Strided;
     if (info.kind == Kind::Position) return;
     if (by_column == 1) form.walk = Walk::Adjacent;
-    if (by_column == 2 && layout.item_bytes == 4) form.walk = Walk::Alternate;
+    if (by_column == 2 && layout.item_bytes == 4) {
+      const bool fills_gaps =
+          !layout.unrolled.empty() && layout.unrolled.back() == 1 && order_.unrolled.back().extent == 2;
+      const bool copies = (info.kind == Kind::Load || info.kind == Kind::Store) && !info.indexed;
+      form.walk = fills_gaps && copies ? Walk::PairStart : Walk::Alternate;
+    }
 
     // Short calls keep the cache lines that the next row needs again: a transpose's, or an accumulator's.
     const int64_t column_bytes = std::abs(by_column) * static_cast<int64_t>(layout.item_bytes);
     const bool shares_lines =
         by_row != 0 ? std::abs(by_row) < std::abs(by_column) : info.writes() && loops > 1;
     if (!shares_lines) return;
-    const int64_t columns = column_bytes >= 256 ? 64 : column_bytes > 8 ? 256 : 2048;
+    limit_columns(column_bytes >= 256 ? 64 : column_bytes > 8 ? 256 : 2048);
+  }
+
+  void limit_columns(int64_t columns) {
     if (result_.columns_per_call == 0 || columns < result_.columns_per_call)
       result_.columns_per_call = columns;
+  }
+
+  bool is_long_float64_sum(const AccessInfo& info, const Layout& layout) const {
+    return info.op == ScalarOp::Add && info.dtype == DType::Float64 && !layout.strides.empty() &&
+           layout.strides.back() == 0 && order_.loops.back().extent >= 2 * kFloat64SumBlock;
   }
 
   /// What many points read is not written by this phase, so it may be copied beforehand.
@@ -276,6 +296,7 @@ class KernelScheduler {
       schedule_identities(index);
     } else {
       LoopOrder order = order_loops(*bound.code, bound.box);
+      group_reduced_rows(*bound.code, bound.box, order);
       phase.cut = cut_loops(*bound.code, bound.box, order, threads);
       const Loop* cut = std::ranges::find(order.loops, 1, &Loop::cut_scale);
       schedule_stage(index, order, cut == order.loops.end() ? kNoAxis : cut->axis, phase);

@@ -18,7 +18,10 @@ class Unroller {
   UnrolledBody run() && {
     for (const AccessForm& form : variant_.accesses) {
       first_streams_.push_back(static_cast<int32_t>(result_.streams.size()));
-      result_.streams.insert(result_.streams.end(), variant_.copies(form.unrolled_along), form);
+      for (int stream = 0; stream < variant_.copies(form.unrolled_along); ++stream) {
+        result_.streams.push_back(form);
+        if (form.walk == Walk::PairStart && stream % 2 == 1) result_.streams.back().walk = Walk::PairEnd;
+      }
     }
     for (size_t index = 0; index < body_.size(); ++index) {
       const LoopStep& step = body_[index];

@@ -16,6 +16,8 @@ enum class Walk : uint8_t {
   PerRow,     // Not at all.
   Adjacent,   // By one element.
   Alternate,  // By two elements of 32 bits.
+  PairStart,  // As Alternate, with the next stream visiting the elements in between.
+  PairEnd,    // That next stream.
   Strided,    // By any other distance.
 };
 

@@ -56,6 +56,7 @@ class Vectorizer {
   void add_loop(Block block, int vectors) {
     builder_.enter(block, vectors);
     values_.assign(steps_.size(), {});
+    pairs_.assign(forms_.size(), {});
     remaining_ = active_[0] = active_[1] = {};
     bool writing = false;
     for (size_t index = 0; index < steps_.size(); ++index) {
@@ -161,6 +162,30 @@ class Vectorizer {
     return place;
   }
 
+  static bool is_paired(const Place& place) {
+    return place.walk == Walk::PairStart || place.walk == Walk::PairEnd;
+  }
+
+  /// Both streams of a pair, as one of 64-bit elements.
+  Place pair_of(const Place& place) {
+    const int32_t start = place.stream - (place.walk == Walk::PairEnd);
+    program_.streams[start].column_bytes = 8;
+    return {start, DType::Int64, Walk::Adjacent};
+  }
+
+  Lanes load_from_pair(const Place& place) {
+    Lanes& pair = pairs_[pair_of(place).stream];
+    if (!pair) pair = load(pair_of(place));
+    return builder_.narrow(place.walk == Walk::PairEnd ? pair >> 32 : pair, Int32).as(lane_type(place.dtype));
+  }
+
+  void store_into_pair(const Place& place, const Lanes& value) {
+    Lanes& start = pairs_[pair_of(place).stream];
+    const Lanes wide = builder_.widen(value.bits(), Int64);
+    if (place.walk == Walk::PairEnd) return store(pair_of(place), start | wide << 32);
+    start = wide & wide.with_bits(0xFFFFFFFF);
+  }
+
   bool takes_whole_registers(const Place& place) const {
     const bool maskable = item_size(place.dtype) >= 4 || program_.target.masks_every_access;
     return place.walk == Walk::Adjacent && (maskable || !is_partial());
@@ -189,6 +214,7 @@ class Vectorizer {
 
   Lanes load(const Place& place) {
     if (place.walk <= Walk::PerRow) return load_one(place, block_of(place.walk));
+    if (is_paired(place)) return load_from_pair(place);
     const VectorType type = memory_type(place.dtype);
     if (place.walk == Walk::Alternate) {
       // The elements are the lower halves of 64-bit lanes. The very last upper half may lie past the end.
@@ -207,6 +233,7 @@ class Vectorizer {
   }
 
   void store(const Place& place, const Lanes& value) {
+    if (is_paired(place)) return store_into_pair(place, value);
     const Lanes stored = before_store(value, place.dtype);
     if (place.walk == Walk::Alternate) {
       const Lanes pairs = builder_.widen(stored.bits(), Int64);
@@ -319,6 +346,7 @@ class Vectorizer {
 
   // These belong to the current loop.
   std::vector<Lanes> values_;
+  std::vector<Lanes> pairs_;  // By the stream that starts them.
   Lanes remaining_;
   std::array<Lanes, 2> active_;  // For 32 and 64 bits.
 };
