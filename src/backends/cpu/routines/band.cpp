@@ -2,14 +2,14 @@
 
 namespace rushlight::cpu {
 
-Band::PhasedAxis::PhasedAxis(const Axis& whole)
-    : axis(whole), reach((whole.taps - 1) * whole.spacing / whole.step) {
+Band::PhasedAxis::PhasedAxis(const Axis& whole, bool phase_for_each_tap) : axis(whole) {
   for (int64_t tap = 0; tap < axis.taps; ++tap) {
-    const int64_t distance = tap * axis.spacing, phase = axis.start + distance % axis.step;
+    reach = phase_for_each_tap ? 0 : tap * axis.spacing / axis.step;
+    const int64_t phase = axis.start + tap * axis.spacing - reach * axis.step;
     const int64_t index = std::find(phases.begin(), phases.end(), phase) - phases.begin();
     if (index == std::ssize(phases)) phases.push_back(phase);
     tap_phases.push_back(index);
-    tap_shifts.push_back(distance / axis.step);
+    tap_shifts.push_back(reach);
   }
 }
 
@@ -21,11 +21,13 @@ Range Band::PhasedAxis::inside(int64_t phase, int64_t first, int64_t count) cons
   return {begin, elements_before(axis.inputs) - begin};
 }
 
-Band::Band(const Axis& rows, const Axis& columns, int64_t most_rows) : rows_(rows), columns_(columns) {
+Band::Band(const Axis& rows, const Axis& columns, int64_t most_rows, bool dense)
+    : rows_(rows, false), columns_(columns, dense) {
   const int64_t width = columns.outputs + columns_.reach;
   int64_t shared_zeros = columns_.reach;
   for (const int64_t phase : columns_.phases) {
     const Range inside = columns_.inside(phase, 0, width);
+    columns_inside_.push_back(inside);
     shared_zeros = std::min({shared_zeros, inside.first, width - inside.end()});
   }
   pitch_ = width - shared_zeros;
@@ -44,8 +46,9 @@ void Band::fill(float* band, Planes<const float> input, int64_t image, Range cha
   std::fill_n(band, channels.count * size, 0.0F);
   for (const int64_t row_phase : rows_.phases) {
     const Range rows = rows_.inside(row_phase, output_rows.first, output_rows.count + rows_.reach);
-    for (const int64_t column_phase : columns_.phases) {
-      const Range columns = columns_.inside(column_phase, 0, pitch_);
+    for (size_t index = 0; index < columns_.phases.size(); ++index) {
+      const int64_t column_phase = columns_.phases[index];
+      const Range columns = columns_inside_[index];
       float* to = band + rows.first * pitch_ + columns.first;
       band += phase_size_;
       if (rows.count == 0 || columns.count == 0) continue;

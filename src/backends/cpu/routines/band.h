@@ -12,7 +12,8 @@ namespace rushlight::cpu {
 /// neighbouring outputs still read neighbouring elements. The zeros after one row are those before the next.
 class Band {
  public:
-  Band(const Axis& rows, const Axis& columns, int64_t most_rows);
+  /// A dense band has a phase for every column tap. It is larger, but leaves no unused outputs between rows.
+  Band(const Axis& rows, const Axis& columns, int64_t most_rows, bool dense = false);
 
   int64_t pitch() const { return pitch_; }
   int64_t channel_size() const {
@@ -27,7 +28,7 @@ class Band {
 
  private:
   struct PhasedAxis {
-    explicit PhasedAxis(const Axis& whole);
+    PhasedAxis(const Axis& whole, bool phase_for_each_tap);
 
     /// Of the first `count` elements of a phase, from element `first`, those that lie inside the input.
     Range inside(int64_t phase, int64_t first, int64_t count) const;
@@ -35,10 +36,11 @@ class Band {
     Axis axis;
     Ints phases;  // The input position of each one's first element.
     Ints tap_phases, tap_shifts;
-    int64_t reach;  // The greatest shift.
+    int64_t reach = 0;  // The greatest shift.
   };
 
   PhasedAxis rows_, columns_;
+  SmallVector<Range, 8> columns_inside_;  // For each column phase.
   int64_t pitch_ = 0, phase_size_ = 0;
 };
 

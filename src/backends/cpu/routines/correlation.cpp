@@ -13,9 +13,17 @@ struct TaskSize {
   int64_t rows, channels;
 };
 
+/// With a dense band, results go straight to the output. That repays the larger copy if it serves many
+/// channels.
+bool suits_dense_band(const Correlation& c) {
+  return c.output_channels >= 4 * c.columns.taps && c.output.column_stride == 1 &&
+         c.output.row_stride == c.columns.outputs;
+}
+
 TaskSize task_size(const Correlation& c, int64_t threads) {
   constexpr int64_t kMostPixels = 1024;  // Results wait in cache until they are copied out.
-  const Band one_row(c.rows, c.columns, 1), two_rows(c.rows, c.columns, 2);
+  const Band one_row(c.rows, c.columns, 1, suits_dense_band(c)),
+      two_rows(c.rows, c.columns, 2, suits_dense_band(c));
   const int64_t channel_budget = kCacheBudgetBytes / static_cast<int64_t>(sizeof(float)) / c.input_channels;
   const int64_t rows_in_budget =
       1 + (channel_budget - one_row.channel_size()) / (two_rows.channel_size() - one_row.channel_size());
@@ -49,13 +57,35 @@ struct Task {
   Range rows, channels;
 };
 
+/// How many last pixels of a small band are cheaper as dot products than in a nearly empty vector.
+int64_t leftover_pixels(const Correlation& c, int64_t span, int64_t lanes) {
+  constexpr int64_t kMostVectors = 16, kLeastDepth = 128;
+  const Planes<const float>& w = c.weights;
+  const bool filters_in_line =
+      w.column_stride == 1 && w.row_stride == c.columns.taps && w.channel_stride == c.taps();
+  const bool pays =
+      span < kMostVectors * lanes && span % lanes <= lanes / 4 && c.input_channels * c.taps() >= kLeastDepth;
+  return filters_in_line && pays ? span % lanes : 0;
+}
+
 void run_task(const Correlation& c, const Band& band, const Term* terms, const Task& task) {
-  const int64_t lanes = matrix_kernels<float>().lanes, size = c.input_channels * band.channel_size();
+  const MatrixKernels<float>& kernels = matrix_kernels<float>();
+  const int64_t lanes = kernels.lanes, size = c.input_channels * band.channel_size(),
+                depth = c.input_channels * c.taps();
   const int64_t span = band.span(task.rows.count), stride = round_up(span, lanes);
-  const Scratch<float> input(size + lanes), results(kRowStep * stride);
+  const int64_t leftover = leftover_pixels(c, span, lanes), in_vectors = span - leftover;
+  const bool in_place =
+      band.pitch() == c.output.row_stride && band.pitch() == c.columns.outputs && c.output.column_stride == 1;
+  const Scratch<float> input(size + lanes), leftover_inputs(leftover * depth),
+      staged(in_place ? 0 : kRowStep * stride);
   band.fill(input.data(), c.input, task.image, {task.group * c.input_channels, c.input_channels}, task.rows);
   std::fill_n(input.data() + size, lanes, 0.0F);
+  for (int64_t pixel = 0; pixel < leftover; ++pixel)
+    for (int64_t term = 0; term < depth; ++term)
+      leftover_inputs[pixel * depth + term] = input[terms[term].b + in_vectors + pixel];
 
+  // A row of the band straddles cache lines, and the last is the one not yet seen.
+  const int64_t ahead = band.channel_size() * ceil_div(8, c.taps()) + lanes - 1;
   int64_t filters[kRowStep];
   float biases[kRowStep];
   for (int64_t first = task.channels.first; first < task.channels.end(); first += kRowStep) {
@@ -65,18 +95,24 @@ void run_task(const Correlation& c, const Band& band, const Term* terms, const T
       filters[index] = task.group * c.weight_group_stride + (first + index) * c.weights.image_stride;
       biases[index] = c.bias.data ? c.bias(channel + index, 0) : 0;
     }
-    multiply_indexed({count,
-                      span,
-                      c.input_channels * c.taps(),
-                      c.weights.data,
-                      filters,
-                      input.data(),
-                      terms,
-                      {results.data(), stride},
-                      biases});
-    Planes<float> to = c.output;
-    to.data = &c.output.plane(task.image, channel)(task.rows.first, 0);
-    copy_planes(count, task.rows.count, c.columns.outputs, {results.data(), 0, stride, band.pitch(), 1}, to);
+    Planes<float> output = c.output;
+    output.data = &c.output.plane(task.image, channel)(task.rows.first, 0);
+    const Matrix<float> results =
+        in_place ? Matrix<float>{output.data, output.channel_stride} : Matrix<float>{staged.data(), stride};
+    multiply_indexed(
+        {count, in_vectors, depth, c.weights.data, filters, input.data(), terms, ahead, results, biases});
+    if (leftover > 0) {
+      kernels.multiply_by_dots({leftover,
+                                count,
+                                depth,
+                                {leftover_inputs.data(), depth},
+                                {c.weights.data + filters[0], 1, c.weights.image_stride},
+                                results.from(0, in_vectors).transposed(),
+                                {biases, 0}});
+    }
+    if (!in_place)
+      copy_planes(count, task.rows.count, c.columns.outputs, {staged.data(), 0, stride, band.pitch(), 1},
+                  output);
   }
 }
 
@@ -105,7 +141,7 @@ double CorrelationShape::cost() const {
 void correlate(const Correlation& c) {
   const int64_t threads = threads_for(c.cost());
   const TaskSize size = task_size(c, threads);
-  const Band band(c.rows, c.columns, size.rows);
+  const Band band(c.rows, c.columns, size.rows, suits_dense_band(c));
   const Scratch<Term> terms(c.input_channels * c.taps());
   list_terms(c, band, terms.data());
   const int64_t bands = ceil_div(c.rows.outputs, size.rows),

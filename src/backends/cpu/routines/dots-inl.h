@@ -74,8 +74,10 @@ void dot_tile(const Product<T>& p, int64_t row, int64_t column, uintptr_t ahead,
   int64_t offset = 0;
   for (const int64_t whole = p.depth - p.depth % kLanes<T>; offset < whole;
        offset += kLanes<T>, ahead += pace) {
-    HWY_UNROLL(4)
-    for (size_t byte = 0; byte < kDotColumns * sizeof(Vector<T>); byte += 64) prefetch(ahead + byte);
+    if (pace > 0) {
+      HWY_UNROLL(4)
+      for (size_t byte = 0; byte < kDotColumns * sizeof(Vector<T>); byte += 64) prefetch(ahead + byte);
+    }
     tile.template add_terms<true>(offset, kLanes<T>);
   }
   if (offset < p.depth) tile.template add_terms<false>(offset, p.depth - offset);
@@ -108,9 +110,9 @@ HWY_INLINE void dot_tile_of(int64_t rows, const Product<T>& p, int64_t row, int6
 
 template <class T>
 void multiply_by_dots(const Product<T>& p) {
-  const int64_t tiles = ceil_div(p.rows, kDotRows), rows_each = even_piece(p.rows, kDotRows);
-  // The tiles that share some columns also share the fetching of the next ones, taken to follow in memory.
-  const int64_t pace = ceil_div(kDotColumns * sizeof(Vector<T>), tiles);
+  const int64_t tiles = ceil_div(p.rows, kDotRows), rows_each = tiles == 1 ? p.rows : ceil_div(p.rows, tiles);
+  // The tiles that share some columns also share the fetching of the next ones, if those follow in memory.
+  const int64_t pace = p.b.column_stride == p.depth ? ceil_div(kDotColumns * sizeof(Vector<T>), tiles) : 0;
   const int64_t column_bytes = p.b.column_stride * static_cast<int64_t>(sizeof(T));
   for (int64_t column = 0; column < p.columns; column += kDotColumns) {
     uintptr_t ahead = reinterpret_cast<uintptr_t>(&p.b(0, column)) + kDotColumns * column_bytes;

@@ -19,6 +19,15 @@ struct Lookahead {
   bool output_first = false;  // Whether the product's own output may be far from the core too.
 };
 
+/// The memory of a matrix whose rows or columns are contiguous; otherwise nothing.
+template <class T>
+Lookahead lookahead_for(Matrix<T> matrix, int64_t rows, int64_t columns) {
+  constexpr auto kSize = static_cast<int64_t>(sizeof(T));
+  if (matrix.column_stride == 1) return {matrix.data, rows, columns * kSize, matrix.row_stride * kSize};
+  if (matrix.row_stride == 1) return {matrix.data, columns, rows * kSize, matrix.column_stride * kSize};
+  return {};
+}
+
 /// Where one term of every sum finds its factors, in elements from a's row and from b's column.
 struct Term {
   int64_t a, b;
@@ -32,6 +41,7 @@ struct IndexedProduct {
   const int64_t* a_rows = nullptr;
   const float* b = nullptr;
   const Term* terms = nullptr;
+  int64_t b_ahead = 0;  // From where one term reads b to where a term soon after it will.
   Matrix<float> c;
   const float* bias = nullptr;
   bool accumulate = false;
@@ -54,7 +64,7 @@ struct MatrixKernels {
 template <class T>
 const MatrixKernels<T>& matrix_kernels();
 
-/// Reads b and writes c in whole vectors, past `columns`. Needs a unit column stride in c.
+/// Reads b in whole vectors, past `columns`. Needs a unit column stride in c.
 void multiply_indexed(const IndexedProduct& product);
 
 /// A block of attention scores with one row for each key and one lane for each query, so that softmax needs

@@ -47,7 +47,17 @@ Product<T> batch_item(Product<T> p, const Batch& batch, int64_t item) {
   return p;
 }
 
-/// A small output with very long sums has too few blocks to share, so the sums are shared instead.
+/// Whether threads should each take some terms of every sum: when the output has too few blocks to share, or
+/// when a few rows meet a b that is then read in long runs rather than in slices of each row.
+template <class T>
+bool shares_depth(const Product<T>& p, int64_t threads) {
+  constexpr int64_t kSmallSide = 64, kLongSum = 1024, kFewRows = 8, kLongRun = 2048;
+  if (threads == 1 || (p.rows > 1 && p.c.row_stride != p.columns)) return false;
+  if (p.rows <= kFewRows && p.b.column_stride == 1 && p.columns < kLongRun * threads)
+    return p.depth >= kSmallSide * threads;
+  return p.rows <= kSmallSide && p.columns <= kSmallSide && p.depth >= kLongSum * threads;
+}
+
 template <class T>
 void multiply_sharing_depth(const Product<T>& p, int64_t threads) {
   const int64_t depth = ceil_div(p.depth, threads), parts = ceil_div(p.depth, depth);
@@ -86,11 +96,8 @@ void multiply_batch(Arrays inputs, const Array& output) {
                 threads_each = threads_for(cost_of(p));
   if (items % threads == 0 || items >= 4 * threads || threads_each < threads / 2 + 1)
     return for_each_item(items, threads, [&](int64_t item) { multiply(batch_item(p, batch, item), 1); });
-  constexpr int64_t kSmallOutput = 64 * 64, kLongSum = 1024;
-  const bool shares_depth = p.rows * p.columns <= kSmallOutput && p.depth >= kLongSum * threads_each &&
-                            (p.rows == 1 || p.c.row_stride == p.columns);
-  for (int64_t item = 0; item < items; ++item)
-    (shares_depth ? multiply_sharing_depth<T> : multiply<T>)(batch_item(p, batch, item), threads_each);
+  const auto method = shares_depth(p, threads_each) ? multiply_sharing_depth<T> : multiply<T>;
+  for (int64_t item = 0; item < items; ++item) method(batch_item(p, batch, item), threads_each);
 }
 
 }  // namespace

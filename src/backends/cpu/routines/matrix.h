@@ -13,6 +13,7 @@ constexpr int64_t round_up(int64_t value, int64_t step) { return ceil_div(value,
 /// The length of equal pieces, none much longer than `limit`, that cover `total`; a multiple of `step`.
 constexpr int64_t even_piece(int64_t total, int64_t limit, int64_t step = 1) {
   total = std::max<int64_t>(total, 1);
+
   return round_up(ceil_div(total, ceil_div(total, std::max(limit, step))), step);
 }
 

@@ -21,13 +21,6 @@ constexpr int64_t kFirstLevelBytes = 16 << 10;
 template <class T>
 constexpr int64_t kSize = sizeof(T);
 
-template <class T>
-Lookahead lookahead_for(Matrix<const T> matrix, int64_t rows, int64_t columns) {
-  if (matrix.column_stride == 1) return {matrix.data, rows, columns * kSize<T>, matrix.row_stride * kSize<T>};
-  if (matrix.row_stride == 1) return {matrix.data, columns, rows * kSize<T>, matrix.column_stride * kSize<T>};
-  return {};
-}
-
 /// Few rows against columns that lie along memory: b is read once, in place.
 template <class T>
 void multiply_by_dots(const Product<T>& whole) {

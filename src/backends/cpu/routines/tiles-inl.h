@@ -27,6 +27,7 @@ struct Tile {
   const T* a_rows[kRows];
 
   HWY_INLINE void start_row(int row, const T* a_row, T initial) {
+    hide_from_optimizer(a_row);
     a_rows[row] = a_row;
     HWY_UNROLL(4)
     for (int v = 0; v < kVectors; ++v) sums[row][v] = splat(initial);
@@ -54,29 +55,25 @@ struct Tile {
     }
   }
 
-  HWY_INLINE void add(const T* from, int64_t stride, int64_t last_lanes) {
-    HWY_UNROLL(8)
-    for (int row = 0; row < kRows; ++row) {
-      HWY_UNROLL(4)
-      for (int v = 0; v < kVectors; ++v) {
-        const T* at = from + row * stride + v * kLanes<T>;
-        sums[row][v] += v + 1 < kVectors ? load(at) : load_first(at, last_lanes);
+  /// Writes at most `columns` of each row. Adding the addend last makes sums blocked.
+  HWY_INLINE void finish(Matrix<const T> addend, Matrix<T> c, int64_t columns) {
+    constexpr int kLast = kVectors - 1;
+    const int64_t last_lanes = std::min(columns - kLast * kLanes<T>, kLanes<T>);
+    if (addend.data) {
+      HWY_UNROLL(8)
+      for (int row = 0; row < kRows; ++row) {
+        const T* from = addend.data + row * addend.row_stride;
+        HWY_UNROLL(4)
+        for (int v = 0; v < kLast; ++v) sums[row][v] += load(from + v * kLanes<T>);
+        sums[row][kLast] += load_first(from + kLast * kLanes<T>, last_lanes);
       }
     }
-  }
-
-  HWY_INLINE void write(T* to, int64_t stride, int64_t last_lanes) const {
     HWY_UNROLL(8)
     for (int row = 0; row < kRows; ++row) {
+      T* to = c.data + row * c.row_stride;
       HWY_UNROLL(4)
-      for (int v = 0; v < kVectors; ++v) {
-        T* at = to + row * stride + v * kLanes<T>;
-        if (v + 1 < kVectors) {
-          store(sums[row][v], at);
-        } else {
-          store_first(sums[row][v], at, last_lanes);
-        }
-      }
+      for (int v = 0; v < kLast; ++v) store(sums[row][v], to + v * kLanes<T>);
+      store_first(sums[row][kLast], to + kLast * kLanes<T>, last_lanes);
     }
   }
 };
@@ -127,11 +124,9 @@ struct StridedTiles {
       hide_from_optimizer(a_offset);
       hide_from_optimizer(b);
     };
-    if constexpr (kRows >= 4 && kLanes < T >> 1) {
+    if constexpr (kRows >= 4 && kVectors > 1 && kLanes < T >> 1) {
       // Fetches first this tile's part of c, and then some of what the caller needs next.
-      constexpr auto kSize = static_cast<int64_t>(sizeof(T));
-      Walk output({&p.c(row, column), output_first ? kRows : 0, kVectors * kLanes<T> * kSize,
-                   p.c.row_stride * kSize});
+      Walk output(lookahead_for(p.c.from(row, column), output_first ? kRows : 0, kVectors * kLanes<T>));
       HWY_UNROLL(1)
       for (Walk* walk : {&output, &next}) {
         Walk in_registers = *walk;
@@ -148,9 +143,7 @@ struct StridedTiles {
       }
     }
     for (; left > 0; --left) add_next_term();
-    const int64_t last_lanes = std::min(p.columns - column - (kVectors - 1) * kLanes<T>, kLanes<T>);
-    if (p.addend.data) tile.add(&p.addend(row, column), p.addend.row_stride, last_lanes);
-    tile.write(&p.c(row, column), p.c.row_stride, last_lanes);
+    tile.finish(p.addend.from(row, column), p.c.from(row, column), p.columns - column);
   }
 };
 
@@ -165,10 +158,26 @@ struct IndexedTiles {
     HWY_UNROLL(8)
     for (int r = 0; r < kRows; ++r) tile.start_row(r, p.a + p.a_rows[row + r], p.bias ? p.bias[row + r] : 0);
     const float* b = p.b + column;
-    for (const Term *term = p.terms, *end = term + p.depth; term != end; ++term)
-      tile.add_term(term->a, b + term->b);
-    if (p.accumulate) tile.add(&p.c(row, column), p.c.row_stride, kLanes<float>);
-    tile.write(&p.c(row, column), p.c.row_stride, kLanes<float>);
+    const int64_t b_ahead = p.b_ahead;
+    hide_from_optimizer(b);
+    const Term *term = p.terms, *end = term + p.depth;
+    const auto add_next_term = [&]() __attribute__((always_inline)) {
+      const float* b_row = b + term->b;
+      hide_from_optimizer(b_row);
+      if (kRows >= 4) tile.prefetch_row(b_row, b_ahead);
+      tile.add_term(term++->a, b_row);
+    };
+    if constexpr (kRows >= 4 && kVectors > 1 && kLanes < float >> 1) {
+      // Rows of c are far apart, and stores that miss the cache complete one at a time.
+      Walk output(lookahead_for(p.c.from(row, column), kRows, kVectors * kLanes<float>));
+      for (const Term* last = term + (p.depth > output.lines ? output.lines : 0); term != last;) {
+        output.step();
+        add_next_term();
+      }
+    }
+    while (term != end) add_next_term();
+    tile.finish(p.accumulate ? p.c.from(row, column) : Matrix<float>{}, p.c.from(row, column),
+                p.columns - column);
   }
 };
 

@@ -35,7 +35,7 @@ int64_t Tiling::tiles_in(int64_t block) const {
 Lookahead Tiling::lookahead(int64_t block, Planes<const float> planes, Range channels, bool is_input) const {
   if (block >= blocks() || blocks_across_ > 1 || planes.column_stride != 1 || planes.row_stride <= 0)
     return {};
-  constexpr auto kSize = static_cast<int64_t>(sizeof(float));
+
   const Patch patch = patch_of(block);
   Range rows{patch.rows.first * kTileSide, patch.rows.count * kTileSide};
   rows = is_input ? clipped({rows.first + shape_.rows.start, rows.count + kWindowSide - kTileSide},
@@ -43,10 +43,11 @@ Lookahead Tiling::lookahead(int64_t block, Planes<const float> planes, Range cha
                   : clipped(rows, shape_.rows.outputs);
   if (rows.count == 0) return {};
   const bool images_follow = planes.image_stride == channels.count * planes.channel_stride;
-  return {&planes.plane(patch.images.first, channels.first)(rows.first, 0),
-          channels.count * (images_follow ? patch.images.count : 1),
-          rows.count * std::min(planes.row_stride, shape_.columns.inputs + shape_.columns.outputs) * kSize,
-          planes.channel_stride * kSize};
+  const int64_t width =
+      std::min(planes.row_stride, is_input ? shape_.columns.inputs : shape_.columns.outputs);
+  const Matrix<const float> runs{&planes.plane(patch.images.first, channels.first)(rows.first, 0),
+                                 planes.channel_stride};
+  return lookahead_for(runs, channels.count * (images_follow ? patch.images.count : 1), rows.count * width);
 }
 
 void Tiling::transform(int64_t block, Planes<const float> planes, const Window& window, Range channels,

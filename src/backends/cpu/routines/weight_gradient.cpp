@@ -10,8 +10,13 @@
 namespace rushlight::cpu {
 namespace {
 
-constexpr int64_t kPixelsPerStep = 256;
 constexpr int64_t kMostOutputChannels = 128;
+
+/// The length of the sums in one product, chosen so that its operands stay in cache.
+int64_t pixels_per_step(const CorrelationShape& shape) {
+  constexpr int64_t kElements = 32 << 10, kLeast = 256, kMost = 2048;
+  return std::clamp(kElements / (shape.input_channels + shape.output_channels), kLeast, kMost);
+}
 
 /// A block of one group's weights, summed over some of the samples. A sample is a band of one image.
 struct Task {
@@ -25,8 +30,8 @@ class WeightGradient {
       : shape_(shape),
         input_(input),
         gradient_(gradient),
-        band_rows_(even_piece(shape.rows.outputs,
-                              std::max(kPixelsPerStep / shape.columns.outputs, 2 * shape.rows.spacing))),
+        band_rows_(even_piece(shape.rows.outputs, std::max(pixels_per_step(shape) / shape.columns.outputs,
+                                                           2 * shape.rows.spacing))),
         bands_(ceil_div(shape.rows.outputs, band_rows_)),
         band_(shape.rows, shape.columns, band_rows_) {}
 
@@ -81,7 +86,8 @@ class WeightGradient {
     const int64_t columns = shape_.columns.outputs, pixels = band_rows_ * columns;
     const int64_t band_size = task.inputs.count * band_.channel_size();
     // Small images go several at a time, to keep the sums long.
-    const int64_t together = bands_ == 1 ? even_piece(task.samples.count, kPixelsPerStep / pixels) : 1;
+    const int64_t together =
+        bands_ == 1 ? even_piece(task.samples.count, pixels_per_step(shape_) / pixels) : 1;
     const Scratch<int64_t> offsets(weights);
     const Scratch<Term> terms(together * pixels);
     const Scratch<float> bands(together * band_size), gradients(together * pixels * stride),
@@ -106,6 +112,7 @@ class WeightGradient {
                         offsets.data(),
                         gradients.data(),
                         terms.data(),
+                        4 * stride,
                         {sums.data(), stride},
                         nullptr,
                         first > task.samples.first});

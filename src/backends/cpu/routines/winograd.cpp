@@ -13,13 +13,14 @@ namespace rushlight::cpu {
 namespace {
 
 constexpr int64_t kLeastChannels = 16;
-constexpr int64_t kLeastTiles = 12;
+constexpr int64_t kLeastTiles = 8;
 // Sizes in channels of one point; the buffers are 36 times as large.
 constexpr int64_t kMostSharedFilters = 4096;
 constexpr int64_t kSharedBlock = 2048;
-constexpr int64_t kStreamedBlock = 4096;
+constexpr int64_t kStreamedBlock = 6400;
+constexpr int64_t kStreamedTiles = 50;
 constexpr int64_t kStreamedInputs = 64;
-constexpr int64_t kStreamedOutputs = 32;
+
 constexpr int64_t kGradientTiles = 32;
 constexpr int64_t kGradientInputs = 64;
 constexpr int64_t kGradientOutputs = 64;
@@ -111,45 +112,48 @@ bool correlate_with_shared_filters(const Correlation& c, int64_t threads) {
   return finite;
 }
 
-Lookahead lookahead_for(Planes<const float> weights, Range inputs, Range outputs) {
-  constexpr auto kSize = static_cast<int64_t>(sizeof(float));
-  if (outputs.count <= 0 || weights.channel_stride != kFilterTaps) return {};
-  return {weights.plane(outputs.first, inputs.first).data, outputs.count, inputs.count * kFilterTaps * kSize,
-          weights.image_stride * kSize};
+Lookahead filter_lookahead(Planes<const float> weights, Range inputs, Range outputs) {
+  if (weights.channel_stride != kFilterTaps) return {};
+  const Matrix<const float> filters{weights.plane(outputs.first, inputs.first).data, weights.image_stride};
+  return lookahead_for(filters, outputs.count, inputs.count * kFilterTaps);
 }
 
-/// For large filters: a large block of tiles stays in cache while the filters pass by it.
+/// How many outputs' filters to transform at once. With few tiles, a narrow strip is read fewer times.
+int64_t strip_width(const Tiling& tiling) { return tiling.most_tiles() <= kRowStep ? 32 : 64; }
+
+/// For large filters: the sums of a large block of tiles stay in cache while the filters pass by them.
 bool stream_filters(const Correlation& c, const Tiling& tiling, int64_t block, Range all_outputs) {
-  const int64_t count = tiling.tiles_in(block), depth = even_piece(c.input_channels, kStreamedInputs);
-  const PointScratch tiles(count, c.input_channels), sums(count, kStreamedOutputs),
-      filters(depth, kStreamedOutputs);
-  tiling.transform_inputs(block, c.input, {0, c.input_channels}, tiles);
-  const auto outputs_from = [&](int64_t first) {
-    return Range{first, std::min(kStreamedOutputs, all_outputs.end() - first)};
+  const int64_t count = tiling.tiles_in(block),
+                depth = even_piece(c.input_channels, kStreamedInputs, matrix_kernels<float>().lanes);
+  const int64_t width = strip_width(tiling), strips = ceil_div(all_outputs.count, width),
+                steps = ceil_div(c.input_channels, depth) * strips;
+  const PointScratch tiles(count, depth), sums(count, all_outputs.count), filters(depth, width);
+  const auto inputs_of = [&](int64_t step) { return piece(step / strips, depth, c.input_channels); };
+  const auto outputs_of = [&](int64_t step) {
+    const Range strip = piece(step % strips, width, all_outputs.count);
+    return Range{all_outputs.first + strip.first, strip.count};
   };
-  for (Range outputs = outputs_from(all_outputs.first); outputs.count > 0;
-       outputs = outputs_from(outputs.end())) {
-    for (int64_t step = 0; step * depth < c.input_channels; ++step) {
-      const Range inputs = piece(step, depth, c.input_channels);
-      const bool wraps = inputs.end() == c.input_channels;
-      transform_filters(c.weights, inputs, outputs, filters);
-      multiply_points({count, round_up(outputs.count, matrix_kernels<float>().lanes), inputs.count,
-                       tiles.at(0).from(0, inputs.first)},
-                      tiles, filters, sums, step > 0,
-                      {lookahead_for(c.weights, piece(wraps ? 0 : step + 1, depth, c.input_channels),
-                                     wraps ? outputs_from(outputs.end()) : outputs)});
-    }
-    if (!tiling.restore_outputs(block, sums, outputs, c.bias, c.output)) return false;
+  for (int64_t step = 0; step < steps; ++step) {
+    const Range inputs = inputs_of(step), outputs = outputs_of(step);
+    if (step % strips == 0) tiling.transform_inputs(block, c.input, inputs, tiles);
+    transform_filters(c.weights, inputs, outputs, filters);
+    PointMatrices strip_sums = sums;
+    strip_sums.data += outputs.first - all_outputs.first;
+    multiply_points(
+        {count, round_up(outputs.count, matrix_kernels<float>().lanes), inputs.count, tiles.at(0)}, tiles,
+        filters, strip_sums, inputs.first > 0,
+        {step + 1 < steps ? filter_lookahead(c.weights, inputs_of(step + 1), outputs_of(step + 1))
+                          : Lookahead{}});
   }
-  return true;
+  return tiling.restore_outputs(block, sums, all_outputs, c.bias, c.output);
 }
 
 bool correlate_with_streamed_filters(const Correlation& c, int64_t threads) {
-  constexpr int64_t kFewestTiles = 24;  // Enough to repay the transform of the filters.
-  const Tiling tiling(c, std::max(kStreamedBlock / c.input_channels, kFewestTiles));
-  const int64_t outputs =
-      round_up(ceil_div(c.output_channels, parts_to_share(tiling.blocks(), threads)), kStreamedOutputs);
-  const int64_t parts = ceil_div(c.output_channels, outputs);
+  const Tiling tiling(c, kStreamedTiles);
+  const int64_t fewest_parts = ceil_div(c.output_channels, kStreamedBlock / tiling.most_tiles());
+  const int64_t wanted_parts = fewest_parts * parts_to_share(tiling.blocks() * fewest_parts, threads);
+  const int64_t outputs = round_up(ceil_div(c.output_channels, wanted_parts), strip_width(tiling)),
+                parts = ceil_div(c.output_channels, outputs);
   std::atomic<bool> finite = true;
   for_each_item(tiling.blocks() * parts, threads, [&](int64_t item) {
     if (finite && !stream_filters(c, tiling, item / parts, piece(item % parts, outputs, c.output_channels)))
