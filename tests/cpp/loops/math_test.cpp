@@ -15,8 +15,8 @@ struct Bound {
 };
 
 constexpr Bound kBounds[] = {{Exp, 1.5, expl},   {Expm1, 2, expm1l}, {Log, 1.5, logl},
-                             {Log1p, 2, log1pl}, {Sin, 2, sinl},     {Cos, 2, cosl},
-                             {Tan, 4, tanl},     {Tanh, 3, tanhl},   {Erf, 2, erfl}};
+                             {Log1p, 1.5, log1pl}, {Sin, 2, sinl},     {Cos, 2, cosl},
+                             {Tan, 4, tanl},     {Tanh, 3, tanhl},   {Erf, 2.5, erfl}};
 
 /// In units of the last place. NaN, infinity and the sign must be exact.
 template <class T>

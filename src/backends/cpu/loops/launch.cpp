@@ -29,12 +29,14 @@ class GeneratedKernel final : public Launchable {
 
  private:
   /// An eager operator's kernel serves every call with its dtypes and ranks, so several shapes take turns.
-  static constexpr size_t kRememberedSchedules = 8;
+  static constexpr size_t kRememberedSchedules = 16;
 
   const Schedule& schedule_for(IntSpan parameters) {
     const int threads = thread_count();
     const auto matches = [&](const Schedule& schedule) {
-      return schedule.threads == threads && std::ranges::equal(schedule.parameters, parameters);
+      // With a predicate this is no call to memcmp, and other sizes differ within the first few.
+      return schedule.threads == threads &&
+             std::ranges::equal(schedule.parameters, parameters, std::equal_to());
     };
     if (!schedules_.empty() && matches(schedules_[latest_])) return schedules_[latest_];
     latest_ = std::ranges::find_if(schedules_, matches) - schedules_.begin();

@@ -143,9 +143,23 @@ class Task {
   std::byte* own_scratch_;
 };
 
-}  // namespace
+/// Most small launches need nothing but their buffers and one call.
+bool is_one_call(const Schedule& schedule) {
+  if (schedule.stages.size() != 1 || schedule.scratch_bytes != 0) return false;
+  const ScheduledStage& stage = schedule.stages[0];
+  return stage.extents.size() == 2 && stage.cut_loop == kNoAxis && stage.columns_per_call == 0;
+}
 
-void run_schedule(const Schedule& schedule, std::span<void* const> buffers) {
+void run_one_call(const ScheduledStage& stage, void* const* buffers) {
+  uint64_t starts[kMaxStreams];
+  uint64_t* next = starts;
+  for (const Place& stream : stage.streams) {
+    *next++ = stream.offset + (stream.base >= 0 ? reinterpret_cast<uintptr_t>(buffers[stream.base]) : 0);
+  }
+  stage.function(starts, stage.strides.data(), stage.extents[0], stage.extents[1]);
+}
+
+void run_phases(const Schedule& schedule, std::span<void* const> buffers) {
   alignas(64) std::byte stack_scratch[kStackScratchBytes];
   const Allocation heap_scratch =
       schedule.scratch_bytes > kStackScratchBytes ? Allocation(schedule.scratch_bytes) : Allocation();
@@ -162,6 +176,12 @@ void run_schedule(const Schedule& schedule, std::span<void* const> buffers) {
     }
     first.combine_tasks();
   }
+}
+
+}  // namespace
+
+void run_schedule(const Schedule& schedule, std::span<void* const> buffers) {
+  is_one_call(schedule) ? run_one_call(schedule.stages[0], buffers.data()) : run_phases(schedule, buffers);
 }
 
 }  // namespace rushlight::cpu

@@ -37,6 +37,11 @@ void Encoder::encode_access(const Instruction& instruction) {
     case VectorOp::LoadLanes:
       if (size_of(dtype) >= 4 && block_ != Block::Partial && !is_indexed(instruction))
         return insert_lanes(instruction);
+      if (block_ == Block::Partial) {
+        // Stale bytes in the inactive lanes might be subnormals, which slow arithmetic down.
+        vxorps(xmm1, xmm1, xmm1);
+        vmovups(ptr[rsp], vector(1));
+      }
       copy_lanes(instruction);
       return load(to, ptr[rsp], dtype);
     case VectorOp::StoreOne:
