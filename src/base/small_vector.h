@@ -88,6 +88,12 @@ class SmallVector {
     for (size_t index = size_; index < count; ++index) new (data_ + index) T(value);
     size_ = static_cast<uint32_t>(count);
   }
+  /// Adds default-initialised elements, so numbers have no value yet.
+  void grow_to(size_t count) {
+    reserve(count);
+    for (size_t index = size_; index < count; ++index) new (data_ + index) T;
+    size_ = static_cast<uint32_t>(std::max<size_t>(count, size_));
+  }
   void clear() {
     std::destroy(begin(), end());
     size_ = 0;

@@ -11,6 +11,18 @@ namespace rushlight {
 DType default_float();
 void set_default_float(DType dtype);
 
+/// Sets the default float while an operator is traced again, to what it was when the operator was called.
+class DefaultFloatScope {
+ public:
+  explicit DefaultFloatScope(DType dtype) : outer_(default_float()) { set_default_float(dtype); }
+  DefaultFloatScope(const DefaultFloatScope&) = delete;
+  DefaultFloatScope& operator=(const DefaultFloatScope&) = delete;
+  ~DefaultFloatScope() { set_default_float(outer_); }
+
+ private:
+  DType outer_;
+};
+
 /// PyTorch's rule: tensors with dimensions outrank 0-d ones, which outrank numbers, within each of the
 /// categories bool, integer and floating. Skips operands that are none.
 DType result_type(const Values& operands);
@@ -57,6 +69,7 @@ inline Value maximum(Value a, Value b) { return binary(ScalarOp::Max, a, b); }
 inline Value minimum(Value a, Value b) { return binary(ScalarOp::Min, a, b); }
 /// A literal exponent such as 2, 3, -1 or 0.5 becomes products and roots.
 Value pow(Value base, Value exponent);
+bool is_special_exponent(double exponent);
 Value where(Value condition, Value a, Value b);
 
 Value abs(Value x);

@@ -73,6 +73,12 @@ inline Condition operator<(Size a, Size b) { return b > a; }
 /// `size`, rewritten by the equalities guarded so far.
 Size resolve(Size size);
 
+inline Ints hints_of(ShapeSpan sizes) {
+  Ints hints;
+  for (const Size size : sizes) hints.push_back(size.hint());
+  return hints;
+}
+
 /// Guards `size` to its hint, so that each value gets a plan of its own.
 int64_t specialize(Size size);
 

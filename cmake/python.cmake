@@ -1,0 +1,23 @@
+# The extension holds the whole library, so the package is one file of machine code.
+find_package(Python REQUIRED COMPONENTS Interpreter)
+
+# Asked of the interpreter itself, because FindPython does not know where Debian keeps PyPy's headers.
+function(rushlight_ask_python variable expression)
+  execute_process(COMMAND "${Python_EXECUTABLE}" -c "import sys, sysconfig; print(${expression})"
+                  OUTPUT_VARIABLE answer OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+  set(${variable} "${answer}" PARENT_SCOPE)
+endfunction()
+rushlight_ask_python(python_headers "sysconfig.get_paths()['include']")
+rushlight_ask_python(python_kind "sys.implementation.name")
+rushlight_ask_python(python_suffix "sysconfig.get_config_var('EXT_SUFFIX')")
+
+file(GLOB python_sources CONFIGURE_DEPENDS src/python/*.cpp)
+add_library(_C MODULE ${python_sources})
+target_include_directories(_C SYSTEM PRIVATE "${python_headers}")
+target_link_libraries(_C PRIVATE ${rushlight_parts})
+if(python_kind STREQUAL "cpython")
+  target_compile_definitions(_C PRIVATE Py_LIMITED_API=0x030B0000)
+  set(python_suffix ".abi3.so")
+endif()
+set_target_properties(_C PROPERTIES PREFIX "" SUFFIX "${python_suffix}")
+install(TARGETS _C LIBRARY DESTINATION rushlight)

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "autograd/dispatch.h"
+
+namespace rushlight {
+
+/// Throws if a number would change its value, beyond rounding, in this dtype.
+void check_number_fits(const Argument& number, DType dtype);
+
+/// The coordinates of the elements that are not zero, one row each. Under `compile` this is a break.
+Tensor nonzero(const Tensor& source);
+
+}  // namespace rushlight

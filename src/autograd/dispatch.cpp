@@ -1,0 +1,210 @@
+#include "autograd/dispatch.h"
+
+#include "autograd/operator_node.h"
+#include "tensor/geometry.h"
+#include "tensor/recorder.h"
+
+namespace rushlight {
+namespace {
+
+/// Which operands need gradients; empty if none does.
+Flags needs_of(const Operands& operands) {
+  Flags needs;
+  if (!grad_enabled) return needs;
+  bool any = false;
+  for (TensorImpl* tensor : operands.tensors) {
+    needs.push_back(requires_grad(*tensor));
+    any |= needs.back();
+  }
+  if (!any) needs.clear();
+  return needs;
+}
+
+Flags differentiable_results(const Specialization& specialization) {
+  Flags flags;
+  for (const Specialization::Result& result : specialization.results) flags.push_back(result.is_differentiable);
+  return flags;
+}
+
+bool any_of(const Flags& flags) { return std::find(flags.begin(), flags.end(), true) != flags.end(); }
+
+/// PyTorch writes a result only to a dtype of the same kind or a wider one: bool, integer, floating.
+void check_result_fits(std::string_view name, DType result, DType destination) {
+  if ((is_floating(result) && !is_floating(destination)) || (result != DType::Bool && destination == DType::Bool)) {
+    fail("{}: the result is {}, which cannot be written to a {} tensor; convert that tensor first, or use the "
+         "out-of-place operator", name, result, destination);
+  }
+}
+
+void apply_in_place(Signature& signature, Operands operands, const Tensor& destination) {
+  const Flags needs = needs_of(operands);
+  check_writable(impl_of(destination), !needs.empty());
+  Slots slots;
+  Specialization& specialization = signature.specialize(operands, slots);
+  const Specialization::Result& type = specialization.results[0];
+  Ints sizes;
+  for (const SizeProgram::Slot slot : type.sizes) sizes.push_back(slots[slot]);
+  if (sizes != destination->sizes) {
+    fail("{}_: the result has shape {}, which does not fit the tensor's shape {}; use the out-of-place operator",
+         signature.name, sizes, destination->sizes);
+  }
+  check_result_fits(signature.name, type.dtype, destination->dtype);
+  if (type.dtype != destination->dtype) return assign(destination, apply_operator(signature, operands)[0]);
+
+  Ref<OperatorNode> node;
+  Flags is_differentiable;
+  if (!needs.empty() && type.is_differentiable) {
+    is_differentiable = differentiable_results(specialization);
+    const SavedSet saved = saved_set_of(signature, specialization, operands, needs);
+    Tensor original;
+    for (size_t index = 0; index < operands.tensors.size(); ++index) {
+      if (!saved.inputs[index] || operands.tensors[index] != &impl_of(destination)) continue;
+      if (!original) original = copy_in_order(destination);
+      operands.tensors[index] = &impl_of(original);
+    }
+    node = Ref<OperatorNode>(new OperatorNode(signature, operands, saved));
+  }
+  {
+    Tensors results = record_operator(signature, operands);
+    record_write(destination, results[0]);
+    results[0] = destination;
+    if (node) node->save_results(results, is_differentiable);
+  }
+  if (grad_enabled && (node || requires_grad(impl_of(destination)))) note_write(impl_of(destination), {Ref<GradNode>(node.get())});
+  finish_step();
+}
+
+Tensor write_out(std::string_view name, const Tensors& results, const Tensor& out) {
+  if (results.size() != 1) fail(ErrorKind::NotImplemented, "{}: Rushlight lacks out= for several results", name);
+  const Tensor& result = results[0];
+  if (grad_enabled && (requires_grad(impl_of(result)) || requires_grad(impl_of(out)))) {
+    fail("{}: out= does not support gradients, but an argument requires them; use the result instead", name);
+  }
+  check_result_fits(name, result->dtype, out->dtype);
+  if (out->sizes == result->sizes) {
+    assign(out, result);
+  } else {
+    set_data(impl_of(out), converted(result, out->dtype));
+  }
+  return out;
+}
+
+const Operator& find_operator(std::string_view name) {
+  const auto found = all_operators().find(name);
+  if (found == all_operators().end()) fail(ErrorKind::NotImplemented, "Rushlight lacks the operator {}", name);
+  return found->second;
+}
+
+Tensors call_by_name(std::string_view name, std::span<const Argument> arguments, std::span<const Keyword> keywords) {
+  const bool in_place = name.ends_with('_') && !all_operators().contains(name);
+  const Operator& op = find_operator(in_place ? name.substr(0, name.size() - 1) : name);
+  if (in_place && (op.traits & kInPlace) == 0) fail(ErrorKind::NotImplemented, "Rushlight lacks the operator {}", name);
+  return dispatch(op, in_place, arguments, keywords);
+}
+
+}  // namespace
+
+Tensors apply_operator(Signature& signature, const Operands& operands) {
+  Specialization* specialization = nullptr;
+  Tensors results = record_operator(signature, operands, &specialization);
+  if (const Flags needs = needs_of(operands); !needs.empty()) {
+    if (const Flags is_differentiable = differentiable_results(*specialization); any_of(is_differentiable)) {
+      const Ref<OperatorNode> node(new OperatorNode(signature, operands, saved_set_of(signature, *specialization, operands, needs)));
+      node->save_results(results, is_differentiable);
+      for (uint32_t index = 0; index < results.size(); ++index) {
+        if (is_differentiable[index]) results[index]->history = {Ref<GradNode>(node.get()), index};
+      }
+    }
+  }
+  while (results.size() > signature.visible_results) results.pop_back();
+  finish_step();
+  return results;
+}
+
+Tensors dispatch(const Operator& op, bool in_place, std::span<const Argument> positional, std::span<const Keyword> keywords,
+                 const Overload** chosen) {
+  BoundCall call;
+  bind(op, positional, keywords, call);
+  if (chosen) *chosen = call.overload;
+  Tensors results;
+  if (call.overload->native) {
+    try {
+      results = call.overload->native(call.arguments);
+    } catch (const Error& error) {
+      fail(error.kind(), "{}: {}", op.name, error.what());
+    }
+  } else {
+    Operands operands;
+    Signature& signature = encode(op, call, operands);
+    if (in_place) {
+      const Tensor& destination = call.arguments[0]->tensor;
+      if (!destination || call.out) fail(ErrorKind::Type, "{}_: the first argument must be the tensor to write to", op.name);
+      apply_in_place(signature, std::move(operands), destination);
+      return {destination};
+    }
+    results = apply_operator(signature, operands);
+  }
+  if (call.out) return {write_out(op.name, results, call.out)};
+  return results;
+}
+
+Tensor call(std::string_view name, std::initializer_list<Argument> arguments, std::initializer_list<Keyword> keywords) {
+  Tensors results = call_by_name(name, arguments, keywords);
+  if (results.size() != 1) fail(ErrorKind::Type, "{} gives {} results; use call_for_all", name, results.size());
+  return std::move(results[0]);
+}
+
+std::vector<Tensor> call_for_all(std::string_view name, std::initializer_list<Argument> arguments,
+                                 std::initializer_list<Keyword> keywords) {
+  const Tensors results = call_by_name(name, arguments, keywords);
+  return {results.begin(), results.end()};
+}
+
+void check_writable(TensorImpl& destination, bool value_requires_grad) {
+  if (!destination.is_contiguous && is_stretched(destination)) {
+    fail("cannot write to a tensor of shape {} and strides {}, in which several elements share one memory location; "
+         "clone() it first", destination.sizes, destination.strides);
+  }
+  if (!grad_enabled || !(value_requires_grad || requires_grad(destination))) return;
+  if (destination.is_grad_leaf || (destination.base && destination.base->is_grad_leaf)) {
+    fail("{}a leaf tensor that requires grad is being used in an in-place operation; do that under no_grad()",
+         destination.is_grad_leaf ? "" : "a view of ");
+  }
+}
+
+void assign(const Tensor& destination, const Argument& source) {
+  static const Operator& op = find_operator("_assigned");
+  const Argument arguments[] = {destination, source};
+  dispatch(op, true, arguments, {});
+}
+
+Tensor converted(const Tensor& source, DType dtype) { return source->dtype == dtype ? source : call("_convert", {source, dtype}); }
+
+Tensor copy_in_order(const Tensor& source, const Ints& order) {
+  static const Operator& op = find_operator("_copy");
+  if (order.empty()) {
+    const Argument argument = source;
+    return dispatch(op, false, {&argument, 1}, {})[0];
+  }
+  Ints inverse = order;
+  for (size_t index = 0; index < order.size(); ++index) inverse[order[index]] = static_cast<int64_t>(index);
+  Tensor copy = apply_view(copy_in_order(apply_view(source, {ViewStep::Kind::Permute, order})), {ViewStep::Kind::Permute, inverse});
+  copy->base = {};
+  return copy;
+}
+
+Tensor make_zeros(IntSpan sizes, DType dtype) { return call("_filled", {sizes, 0, dtype}); }
+
+void set_data(TensorImpl& tensor, const Tensor& source) {
+  if (requires_grad(tensor) && !is_floating(source->dtype)) {
+    fail("data: a tensor that requires gradients cannot take {} data", source->dtype);
+  }
+  static_cast<Geometry&>(tensor) = impl_of(source);
+  tensor.refresh_layout();
+  tensor.dtype = source->dtype;
+  tensor.storage = source->storage;
+  tensor.mark = source->mark;
+  tensor.base = {};
+}
+
+}  // namespace rushlight

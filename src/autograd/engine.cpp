@@ -1,0 +1,181 @@
+#include "autograd/engine.h"
+
+#include <numeric>
+
+#include "autograd/dispatch.h"
+#include "tensor/recorder.h"
+
+namespace rushlight {
+namespace {
+
+constexpr int32_t kNowhere = -1;
+
+Tensor seed_for(const Tensor& output, const Tensor& given, size_t index) {
+  if (!requires_grad(impl_of(output))) {
+    fail("backward: output {} does not require grad and has no grad_fn; it was computed under no_grad, after "
+         "detach(), or from tensors that do not require grad", index);
+  }
+  if (!given) {
+    if (output->numel != 1) {
+      fail("backward: a gradient can be implied only for a scalar output, but this one has shape {}; reduce it, as "
+           "with sum(), or pass a gradient", output->sizes);
+    }
+    return call("_filled", {IntSpan(output->sizes), 1, output->dtype});
+  }
+  if (given->sizes != output->sizes) {
+    fail("backward: output {} has shape {}, but its gradient has shape {}", index, output->sizes, given->sizes);
+  }
+  return converted(given, output->dtype);
+}
+
+class BackwardPass {
+ public:
+  explicit BackwardPass(const BackwardRequest& request) : request_(request), captured_(request.inputs.size()) {
+    static uint64_t last_pass = 0;
+    pass_ = ++last_pass;
+    for (const Tensor& output : request.outputs) {
+      const Edge edge = edge_of(impl_of(output));
+      roots_.push_back({place_of(edge.node), edge.output});
+    }
+    discover();
+    mark_wanted();
+  }
+
+  bool is_compiled() const {
+    return std::any_of(steps_.begin(), steps_.end(), [](const Step& step) { return step.node->is_compiled; });
+  }
+
+  Tensors run() {
+    const GradModeScope mode(request_.create_graph);
+    for (size_t index = 0; index < roots_.size(); ++index) {
+      Tensor seed = seed_for(request_.outputs[index], request_.gradients[index], index);
+      deliver(roots_[index].first, roots_[index].second, std::move(seed));
+    }
+    for (const int32_t place : order_) {
+      if (steps_[place].is_wanted) visit(steps_[place]);
+    }
+    return std::move(captured_);
+  }
+
+ private:
+  struct Step {
+    Ref<GradNode> node;
+    AccumulateNode* leaf_node = nullptr;
+    uint64_t time = 0;                // Later times run first.
+    SmallVector<int32_t, 4> targets;  // For each edge.
+    Tensors gradients;
+    SmallVector<std::pair<uint32_t, uint32_t>, 1> captures;  // Its output, and the request's input.
+    bool is_wanted = false;
+    bool runs = false;
+  };
+
+  int32_t place_of(const Ref<GradNode>& node) {
+    if (!node) return kNowhere;
+    if (node->pass != pass_) {
+      node->pass = pass_;
+      node->place = static_cast<uint32_t>(steps_.size());
+      auto* leaf_node = node->edges.empty() ? dynamic_cast<AccumulateNode*>(node.get()) : nullptr;
+      steps_.push_back({.node = node, .leaf_node = leaf_node, .time = leaf_node ? UINT64_MAX : 2 * node->sequence});
+    }
+    return static_cast<int32_t>(node->place);
+  }
+
+  void discover() {
+    steps_.reserve(64);
+    for (size_t place = 0; place < steps_.size(); ++place) {
+      GradNode& node = *steps_[place].node;
+      for (const Edge& edge : node.edges) {
+        const int32_t target = place_of(edge.node);
+        steps_[place].targets.push_back(target);
+        // A leaf comes right after its last user, however old its node is, so that every pass records alike.
+        if (target != kNowhere && steps_[target].leaf_node) steps_[target].time = std::min(steps_[target].time, 2 * node.sequence - 1);
+      }
+    }
+    order_.resize(steps_.size());
+    std::iota(order_.begin(), order_.end(), 0);
+    std::sort(order_.begin(), order_.end(), [&](int32_t a, int32_t b) { return std::pair(steps_[a].time, b) > std::pair(steps_[b].time, a); });
+  }
+
+  void mark_wanted() {
+    for (uint32_t index = 0; index < request_.inputs.size(); ++index) {
+      const Edge edge = edge_of(impl_of(request_.inputs[index]));
+      if (!edge.node) fail("grad: input {} does not require grad", index);
+      if (edge.node->pass == pass_) steps_[edge.node->place].captures.push_back({edge.output, index});
+    }
+    for (auto place = order_.rbegin(); place != order_.rend(); ++place) {
+      Step& step = steps_[*place];
+      step.runs = request_.inputs.empty() || std::any_of(step.targets.begin(), step.targets.end(), [&](int32_t target) {
+                    return target != kNowhere && steps_[target].is_wanted;
+                  });
+      step.is_wanted = step.runs || !step.captures.empty();
+    }
+  }
+
+  void deliver(int32_t place, uint32_t output, Tensor gradient) {
+    Step& step = steps_[place];
+    step.gradients.resize(step.node->output_count);
+    Tensor& total = step.gradients[output];
+    total = total ? call("add", {total, gradient}) : std::move(gradient);
+  }
+
+  static void run_hooks(const GradNode& node, const std::vector<GradHook>& registered, Tensors& gradients) {
+    if (registered.empty()) return;
+    for (const GradHook& hook : std::vector(registered)) {  // A hook may remove itself.
+      Tensor& gradient = gradients[hook.output];
+      const Tensor replacement = gradient ? hook.function(gradient) : Tensor();
+      if (!replacement) continue;
+      if (replacement->sizes != gradient->sizes || replacement->dtype != gradient->dtype) {
+        fail("a hook at {} changed a {} gradient of shape {} to a {} one of shape {}", node.name(), gradient->dtype,
+             gradient->sizes, replacement->dtype, replacement->sizes);
+      }
+      gradient = replacement;
+    }
+  }
+
+  void visit(Step& step) {
+    Tensors gradients = std::move(step.gradients);
+    if (gradients.empty()) return;
+    GradNode& node = *step.node;
+    run_hooks(node, node.hooks, gradients);
+    if (step.leaf_node && step.leaf_node->leaf->rare) run_hooks(node, step.leaf_node->leaf->rare->leaf_hooks, gradients);
+    for (const auto& [output, input] : step.captures) {
+      TensorImpl& tensor = impl_of(request_.inputs[input]);
+      if (!request_.accumulates) {
+        captured_[input] = gradients[output];
+      } else if (gradients[output] && !(tensor.rare && tensor.rare->retainer)) {
+        accumulate_grad(tensor, gradients[output]);
+      }
+    }
+    if (!step.runs) return;
+
+    Flags wanted;
+    for (const int32_t target : step.targets) wanted.push_back(target != kNowhere && steps_[target].is_wanted);
+    Tensors results = node.apply(std::move(gradients), wanted);
+    if (!request_.retain_graph) node.release();
+    for (size_t index = 0; index < wanted.size(); ++index) {
+      if (wanted[index] && results[index]) deliver(step.targets[index], node.edges[index].output, std::move(results[index]));
+    }
+  }
+
+  const BackwardRequest& request_;
+  uint64_t pass_;
+  std::vector<Step> steps_;
+  std::vector<int32_t> order_;
+  SmallVector<std::pair<int32_t, uint32_t>, 2> roots_;
+  Tensors captured_;
+};
+
+}  // namespace
+
+Tensors run_backward(const BackwardRequest& request) {
+  if (request.gradients.size() != request.outputs.size()) {
+    fail("backward: {} outputs were given with {} gradients", request.outputs.size(), request.gradients.size());
+  }
+  BackwardPass pass(request);
+  if (!pass.is_compiled()) return pass.run();
+  Tensors gradients;
+  run_compiled({}, [&] { gradients = pass.run(); });
+  return gradients;
+}
+
+}  // namespace rushlight

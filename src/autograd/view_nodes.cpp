@@ -1,0 +1,207 @@
+// The tape's nodes for views, and for writes through them.
+#include "autograd/dispatch.h"
+#include "tensor/geometry.h"
+#include "tensor/recorder.h"
+#include "tensor/view_geometry.h"
+
+namespace rushlight {
+namespace {
+
+using Kind = ViewStep::Kind;
+
+class ViewNode : public GradNode {
+ public:
+  ViewNode(ViewStep step, Ints source_sizes) : step_(std::move(step)), sizes_(std::move(source_sizes)) {}
+
+  std::string name() const override {
+    constexpr const char* kNames[] = {"Permute", "Slice", "Select", "Unsqueeze", "Squeeze", "Expand", "View", "View"};
+    return fmt::format("{}Backward0", kNames[static_cast<int>(step_.kind)]);
+  }
+
+  Tensors apply(Tensors gradients, const Flags&) override { return {undo(gradients[0])}; }
+
+ private:
+  Tensor undo(const Tensor& gradient) const {
+    const Ints& structure = step_.structure;
+    switch (step_.kind) {
+      case Kind::Permute: {
+        Ints inverse = structure;
+        for (size_t index = 0; index < structure.size(); ++index) inverse[structure[index]] = static_cast<int64_t>(index);
+        return apply_view(gradient, {Kind::Permute, inverse});
+      }
+      case Kind::Slice: return unslice(gradient, structure[1]);
+      case Kind::Select: return unslice(apply_view(gradient, {Kind::Unsqueeze, structure}), 1);
+      case Kind::Unsqueeze: return apply_view(gradient, {Kind::Squeeze, structure});
+      case Kind::Squeeze: return apply_view(gradient, {Kind::Unsqueeze, structure});
+      case Kind::Expand: return call("_sum_to", {gradient, IntSpan(sizes_)});
+      case Kind::Reshape: return apply_view(gradient, {Kind::Reshape, {}, sizes_});
+      case Kind::Regroup:
+        return apply_view(gradient, {Kind::Regroup,
+                                     {structure[0], structure[0] + static_cast<int64_t>(step_.sizes.size())},
+                                     IntSpan(sizes_).subspan(structure[0], structure[1] - structure[0])});
+      case Kind::Strided: break;
+    }
+    fail_internal("strided views have a node of their own");
+  }
+
+  Tensor unslice(const Tensor& gradient, int64_t step) const {
+    const int64_t dim = step_.structure[0];
+    return call("_unslice", {gradient, dim, sizes_[dim], step_.sizes[0], step});
+  }
+
+  ViewStep step_;
+  Ints sizes_;
+};
+
+class SplitNode : public GradNode {
+ public:
+  SplitNode(const TensorImpl& source, int64_t dim, IntSpan lengths)
+      : sizes_(source.sizes), lengths_(lengths), dim_(dim), dtype_(source.dtype) {
+    output_count = static_cast<uint32_t>(lengths.size());
+  }
+
+  std::string name() const override { return "SplitBackward0"; }
+
+  Tensors apply(Tensors gradients, const Flags&) override {
+    std::vector<Tensor> parts(gradients.begin(), gradients.end());
+    Ints sizes = sizes_;
+    for (size_t index = 0; index < parts.size(); ++index) {
+      sizes[dim_] = lengths_[index];
+      if (!parts[index]) parts[index] = make_zeros(sizes, dtype_);
+    }
+    return {call("cat", {std::move(parts), dim_})};
+  }
+
+ private:
+  Ints sizes_, lengths_;
+  int64_t dim_;
+  DType dtype_;
+};
+
+/// Two geometries on one storage, moved to a scratch array that just covers both.
+struct SharedSpan {
+  SharedSpan(Geometry outer_geometry, Geometry inner_geometry) : outer(std::move(outer_geometry)), inner(std::move(inner_geometry)) {
+    if (may_overlap(outer)) {
+      fail(ErrorKind::NotImplemented, "Rushlight lacks gradients for a strided view of a tensor whose elements overlap; "
+                                      "call contiguous() on it first");
+    }
+    const int64_t start = std::min(outer.offset, inner.offset);
+    outer.offset -= start;
+    inner.offset -= start;
+    count = std::max(outer.offset + span_of(outer), inner.offset + span_of(inner));
+  }
+
+  Geometry outer, inner;
+  int64_t count;
+};
+
+class StridedViewNode : public GradNode {
+ public:
+  StridedViewNode(Geometry source, Geometry view) : source_(std::move(source)), view_(std::move(view)) {}
+
+  std::string name() const override { return "AsStridedBackward0"; }
+
+  Tensors apply(Tensors gradients, const Flags&) override {
+    const SharedSpan span(source_, view_);
+    const Tensor scratch = call("_unstride", {gradients[0], span.count, IntSpan(span.inner.strides), span.inner.offset});
+    return {apply_view(scratch, strided_step(span.outer))};
+  }
+
+ private:
+  Geometry source_, view_;
+};
+
+/// The history of a base after a write through a view. Its edges are the old base and the value written.
+class WriteThroughViewNode : public GradNode {
+ public:
+  WriteThroughViewNode(Geometry base, Geometry view) : base_(std::move(base)), view_(std::move(view)) {}
+
+  std::string name() const override { return "CopySlices"; }
+
+  Tensors apply(Tensors gradients, const Flags& wanted) override {
+    const SharedSpan span(base_, view_);
+    const Tensor scratch = call("_unstride", {gradients[0], span.count, IntSpan(span.outer.strides), span.outer.offset});
+    const Tensor written = apply_view(scratch, strided_step(span.inner));
+    const Tensor of_value = wanted[1] ? copy_in_order(written) : Tensor();
+    if (!wanted[0]) return {Tensor(), of_value};
+    assign(written, 0);
+    return {apply_view(scratch, strided_step(span.outer)), of_value};
+  }
+
+ private:
+  Geometry base_, view_;
+};
+
+template <class Node, class... Arguments>
+Ref<GradNode> node_after(TensorImpl& source, Arguments&&... arguments) {
+  // The edge comes first, because it may make a node, which must be the older.
+  Edge edge = edge_of(source);
+  Ref<GradNode> node(new Node(std::forward<Arguments>(arguments)...));
+  node->edges.push_back(std::move(edge));
+  return node;
+}
+
+/// A view without history yet.
+Tensor plain_view(const Tensor& source, const ViewStep& step, Geometry geometry) {
+  Tensor view = record_view(source, step, std::move(geometry));
+  // What no_grad cut off from the tape stays off it, as if detached.
+  if (is_floating(source->dtype) && (grad_enabled || !requires_grad(impl_of(source)))) {
+    view->base = source->base ? source->base : source;
+    view->base_history_seen = view->base->history_changes;
+  }
+  return view;
+}
+
+}  // namespace
+
+Tensor apply_view(const Tensor& source, const ViewStep& step) {
+  std::optional<Geometry> geometry = view_geometry(impl_of(source), step);
+  const bool copies = !geometry;
+  Tensor view = copies ? record_reshaped_copy(source, step, reshaped_sizes(impl_of(source), step))
+                       : plain_view(source, step, std::move(*geometry));
+  if (grad_enabled && requires_grad(impl_of(source))) {
+    if (step.kind == Kind::Strided) {
+      TensorImpl& from = source->base && may_overlap(impl_of(source)) ? impl_of(source->base) : impl_of(source);
+      view->history.node = node_after<StridedViewNode>(from, from, impl_of(view));
+    } else {
+      view->history.node = node_after<ViewNode>(impl_of(source), step, source->sizes);
+    }
+  }
+  if (copies) finish_step();
+  return view;
+}
+
+Tensors apply_split(const Tensor& source, int64_t dim, IntSpan lengths) {
+  Ref<GradNode> node;
+  if (grad_enabled && requires_grad(impl_of(source))) node = node_after<SplitNode>(impl_of(source), impl_of(source), dim, lengths);
+  Tensors parts;
+  int64_t start = 0;
+  for (const int64_t length : lengths) {
+    const ViewStep step{Kind::Slice, {dim, 1}, {start, length}};
+    Tensor part = plain_view(source, step, *view_geometry(impl_of(source), step));
+    part->history = {node, static_cast<uint32_t>(node ? parts.size() : 0)};
+    parts.push_back(std::move(part));
+    start += length;
+  }
+  return parts;
+}
+
+void rebase_view(TensorImpl& view) {
+  TensorImpl& base = impl_of(view.base);
+  if (base.storage.get() != view.storage.get()) {
+    // The base's data was replaced, so the two have nothing more to do with each other.
+    view.base = {};
+    return;
+  }
+  set_history(view, requires_grad(base) ? Edge{node_after<StridedViewNode>(base, base, view)} : Edge());
+}
+
+void note_write(TensorImpl& destination, const Edge& value) {
+  if (!destination.base || destination.base->storage.get() != destination.storage.get()) return set_history(destination, value);
+  TensorImpl& base = impl_of(destination.base);
+  Ref<GradNode> node = node_after<WriteThroughViewNode>(base, base, destination);
+  node->edges.push_back(value);
+  set_history(base, {std::move(node)});
+}
+
+}  // namespace rushlight

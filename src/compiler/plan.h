@@ -1,0 +1,59 @@
+#pragma once
+
+#include <variant>
+
+#include "base/small_vector.h"
+#include "compiler/loop_ir.h"
+#include "symbolic/size_program.h"
+
+namespace rushlight {
+
+/// A call of one of the target's routines. Its parameters are each operand's offset, sizes and strides, and
+/// then the attributes.
+struct RoutineCall {
+  struct Operand {
+    DType dtype;
+    int32_t rank;
+  };
+  std::string name;
+  std::vector<Operand> operands;  // Inputs first.
+  size_t input_count = 0;
+};
+
+/// Raises an error if its first buffer, a bool, is set. The second holds an offending element, and the
+/// parameters are the sizes that the message shows.
+struct DataCheck {
+  std::string origin;
+  std::string format;
+  ErrorKind kind;
+  DType witness_dtype;
+};
+
+struct Launch {
+  std::variant<Kernel, RoutineCall, DataCheck> work;
+  std::vector<int32_t> buffers;
+  std::vector<SizeProgram::Slot> parameters;
+  /// For the copy of a final value to an input, the launch that finished the value; else -1. Such a copy is
+  /// made even if a check after that launch fails.
+  int32_t commits = -1;
+};
+
+/// All that running a program takes, as plain data.
+///
+/// Buffers are numbered: the inputs, then one for each of the program's outputs (unused where the output
+/// replaces an input), then the slots of the arena.
+struct Plan {
+  SizeProgram sizes;
+  size_t input_count = 0;
+  std::vector<int32_t> output_launches;  // For each fresh output, the launch that finishes it.
+  std::vector<SizeProgram::Slot> arena_bytes;
+  std::vector<Launch> launches;
+
+  size_t buffer_count() const { return input_count + output_launches.size() + arena_bytes.size(); }
+};
+
+std::string to_string(const Plan& plan);
+/// Throws an Internal error unless every launch has the buffers and parameters that its work needs.
+void verify(const Plan& plan);
+
+}  // namespace rushlight

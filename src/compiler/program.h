@@ -1,0 +1,44 @@
+#pragma once
+
+#include <memory>
+
+#include "graph/graph.h"
+
+namespace rushlight {
+
+/// What the compiler is given: a graph, and where its inputs and outputs lie in memory.
+struct Program {
+  static constexpr int32_t kFresh = -1;
+
+  struct Input {
+    DType dtype;
+    Shape shape;
+    Shape strides;
+    bool is_contiguous = true;
+  };
+  struct Output {
+    Value value;
+    /// The input that it replaces, whose elements must be distinct; the value is then an `alias`.
+    int32_t destination = kFresh;
+    /// For fresh memory, the dimensions from outermost to innermost; empty for row-major.
+    Dims order;
+  };
+
+  std::unique_ptr<Graph> graph = std::make_unique<Graph>();
+  std::vector<Input> inputs;  // By the index of their Input nodes.
+  std::vector<Output> outputs;
+};
+
+/// The strides of a dense layout. `order` lists dimensions from outermost to innermost; empty is row-major.
+inline Shape dense_strides(ShapeSpan shape, const Dims& order = {}) {
+  Shape strides(shape.size());
+  Size step = 1;
+  for (size_t index = shape.size(); index-- > 0;) {
+    const size_t dim = order.empty() ? index : order[index];
+    strides[dim] = step;
+    if (index > 0) step = resolve(step * shape[dim]);
+  }
+  return strides;
+}
+
+}  // namespace rushlight

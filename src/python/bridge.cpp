@@ -1,0 +1,199 @@
+#include "python/bridge.h"
+
+namespace rushlight::python {
+namespace {
+
+PyObject* exception_for(ErrorKind kind) {
+  switch (kind) {
+    case ErrorKind::Runtime: break;
+    case ErrorKind::Index: return PyExc_IndexError;
+    case ErrorKind::Value: return PyExc_ValueError;
+    case ErrorKind::Type: return PyExc_TypeError;
+    case ErrorKind::NotImplemented: return PyExc_NotImplementedError;
+    case ErrorKind::OutOfMemory: return types.out_of_memory_error;
+    case ErrorKind::Internal: return types.internal_error;
+  }
+  return PyExc_RuntimeError;
+}
+
+/// False for an object whose destruction has begun.
+bool is_alive(PyObject* object) {
+#ifdef PYPY_VERSION
+  return object->ob_pypy_link != 0;
+#else
+  return Py_REFCNT(object) > 0;
+#endif
+}
+
+std::optional<DType> find_dtype(PyObject* object) {
+  const auto* found = std::find(std::begin(types.dtypes), std::end(types.dtypes), object);
+  if (found == std::end(types.dtypes)) return std::nullopt;
+  return static_cast<DType>(found - types.dtypes);
+}
+
+/// A list or tuple of tensors, or of ints, among which 0-d tensors may stand.
+bool to_list_argument(PyObject* sequence, bool is_tuple, Argument& argument) {
+  const auto size = [&] { return is_tuple ? PyTuple_Size(sequence) : PyList_Size(sequence); };
+  const auto item = [&](Py_ssize_t index) { return is_tuple ? PyTuple_GetItem(sequence, index) : PyList_GetItem(sequence, index); };
+  const Py_ssize_t count = size();
+  Py_ssize_t tensor_count = 0;
+  while (tensor_count < count && !PyLong_CheckExact(item(tensor_count)) && is_tensor(item(tensor_count))) ++tensor_count;
+  if (count > 0 && tensor_count == count) {
+    argument.kind = Argument::Kind::Tensors;
+    argument.tensors.reserve(count);
+    for (Py_ssize_t index = 0; index < count; ++index) argument.tensors.push_back(unwrap(item(index)));
+    return true;
+  }
+  argument.kind = Argument::Kind::Ints;
+  argument.ints.reserve(count);
+  // `__index__` is any code, and may shorten the list.
+  for (Py_ssize_t index = 0; index < size(); ++index) {
+    const Object element = Object::borrow(item(index));
+    if (!PyIndex_Check(element.get()) || (is_tensor(element.get()) && unwrap(element.get())->numel != 1)) return false;
+    argument.ints.push_back(to_int(element.get()));
+  }
+  return true;
+}
+
+}  // namespace
+
+void raise_current_exception() {
+  try {
+    throw;
+  } catch (const PythonError&) {
+    return;
+  } catch (const Error& error) {
+    PyErr_SetString(exception_for(error.kind()), error.what());
+  } catch (const std::bad_alloc&) {
+    PyErr_SetString(types.out_of_memory_error, "out of memory");
+  } catch (const std::length_error&) {
+    PyErr_SetString(types.out_of_memory_error, "out of memory: a list would be too long");
+  } catch (const std::exception& error) {
+    PyErr_SetString(types.internal_error, error.what());
+  }
+}
+
+PyTypeObject* add_type(PyObject* module, const char* qualified_name, size_t size, unsigned flags, std::vector<PyType_Slot> slots) {
+  slots.push_back({0, nullptr});
+  PyType_Spec spec{qualified_name, static_cast<int>(size), 0, static_cast<unsigned>(Py_TPFLAGS_DEFAULT) | flags, slots.data()};
+  Object type = Object::check(PyType_FromSpec(&spec));
+  add_object(module, std::strrchr(qualified_name, '.') + 1, type);
+  return reinterpret_cast<PyTypeObject*>(type.release());
+}
+
+void add_object(PyObject* module, const char* name, const Object& value) { checked(PyObject_SetAttrString(module, name, value.get())); }
+
+void free_instance(PyObject* self) {
+  PyTypeObject* type = Py_TYPE(self);
+  reinterpret_cast<freefunc>(PyType_GetSlot(type, Py_tp_free))(self);
+  Py_DECREF(reinterpret_cast<PyObject*>(type));
+}
+
+std::string type_name_of(PyObject* object) {
+  return std::string(to_text(Object::check(PyObject_GetAttrString(reinterpret_cast<PyObject*>(Py_TYPE(object)), "__name__")).get()));
+}
+
+Tensor optional_tensor(PyObject* object) {
+  if (object == Py_None) return {};
+  if (!is_tensor(object)) fail(ErrorKind::Type, "expected a tensor or None, not {}", type_name_of(object));
+  return unwrap(object);
+}
+
+Tensors optional_tensors(PyObject* sequence) {
+  Tensors tensors;
+  for (const Object& item : items_of(sequence)) tensors.push_back(optional_tensor(item.get()));
+  return tensors;
+}
+
+Object wrap(Tensor tensor) {
+  if (!tensor) return none();
+  if (auto* known = static_cast<PyObject*>(tensor->wrapper); known && is_alive(known)) return Object::borrow(known);
+  ensure(types.tensor != nullptr, "register_types is called first");
+  Object object = Object::check(PyType_GenericAlloc(types.tensor, 0));
+  tensor->wrapper = object.get();
+  new (&reinterpret_cast<TensorObject*>(object.get())->tensor) Tensor(std::move(tensor));
+  return object;
+}
+
+Object wrap_all(const Tensors& tensors) { return tuple_of(tensors, wrap); }
+
+Object wrap_text(std::string_view text) { return Object::check(PyUnicode_FromStringAndSize(text.data(), static_cast<Py_ssize_t>(text.size()))); }
+
+Object wrap_dtype(DType dtype) { return Object::borrow(types.dtypes[static_cast<int>(dtype)]); }
+
+Object wrap_element(Bits bits, DType dtype) {
+  if (is_floating(dtype)) return Object::check(PyFloat_FromDouble(decode<double>(bits, dtype)));
+  return dtype == DType::Bool ? wrap_bool(from_bits<bool>(bits)) : wrap_int(decode<int64_t>(bits, dtype));
+}
+
+std::vector<Object> items_of(PyObject* iterable) {
+  const Object tuple = Object::check(PySequence_Tuple(iterable));
+  std::vector<Object> items(PyTuple_Size(tuple.get()));
+  for (size_t index = 0; index < items.size(); ++index) items[index] = Object::borrow(PyTuple_GetItem(tuple.get(), static_cast<Py_ssize_t>(index)));
+  return items;
+}
+
+int64_t to_int(PyObject* object) {
+  if (!PyLong_Check(object)) return to_int(Object::check(PyNumber_Index(object)).get());
+  int overflow = 0;
+  const int64_t value = checked(PyLong_AsLongLongAndOverflow(object, &overflow));
+  if (overflow != 0) fail(ErrorKind::Type, "an int overflows int64, whose range is -2**63 to 2**63 - 1; use a smaller one, or a float");
+  return value;
+}
+
+std::vector<int64_t> to_ints(PyObject* sequence) {
+  std::vector<int64_t> ints;
+  for (const Object& item : items_of(sequence)) ints.push_back(to_int(item.get()));
+  return ints;
+}
+
+DType to_dtype(PyObject* object) {
+  const std::optional<DType> dtype = find_dtype(object);
+  if (!dtype) fail(ErrorKind::Type, "expected a dtype such as float32, not {}", type_name_of(object));
+  return *dtype;
+}
+
+std::string_view to_text(PyObject* object) {
+  Py_ssize_t size = 0;
+  const char* text = PyUnicode_AsUTF8AndSize(object, &size);
+  if (!text) throw PythonError();
+  return {text, static_cast<size_t>(size)};
+}
+
+bool to_number(PyObject* object, Argument& argument) {
+  const bool is_builtin = PyLong_Check(object) || PyFloat_Check(object);
+  // NumPy's arrays convert to numbers too, but unlike its scalars they have a length.
+  if (!is_builtin && (!PyNumber_Check(object) || PyObject_HasAttrString(object, "__len__") || PyComplex_Check(object))) return false;
+  if (PyBool_Check(object) || (!is_builtin && type_name_of(object).starts_with("bool"))) {
+    argument.kind = Argument::Kind::Bool;
+    argument.integer = checked(PyObject_IsTrue(object));
+  } else if (PyLong_Check(object) || (!is_builtin && PyIndex_Check(object))) {
+    argument.kind = Argument::Kind::Int;
+    argument.integer = to_int(object);
+  } else {
+    argument.kind = Argument::Kind::Float;
+    argument.real = checked(PyFloat_AsDouble(object));
+  }
+  return true;
+}
+
+bool to_argument(PyObject* object, Argument& argument) {
+  if (PyLong_CheckExact(object) || PyFloat_CheckExact(object) || PyBool_Check(object)) return to_number(object, argument);
+  if (object == Py_None) return true;
+  if (is_tensor(object)) {
+    argument.kind = Argument::Kind::Tensor;
+    argument.tensor = unwrap(object);
+  } else if (const bool is_tuple = PyTuple_Check(object); is_tuple || PyList_Check(object)) {
+    return to_list_argument(object, is_tuple, argument);
+  } else if (PyUnicode_Check(object)) {
+    argument.kind = Argument::Kind::Text;
+    argument.text = to_text(object);
+  } else if (const std::optional<DType> dtype = find_dtype(object)) {
+    argument = *dtype;
+  } else {
+    return to_number(object, argument);
+  }
+  return true;
+}
+
+}  // namespace rushlight::python

@@ -1,0 +1,218 @@
+// TensorBase: its life cycle, its attributes, and the methods that give no tensor.
+#include "python/bridge.h"
+#include "tensor/geometry.h"
+#include "tensor/recorder.h"
+
+namespace rushlight::python {
+namespace {
+
+TensorImpl& impl(PyObject* self) { return impl_of(unwrap(self)); }
+
+PyObject* construct(PyTypeObject* type, PyObject* arguments, PyObject*) {
+  return guarded([&] {
+    PyObject* source = nullptr;
+    parse(arguments, "O!:Tensor", types.tensor_base, &source);
+    Tensor twin = make_twin(unwrap(source));
+    Object object = Object::check(PyType_GenericAlloc(type, 0));
+    twin->wrapper = object.get();
+    new (&reinterpret_cast<TensorObject*>(object.get())->tensor) Tensor(std::move(twin));
+    return object;
+  });
+}
+
+void destroy(PyObject* self) {
+  Tensor& tensor = reinterpret_cast<TensorObject*>(self)->tensor;
+  if (tensor && tensor->wrapper == self) tensor->wrapper = nullptr;
+  tensor.~Tensor();
+  free_instance(self);
+}
+
+Py_hash_t hash(PyObject* self) { return static_cast<Py_hash_t>(reinterpret_cast<uintptr_t>(self) >> 4); }
+
+// Conversions to Python's numbers.
+
+Object number_of(PyObject* self, const char* reason) { return wrap_element(single_element(unwrap(self), reason), impl(self).dtype); }
+
+Object convertible_number(PyObject* self, const char* reason) {
+  if (impl(self).numel != 1) fail(ErrorKind::Value, "{}: a tensor with {} elements is not a single number; index or reduce it first", reason, impl(self).numel);
+  return number_of(self, reason);
+}
+
+int truth(PyObject* self) {
+  bool result = false;
+  const int status = guarded_status([&] {
+    if (impl(self).numel != 1) fail("the truth value of a tensor with {} elements is ambiguous; use any() or all()", impl(self).numel);
+    result = decode<bool>(single_element(unwrap(self), "bool()"), impl(self).dtype);
+  });
+  return status < 0 ? status : static_cast<int>(result);
+}
+
+PyObject* as_int(PyObject* self) {
+  return guarded([&] { return Object::check(PyNumber_Long(convertible_number(self, "int()").get())); });
+}
+
+PyObject* as_float(PyObject* self) {
+  return guarded([&] { return Object::check(PyNumber_Float(convertible_number(self, "float()").get())); });
+}
+
+PyObject* as_index(PyObject* self) {
+  return guarded([&] {
+    if (impl(self).numel != 1 || is_floating(impl(self).dtype)) {
+      fail(ErrorKind::Type, "only an integer tensor of one element is an index, not a {} tensor of shape {}", impl(self).dtype, impl(self).sizes);
+    }
+    return wrap_int(decode<int64_t>(single_element(unwrap(self), "using a tensor as an int"), impl(self).dtype));
+  });
+}
+
+// Attributes.
+
+template <Object (*kGet)(PyObject*)>
+PyObject* getter(PyObject* self, void*) {
+  return guarded([&] { return kGet(self); });
+}
+
+template <void (*kSet)(PyObject*, PyObject*)>
+int setter(PyObject* self, PyObject* value, void*) {
+  return guarded_status([&] { kSet(self, value ? value : Py_None); });
+}
+
+Object get_shape(PyObject* self) {
+  return Object::check(PyObject_CallFunctionObjArgs(types.size, tuple_of(impl(self).sizes, wrap_int).get(), nullptr));
+}
+Object get_ndim(PyObject* self) { return wrap_int(impl(self).rank()); }
+Object get_dtype(PyObject* self) { return wrap_dtype(impl(self).dtype); }
+Object get_requires_grad(PyObject* self) { return wrap_bool(requires_grad(impl(self))); }
+Object get_data(PyObject* self) { return wrap(make_twin(unwrap(self))); }
+Object get_grad_fn(PyObject* self) { return wrap_node(history_of(impl(self)).node); }
+Object get_is_leaf(PyObject* self) { return wrap_bool(!history_of(impl(self)).node); }
+Object get_version(PyObject* self) { return wrap_int(impl(self).storage->version); }
+bool retains_grad(const TensorImpl& tensor) { return tensor.rare && tensor.rare->retainer; }
+Object get_retains_grad(PyObject* self) { return wrap_bool(retains_grad(impl(self))); }
+
+Object get_grad(PyObject* self) {
+  TensorImpl& tensor = impl(self);
+  if (!tensor.grad && history_of(tensor).node && !retains_grad(tensor)) {
+    checked(PyErr_WarnEx(PyExc_UserWarning, "backward() does not fill .grad of a tensor that is not a leaf; call retain_grad() on it first", 1));
+  }
+  return wrap(tensor.grad);
+}
+
+void put_grad(PyObject* self, PyObject* value) { set_grad(impl(self), optional_tensor(value)); }
+
+void put_requires_grad(PyObject* self, PyObject* value) {
+  if (!PyBool_Check(value)) fail("requires_grad must be a bool, not {}", type_name_of(value));
+  set_requires_grad(impl(self), value == Py_True);
+}
+
+void put_data(PyObject* self, PyObject* value) {
+  if (!is_tensor(value)) fail(ErrorKind::Type, "data must be a tensor, not {}", type_name_of(value));
+  set_data(impl(self), unwrap(value));
+}
+
+PyGetSetDef attributes[] = {
+    {"shape", getter<get_shape>},
+    {"ndim", getter<get_ndim>},
+    {"dtype", getter<get_dtype>},
+    {"requires_grad", getter<get_requires_grad>, setter<put_requires_grad>},
+    {"grad", getter<get_grad>, setter<put_grad>},
+    {"data", getter<get_data>, setter<put_data>},
+    {"grad_fn", getter<get_grad_fn>},
+    {"is_leaf", getter<get_is_leaf>},
+    {"retains_grad", getter<get_retains_grad>},
+    {"_version", getter<get_version>},
+    {},
+};
+
+// Methods.
+
+template <bool kStrides>
+PyObject* size_or_stride(PyObject* self, PyObject* const* arguments, Py_ssize_t count, PyObject* names) {
+  return guarded([&] {
+    const Py_ssize_t named = names ? PyTuple_Size(names) : 0;
+    if (count + named > 1 || (named == 1 && to_text(PyTuple_GetItem(names, 0)) != "dim")) {
+      fail(ErrorKind::Type, "{}: expected at most one argument, dim", kStrides ? "stride" : "size");
+    }
+    const TensorImpl& tensor = impl(self);
+    if (count + named == 0 || arguments[0] == Py_None) return kStrides ? tuple_of(tensor.strides, wrap_int) : get_shape(self);
+    const int64_t dim = to_int(arguments[0]), size = unwrap(self).size(dim);
+    return wrap_int(kStrides ? tensor.strides[wrap_dim(dim, tensor.rank())] : size);
+  });
+}
+
+Object dim(PyObject* self, PyObject*) { return get_ndim(self); }
+Object numel(PyObject* self, PyObject*) { return wrap_int(impl(self).numel); }
+Object storage_offset(PyObject* self, PyObject*) { return wrap_int(impl(self).offset); }
+Object item(PyObject* self, PyObject*) { return number_of(self, "item()"); }
+Object is_view(PyObject* self, PyObject*) { return wrap_bool(static_cast<bool>(impl(self).base)); }
+Object storage_id(PyObject* self, PyObject*) { return Object::check(PyLong_FromVoidPtr(impl(self).storage.get())); }
+Object data_ptr(PyObject* self, PyObject*) { return Object::check(PyLong_FromVoidPtr(expose(unwrap(self), "numpy() or data_ptr()"))); }
+
+Object is_dense(PyObject* self, PyObject* arguments) {
+  PyObject* given = Py_None;
+  parse(arguments, "|O", &given);
+  if (given == Py_None) return wrap_bool(impl(self).is_contiguous);
+  const std::vector<int64_t> order = to_ints(given);
+  const int64_t rank = impl(self).rank();
+  const bool is_order = std::ssize(order) == rank && std::all_of(order.begin(), order.end(), [&](int64_t d) { return d >= 0 && d < rank; });
+  return wrap_bool(is_order && is_dense_in(impl(self), IntSpan(order)));
+}
+
+Object mark_static(PyObject* self, PyObject*) {
+  impl(self).is_static = true;
+  return none();
+}
+
+Object retain(PyObject* self, PyObject*) {
+  retain_grad(impl(self));
+  return none();
+}
+
+Object detach_in_place(PyObject* self, PyObject*) {
+  forget_history(impl(self));
+  return Object::borrow(self);
+}
+
+Object add_python_hook(PyObject* self, PyObject* function) {
+  return wrap_int(static_cast<int64_t>(add_hook(impl(self), [hook = Object::borrow(function)](const Tensor& gradient) {
+    return optional_tensor(Object::check(PyObject_CallFunctionObjArgs(hook.get(), wrap(gradient).get(), nullptr)).get());
+  })));
+}
+
+Object remove_python_hook(PyObject* self, PyObject* key) {
+  remove_hook(impl(self), to_int(key));
+  return none();
+}
+
+}  // namespace
+
+void add_tensor_type(PyObject* module) {
+  constexpr int kFast = METH_FASTCALL | METH_KEYWORDS;
+  static auto& methods = *new std::vector<PyMethodDef>(operator_methods());  // Never destroyed: the type points into it.
+  methods.insert(methods.end(), {
+      {"size", reinterpret_cast<PyCFunction>(slot(size_or_stride<false>)), kFast, "The shape, or one dimension's size."},
+      {"stride", reinterpret_cast<PyCFunction>(slot(size_or_stride<true>)), kFast, "All strides, or one, in elements."},
+      {"dim", entry<dim>, METH_NOARGS, "The number of dimensions."},
+      {"numel", entry<numel>, METH_NOARGS, "The number of elements."},
+      {"storage_offset", entry<storage_offset>, METH_NOARGS, "Where the first element lies in the storage."},
+      {"item", entry<item>, METH_NOARGS, "The only element, as a Python number."},
+      {"tolist", entry<tensor_to_list>, METH_NOARGS, "The elements, as nested lists."},
+      {"data_ptr", entry<data_ptr>, METH_NOARGS, "The address of the first element."},
+      {"retain_grad", entry<retain>, METH_NOARGS, "Has backward() fill `grad` although this is not a leaf."},
+      {"detach_", entry<detach_in_place>, METH_NOARGS, "Forgets the history."},
+      {"_is_dense", entry<is_dense>, METH_VARARGS},
+      {"_is_view", entry<is_view>, METH_NOARGS},
+      {"_storage_id", entry<storage_id>, METH_NOARGS},
+      {"_tobytes", entry<tensor_to_bytes>, METH_NOARGS},
+      {"_mark_static", entry<mark_static>, METH_NOARGS},
+      {"_add_hook", entry<add_python_hook>, METH_O},
+      {"_remove_hook", entry<remove_python_hook>, METH_O},
+      {},
+  });
+  std::vector<PyType_Slot> slots = {{Py_tp_new, slot(construct)},    {Py_tp_dealloc, slot(destroy)}, {Py_tp_hash, slot(hash)},
+                                    {Py_tp_methods, methods.data()}, {Py_tp_getset, attributes},     {Py_nb_bool, slot(truth)},
+                                    {Py_nb_int, slot(as_int)},       {Py_nb_float, slot(as_float)},  {Py_nb_index, slot(as_index)}};
+  for (const std::vector<PyType_Slot>& more : {arithmetic_slots(), indexing_slots()}) slots.insert(slots.end(), more.begin(), more.end());
+  types.tensor_base = add_type(module, "rushlight._C.TensorBase", sizeof(TensorObject), Py_TPFLAGS_BASETYPE, std::move(slots));
+}
+
+}  // namespace rushlight::python

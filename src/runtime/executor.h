@@ -1,0 +1,43 @@
+#pragma once
+
+#include <optional>
+
+#include "compiler/plan.h"
+#include "compiler/target.h"
+
+namespace rushlight {
+
+/// A plan made ready for a target. It keeps what it worked out for the last sizes, so only one thread uses
+/// it at a time.
+class Executor {
+ public:
+  Executor(Plan plan, const Target& target);
+
+  const Plan& plan() const { return plan_; }
+
+  /// Checks the guards against the run-time integers and, if they hold, prepares to run with them.
+  bool bind(IntSpan integers);
+
+  /// `buffers` has `plan().buffer_count()` places, with the inputs and fresh outputs filled in. If this
+  /// throws, `finished` tells which outputs are whole; no write after the failure has been made.
+  void run(std::span<void*> buffers);
+  bool finished(size_t output) const { return plan_.output_launches[output] < launches_done_; }
+
+ private:
+  struct Step {
+    std::unique_ptr<Launchable> launchable;
+    size_t first_parameter;
+  };
+
+  void launch(size_t index, std::span<void* const> buffers);
+
+  Plan plan_;
+  std::vector<Step> steps_;
+  bool is_bound_ = false;
+  std::vector<int64_t> slots_, parameters_;
+  std::vector<size_t> arena_offsets_;  // Ends with the arena's size.
+  std::vector<void*> launch_buffers_;
+  int32_t launches_done_ = 0;
+};
+
+}  // namespace rushlight

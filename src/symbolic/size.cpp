@@ -1,0 +1,180 @@
+#include "symbolic/size.h"
+
+#include "symbolic/size_env.h"
+
+namespace rushlight {
+namespace {
+
+using Relation = Condition::Relation;
+
+SizeEnv& env_of(Size a, Size b = 0) { return *(a.is_constant() ? b : a).expr()->env; }
+
+bool holds(int64_t difference, Relation relation) {
+  return relation == Relation::Zero      ? difference == 0
+         : relation == Relation::NonZero ? difference != 0
+                                         : difference >= 0;
+}
+
+Condition negation_of(const Condition& condition) {
+  if (condition.relation == Relation::NonNegative) return condition.difference < 0;
+  return {condition.difference, condition.relation == Relation::Zero ? Relation::NonZero : Relation::Zero};
+}
+
+/// Splits off the terms of `a` that the single term `divisor` divides exactly, and returns their quotient.
+Size take_multiples(Size& a, Size divisor) {
+  SizeEnv& env = env_of(a, divisor);
+  const SizeTerms divisor_terms = terms_of(divisor);
+  if (divisor_terms.size() != 1) return 0;
+  const SizeTerm& by = divisor_terms[0];
+  Size quotient = 0;
+  for (SizeTerm term : terms_of(a)) {
+    if (by.coefficient != -1 && term.coefficient % by.coefficient != 0) continue;
+    if (!std::includes(term.factors.begin(), term.factors.end(), by.factors.begin(), by.factors.end())) continue;
+    term.coefficient =
+        by.coefficient == -1 ? checked_multiply(term.coefficient, -1) : term.coefficient / by.coefficient;
+    for (const uint32_t id : by.factors) term.factors.erase(std::find(term.factors.begin(), term.factors.end(), id));
+    int64_t hint = term.coefficient;
+    for (const uint32_t id : term.factors) hint = checked_multiply(hint, env.atom(id).hint);
+    quotient = quotient + env.sum({term}, hint);
+  }
+  a = a - quotient * divisor;
+  return quotient;
+}
+
+std::string formula_of(const SizeEnv& env, uint32_t id) {
+  const Atom& atom = env.atom(id);
+  if (atom.kind == Atom::Kind::Symbol) return fmt::format("s{}", atom.input);
+  const char* name = atom.kind == Atom::Kind::FloorDiv ? "floor_div" : atom.kind == Atom::Kind::Min ? "min" : "max";
+  return fmt::format("{}({}, {})", name, formula_of(atom.a), formula_of(atom.b));
+}
+
+}  // namespace
+
+int64_t checked_add(int64_t a, int64_t b) {
+  int64_t result = 0;
+  if (__builtin_add_overflow(a, b, &result)) fail("the size {} + {} overflows int64; use smaller sizes", a, b);
+  return result;
+}
+
+int64_t checked_multiply(int64_t a, int64_t b) {
+  int64_t result = 0;
+  if (__builtin_mul_overflow(a, b, &result)) fail("the size {} * {} overflows int64; use smaller sizes", a, b);
+  return result;
+}
+
+SizeTerms terms_of(Size size) {
+  if (!size.is_constant()) return size.expr()->terms;
+  return size.hint() == 0 ? SizeTerms() : SizeTerms{SizeTerm{size.hint(), {}}};
+}
+
+Size operator+(Size a, Size b) {
+  if (a.is_constant(0)) return b;
+  if (b.is_constant(0)) return a;
+  const int64_t hint = checked_add(a.hint(), b.hint());
+  if (a.is_constant() && b.is_constant()) return hint;
+  SizeTerms terms = terms_of(a);
+  terms.append(terms_of(b));
+  return env_of(a, b).sum(std::move(terms), hint);
+}
+
+Size operator-(Size a) { return a * -1; }
+
+Size operator-(Size a, Size b) { return identical(a, b) ? 0 : a + -b; }
+
+Size operator*(Size a, Size b) {
+  if (a.is_constant(1) || b.is_constant(0)) return b;
+  if (b.is_constant(1) || a.is_constant(0)) return a;
+  const int64_t hint = checked_multiply(a.hint(), b.hint());
+  if (a.is_constant() && b.is_constant()) return hint;
+  SizeTerms terms;
+  const SizeTerms right = terms_of(b);
+  for (const SizeTerm& x : terms_of(a)) {
+    for (const SizeTerm& y : right) {
+      SizeTerm term{checked_multiply(x.coefficient, y.coefficient), x.factors};
+      term.factors.append(y.factors);
+      std::sort(term.factors.begin(), term.factors.end());
+      terms.push_back(std::move(term));
+    }
+  }
+  return env_of(a, b).sum(std::move(terms), hint);
+}
+
+Size floor_div(Size a, Size b) {
+  if (b == 0) fail("the size {} is divided by zero", a);
+  a = resolve(a);
+  b = resolve(b);
+  if (b.is_constant(-1)) return -a;
+  if (a.is_constant() && b.is_constant()) return floor_quotient(a.hint(), b.hint());
+  if (identical(a, b)) return 1;
+  const Size exact = take_multiples(a, b);
+  if (a.is_constant(0)) return exact;
+  const int64_t hint = b.hint() == -1 ? checked_multiply(a.hint(), -1) : floor_quotient(a.hint(), b.hint());
+  if (a.is_constant() && b.is_constant()) return exact + hint;
+  return exact + env_of(a, b).compound(Atom::Kind::FloorDiv, a, b, hint);
+}
+
+Size floor_mod(Size a, Size b) { return a - floor_div(a, b) * b; }
+
+Size min(Size a, Size b) {
+  if (proves(a <= b)) return a;
+  if (proves(b <= a)) return b;
+  return env_of(a, b).compound(Atom::Kind::Min, a, b, std::min(a.hint(), b.hint()));
+}
+
+Size max(Size a, Size b) {
+  if (proves(a >= b)) return a;
+  if (proves(b >= a)) return b;
+  return env_of(a, b).compound(Atom::Kind::Max, a, b, std::max(a.hint(), b.hint()));
+}
+
+Size product(ShapeSpan sizes) {
+  Size result = 1;
+  for (const Size size : sizes) result = result * size;
+  return result;
+}
+
+bool proves(const Condition& condition) {
+  if (!holds(condition.difference.hint(), condition.relation)) return false;
+  return condition.difference.is_constant() || env_of(condition.difference).proves(condition);
+}
+
+Condition::operator bool() const {
+  const bool answer = holds(difference.hint(), relation);
+  if (difference.is_constant()) return answer;
+  const Condition fact = answer ? *this : negation_of(*this);
+  if (!proves(fact)) env_of(difference).assume(fact);
+  return answer;
+}
+
+Size resolve(Size size) { return size.is_constant() ? size : env_of(size).resolve(size); }
+
+int64_t specialize(Size size) {
+  ensure(static_cast<bool>(size == size.hint()), "a size equals its hint");
+  return size.hint();
+}
+
+std::string to_string(Size size) { return std::to_string(size.hint()); }
+
+std::string formula_of(Size size) {
+  if (size.is_constant()) return to_string(size);
+  std::string text;
+  const SizeTerms& terms = size.expr()->terms;
+  // The constant term sorts first but reads best last.
+  const size_t first = terms[0].factors.empty() ? 1 : 0;
+  for (size_t index = 0; index < terms.size(); ++index) {
+    const SizeTerm& term = terms[(first + index) % terms.size()];
+    std::string part = std::to_string(term.coefficient).substr(term.coefficient < 0 ? 1 : 0);
+    if (part == "1" && !term.factors.empty()) part.clear();
+    for (const uint32_t id : term.factors) part += (part.empty() ? "" : "*") + formula_of(env_of(size), id);
+    text += (term.coefficient < 0 ? (index == 0 ? "-" : " - ") : (index == 0 ? "" : " + ")) + part;
+  }
+  return text;
+}
+
+std::string formula_of(ShapeSpan shape) {
+  SmallVector<std::string, 5> formulas;
+  for (const Size size : shape) formulas.push_back(formula_of(size));
+  return to_string(formulas);
+}
+
+}  // namespace rushlight

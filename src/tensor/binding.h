@@ -1,0 +1,65 @@
+// Matches a call's arguments to an operator's schemas, for Python and C++ alike.
+#pragma once
+
+#include <map>
+
+#include "ops/registry.h"
+#include "rushlight/call.h"
+#include "tensor/signature.h"
+
+namespace rushlight {
+
+/// One argument for each parameter, each of a kind that its type accepts.
+using Bound = SmallVector<const Argument*, 10>;
+
+/// A function with a schema that works on tensors themselves, as views do, and is not traced.
+using Native = Tensors (*)(const Bound& arguments);
+
+/// For a Native that gives a tuple of any length.
+inline constexpr unsigned kReturnsList = 1U << 16;
+
+struct Overload {
+  Schema schema;
+  unsigned traits = 0;
+  std::string_view doc;
+  Definition define = nullptr;
+  Native native = nullptr;
+  std::vector<Argument> defaults;  // For each parameter.
+};
+
+struct Operator {
+  std::string_view name;
+  std::vector<Overload> overloads;
+  unsigned traits = 0;  // Of any overload.
+};
+
+bool register_native(const char* name, const char* schema, unsigned traits, const char* doc, Native native);
+
+const std::map<std::string_view, Operator>& all_operators();
+
+struct BoundCall {
+  const Overload* overload = nullptr;
+  Bound arguments;
+  Argument gathered;  // What a variadic parameter took.
+  Tensor out;
+};
+
+/// Fills in `call` for the first overload that fits, or throws a TypeError that lists them all.
+void bind(const Operator& op, std::span<const Argument> positional, std::span<const Keyword> keywords, BoundCall& call);
+
+/// Splits a call of a defined operator into its signature and its operands.
+Signature& encode(const Operator& op, const BoundCall& call, Operands& operands);
+
+/// The value of an argument that an int or Size parameter accepted.
+int64_t int_of(const Argument& argument);
+/// The same for ints or Sizes.
+Ints ints_of(const Argument& argument);
+
+/// The element of a tensor that has just one.
+Bits single_element(const Tensor& tensor, const char* reason);
+
+}  // namespace rushlight
+
+#define RUSHLIGHT_NATIVE(name, function, schema, traits, doc)        \
+  [[maybe_unused]] const bool RUSHLIGHT_JOIN(kNative, __COUNTER__) = \
+      ::rushlight::register_native(name, schema, traits, doc, function)

@@ -1,0 +1,153 @@
+// Splits a call into structure, which is interned as a Signature, and operands.
+#include "tensor/binding.h"
+
+namespace rushlight {
+namespace {
+
+using Kind = Argument::Kind;
+using Type = Parameter::Type;
+using Words = SmallVector<int64_t, 32>;
+
+/// Each argument's words start with one of these in the low byte, and a count or dtype above it.
+enum Tag : uint8_t { kNone, kTensors, kNumber, kLiteral, kSizes, kInts, kReal, kText };
+
+int64_t head(Tag tag, size_t detail) { return static_cast<int64_t>(detail << 8 | tag); }
+
+double real_of(const Argument& argument) {
+  if (argument.kind == Kind::Tensor) {
+    return decode<double>(single_element(argument.tensor, "using a tensor as a float"), argument.tensor->dtype);
+  }
+  return argument.kind == Kind::Float ? argument.real : static_cast<double>(argument.integer);
+}
+
+void encode_tensors(std::span<const Tensor> tensors, Words& words, Operands& operands) {
+  words.push_back(head(kTensors, tensors.size()));
+  for (const Tensor& tensor : tensors) {
+    if (!tensor) fail(ErrorKind::Type, "a list of tensors holds no tensor at one place");
+    words.push_back(tensor->rank() << 8 | static_cast<int64_t>(tensor->dtype));
+    operands.tensors.push_back(&impl_of(tensor));
+  }
+}
+
+void encode_number(const Argument& argument, bool is_literal, Words& words, Operands& operands) {
+  const DType dtype = argument.kind == Kind::Float ? DType::Float64 : argument.kind == Kind::Int ? DType::Int64 : DType::Bool;
+  const Bits bits = argument.kind == Kind::Float ? to_bits(argument.real) : to_bits(argument.integer);
+  words.push_back(head(is_literal ? kLiteral : kNumber, static_cast<size_t>(dtype)));
+  if (is_literal) {
+    words.push_back(static_cast<int64_t>(bits));
+  } else {
+    operands.numbers.push_back(bits);
+  }
+}
+
+void encode_argument(Type type, const Argument& argument, bool is_default, Words& words, Operands& operands) {
+  if (argument.kind == Kind::None) return words.push_back(kNone);
+  switch (type) {
+    case Type::Tensors: return encode_tensors(argument.tensors, words, operands);
+    case Type::Tensor:
+    case Type::Number:
+    case Type::Operand:
+    case Type::Exponent: {
+      if (argument.kind == Kind::Tensor) return encode_tensors({&argument.tensor, 1}, words, operands);
+      const bool is_special = type == Type::Exponent && argument.kind != Kind::Bool && is_special_exponent(real_of(argument));
+      return encode_number(argument, is_special || (is_default && argument.kind != Kind::Bool), words, operands);
+    }
+    case Type::Size:
+    case Type::Sizes: {
+      const Ints sizes = ints_of(argument);
+      words.push_back(head(kSizes, sizes.size()));
+      return operands.sizes.append(sizes);
+    }
+    case Type::Int:
+    case Type::Ints:
+    case Type::Bool:
+    case Type::DType: {
+      const Ints ints = ints_of(argument);
+      words.push_back(head(kInts, ints.size()));
+      return words.append(ints);
+    }
+    case Type::Float: return words.append(Ints{kReal, std::bit_cast<int64_t>(real_of(argument))});
+    case Type::Text: words.push_back(head(kText, argument.text.size())); return words.append(argument.text);
+  }
+}
+
+/// One argument of a signature: its structure, and how many operands it takes.
+struct ArgumentForm {
+  Tag tag;
+  size_t count = 0;
+  Ints ints;
+  std::string text;
+};
+
+Values define(const Overload& overload, const std::vector<ArgumentForm>& forms, const TracedOperands& operands) {
+  SmallVector<TracedArgument, 6> arguments(forms.size());
+  std::span<const Value> tensors = operands.tensors;
+  ShapeSpan sizes = operands.sizes;
+  const Value* number = operands.numbers.data();
+  for (size_t index = 0; index < forms.size(); ++index) {
+    const ArgumentForm& form = forms[index];
+    TracedArgument& argument = arguments[index];
+    switch (form.tag) {
+      case kNone: argument.is_none = true; break;
+      case kTensors: argument.values = std::exchange(tensors, tensors.subspan(form.count)).first(form.count); break;
+      case kNumber: argument.values = {*number++}; break;
+      case kLiteral:
+        argument.values = {static_cast<DType>(form.count) == DType::Int64 ? Value(form.ints[0])
+                                                                          : Value(std::bit_cast<double>(form.ints[0]))};
+        break;
+      case kSizes: argument.sizes = std::exchange(sizes, sizes.subspan(form.count)).first(form.count); break;
+      case kInts: argument.ints = form.ints; break;
+      case kReal: argument.real = std::bit_cast<double>(form.ints[0]); break;
+      case kText: argument.text = form.text; break;
+    }
+  }
+  return overload.define(arguments.data());
+}
+
+Signature make_signature(const Operator& op, const Overload& overload, IntSpan words) {
+  Signature signature{.name = std::string(op.name), .keeps_layout = (overload.traits & kKeepsLayout) != 0};
+  signature.visible_results = std::max<size_t>(overload.schema.results.size(), 1);
+  std::vector<ArgumentForm> forms;
+  while (!words.empty()) {
+    ArgumentForm& form = forms.emplace_back(ArgumentForm{static_cast<Tag>(words[0] & 0xFF), static_cast<size_t>(words[0] >> 8)});
+    const bool is_listed = form.tag == kTensors || form.tag == kInts || form.tag == kText;
+    form.ints = words.subspan(1, is_listed ? form.count : form.tag == kLiteral || form.tag == kReal ? 1 : 0);
+    words = words.subspan(1 + form.ints.size());
+    for (const int64_t word : form.ints) {
+      if (form.tag == kTensors) signature.tensors.push_back({static_cast<DType>(word & 0xFF), word >> 8});
+      if (form.tag == kText) form.text.push_back(static_cast<char>(word));
+    }
+    if (form.tag == kNumber) signature.numbers.push_back(static_cast<DType>(form.count));
+    if (form.tag == kSizes) signature.size_count += form.count;
+  }
+  signature.define = [&overload, forms = std::move(forms), made_with = default_float()](const TracedOperands& operands) {
+    const DefaultFloatScope scope(made_with);
+    return define(overload, forms, operands);
+  };
+  return signature;
+}
+
+struct InternedSignature {
+  Words words;
+  Signature signature;
+};
+
+}  // namespace
+
+Signature& encode(const Operator& op, const BoundCall& call, Operands& operands) {
+  static auto& table = *new InternTable<InternedSignature>;  // Never destroyed: plans point into it.
+  const Overload& overload = *call.overload;
+  Words words{std::bit_cast<int64_t>(&overload), static_cast<int64_t>(default_float())};
+  for (size_t index = 0; index < call.arguments.size(); ++index) {
+    const Argument* argument = call.arguments[index];
+    encode_argument(overload.schema.parameters[index].type, *argument, argument == &overload.defaults[index], words, operands);
+  }
+  uint64_t hash = 0;
+  for (const int64_t word : words) hash = hash * 31 + static_cast<uint64_t>(word);
+  hash = hash_mix(0, hash);
+  InternedSignature* found = table.find(hash, [&](const InternedSignature& other) { return other.words == words; });
+  if (!found) found = table.insert(hash, new InternedSignature{words, make_signature(op, overload, IntSpan(words).subspan(2))});
+  return found->signature;
+}
+
+}  // namespace rushlight

@@ -1,0 +1,95 @@
+#include "tensor/plan_cache.h"
+
+#include <list>
+
+#include "backends/cpu/cpu_target.h"
+#include "base/stats.h"
+#include "compiler/pipeline.h"
+
+namespace rushlight {
+namespace {
+
+// Programs of ever-changing structure must not fill memory. Past this the cache starts afresh.
+constexpr size_t kMostCachedWords = size_t{1} << 20;
+constexpr size_t kWordsPerPlan = 128;  // What a plan weighs beyond its key.
+constexpr size_t kMostPlansPerKey = 64;
+
+struct PlanCache {
+  struct Family {
+    std::vector<uint64_t> words;
+    std::list<Executor> executors;  // They differ in their guards; the one used last comes first.
+  };
+
+  std::deque<Family> families;
+  InternTable<Family> table;
+  size_t weight = 0;
+  const Executor* last_compiled = nullptr;
+};
+
+PlanCache& cache() {
+  static auto& instance = *new PlanCache;  // Never destroyed: tensors may outlive statics.
+  return instance;
+}
+
+uint64_t hash_words(const std::vector<uint64_t>& words) {
+  // Two lanes, because one multiplication after another would take longer than recording did.
+  uint64_t even = words.size(), odd = 0;
+  size_t index = 0;
+  for (; index + 1 < words.size(); index += 2) {
+    even = (even + words[index]) * 0x9E3779B97F4A7C15ULL;
+    odd = (odd + words[index + 1]) * 0xC2B2AE3D27D4EB4FULL;
+  }
+  return hash_mix(hash_mix(even, std::rotl(odd, 32)), index < words.size() ? words[index] : 0);
+}
+
+Executor* find_executor(const Record& record, uint64_t hash, PlanCache::Family*& family) {
+  family = cache().table.find(hash, [&](const PlanCache::Family& other) { return other.words == record.words; });
+  if (!family) return nullptr;
+  std::list<Executor>& executors = family->executors;
+  for (auto candidate = executors.begin(); candidate != executors.end(); ++candidate) {
+    if (!candidate->bind(record.integers)) continue;
+    executors.splice(executors.begin(), executors, candidate);
+    return &*candidate;
+  }
+  return nullptr;
+}
+
+Executor& add_executor(const Record& record, uint64_t hash, PlanCache::Family* family) {
+  const CompileTimer timer;
+  SizeEnv sizes;
+  const Program program = trace_record(record, sizes);
+  Plan plan = compile_program(program, sizes, cpu_target());
+
+  PlanCache& plans = cache();
+  plans.weight += record.words.size() + kWordsPerPlan;
+  if (plans.weight > kMostCachedWords) {
+    plans = PlanCache();
+    family = nullptr;
+  }
+  if (!family) family = plans.table.insert(hash, &plans.families.emplace_back(PlanCache::Family{record.words}));
+  if (family->executors.size() == kMostPlansPerKey) {
+    if (plans.last_compiled == &family->executors.back()) plans.last_compiled = nullptr;
+    family->executors.pop_back();
+  }
+  Executor& executor = family->executors.emplace_front(std::move(plan), cpu_target());
+  if (!executor.bind(record.integers)) fail("a size overflows int64; use smaller sizes");
+  return executor;
+}
+
+}  // namespace
+
+Executor& executor_for(const Record& record, bool is_compiled) {
+  const uint64_t hash = hash_words(record.words);
+  PlanCache::Family* family = nullptr;
+  Executor* const found = find_executor(record, hash, family);
+  Executor& executor = found ? *found : add_executor(record, hash, family);
+  if (is_compiled) {
+    ++(found ? counters.cache_hits : counters.compiles);
+    cache().last_compiled = &executor;
+  }
+  return executor;
+}
+
+std::string describe_last_plan() { return cache().last_compiled ? to_string(cache().last_compiled->plan()) : ""; }
+
+}  // namespace rushlight

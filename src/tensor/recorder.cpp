@@ -1,0 +1,406 @@
+#include "tensor/recorder.h"
+
+#include "base/stats.h"
+#include "tensor/geometry.h"
+#include "tensor/plan_cache.h"
+
+namespace rushlight {
+namespace {
+
+// A record runs when it has this many entries, so that a long loop needs bounded memory.
+constexpr size_t kMostEntries = 16384;
+
+struct ThreadMode {
+  int depth = 0;
+  CompileOptions options;
+};
+thread_local ThreadMode thread_mode;
+
+/// A storage that the record uses, and the tensor that all its recorded views derive from.
+struct Root {
+  Ref<Storage> storage;
+  int32_t tensor = 0;
+  uint64_t order = 0;
+  // For an external: its rank, offset, sizes and strides start here in `geometries`.
+  int32_t geometry = -1;
+  bool is_written = false;
+  bool is_strided = false;  // Some view depends on its layout.
+  // Writes to it cannot be followed as values: it has several externals, or one that overlaps itself.
+  bool is_tangled = false;
+
+  bool is_external() const { return geometry >= 0; }
+  bool is_live() const { return !is_external() && storage->references > 1; }
+  bool is_output() const { return is_external() ? is_written : is_live(); }
+};
+
+/// There is one open record, and it belongs to the thread that added to it last.
+class Recorder {
+ public:
+  /// Makes sure that `tensors` can all join the open record, running it first if not.
+  void admit(std::span<TensorImpl* const> tensors) {
+    claim();
+    for (const TensorImpl* tensor : tensors) {
+      const Storage& storage = *tensor->storage;
+      if (storage.failure) [[unlikely]]
+        throw Error(*storage.failure);
+      if (tensor->mark.record == id_ || storage.mark.record != id_) continue;
+      const Root& root = roots_[storage.mark.index];
+      if (root.is_written && !is_root_tensor(root, *tensor)) run();
+    }
+  }
+
+  void claim() {
+    const ThreadMode* thread = &thread_mode;
+    if (owner_ == thread) return;
+    try {
+      run();
+    } catch (const Error&) {
+      // It is the other thread's error, which meets it when it uses the results.
+    }
+    owner_ = thread;
+  }
+
+  int32_t number_of(TensorImpl& tensor) {
+    if (tensor.mark.record != id_) tensor.mark = {id_, add_external(tensor)};
+    return tensor.mark.index;
+  }
+
+  Tensors add_operator(const Signature& signature, const Operands& operands, const Specialization& specialization,
+                       Tensors results) {
+    for (TensorImpl* tensor : operands.tensors) number_of(*tensor);
+    begin_entry(Entry::Operator);
+    words().push_back(std::bit_cast<uint64_t>(&signature));
+    words().push_back(specialization.results.size());
+    for (const TensorImpl* tensor : operands.tensors) words().push_back(tensor->mark.index);
+    for (const int64_t size : operands.sizes) record_.integers.push_back(size);
+    for (const Bits number : operands.numbers) record_.numbers.push_back(number);
+    for (const Tensor& result : results) add_result(result);
+    return results;
+  }
+
+  void add_result(const Tensor& result) {
+    const int32_t number = tensor_count_++;
+    has_work_ = true;
+    if (!result) return;
+    result->mark = {id_, number};
+    add_root(impl_of(result), number).order = result->is_contiguous ? 0 : pack_order(order_of(impl_of(result)));
+  }
+
+  void add_view_entry(int32_t source, const ViewStep& step) {
+    begin_entry(Entry::View);
+    for (const size_t word : {static_cast<size_t>(source), static_cast<size_t>(step.kind), step.sizes.size(), step.structure.size()}) {
+      words().push_back(word);
+    }
+    for (const int64_t item : step.structure) words().push_back(item);
+    for (const int64_t size : step.sizes) record_.integers.push_back(size);
+  }
+
+  void add_view(TensorImpl& source, const ViewStep& step, TensorImpl& view) {
+    Root* root = root_of(*source.storage);
+    if (step.kind == ViewStep::Kind::Strided) {
+      // Of an external storage it simply becomes another external, when it is used.
+      if (!root || root->is_external()) return;
+      root->is_strided = true;
+      add_view_entry(root->tensor, step);
+    } else {
+      add_view_entry(number_of(source), step);
+    }
+    view.mark = {id_, tensor_count_++};
+    if (step.kind == ViewStep::Kind::Reshape || step.kind == ViewStep::Kind::Regroup) {
+      reshapes_.emplace_back(view.mark.index, source.storage->mark.index);
+    }
+  }
+
+  void add_write(TensorImpl& destination, TensorImpl& value) {
+    TensorImpl* const both[] = {&destination, &value};
+    admit(both);
+    if (const Root* root = root_of(*destination.storage)) {
+      const bool is_new_external = destination.mark.record != id_ && !is_root_tensor(*root, destination);
+      if (root->is_tangled || is_new_external) run();
+    }
+    const int32_t to = number_of(destination), from = number_of(value);
+    begin_entry(Entry::Write);
+    words().push_back(to);
+    words().push_back(from);
+    root_of(*destination.storage)->is_written = has_work_ = true;
+  }
+
+  Root* root_of(const Storage& storage) { return storage.mark.record == id_ ? &roots_[storage.mark.index] : nullptr; }
+  bool must_run() const { return touches_exposed_ || entry_count_ >= kMostEntries; }
+
+  int64_t pending_bytes() const {
+    int64_t bytes = 0;
+    for (const Root& root : roots_) bytes += root.is_live() ? root.storage->bytes : 0;
+    return bytes;
+  }
+
+  void run() {
+    if (entry_count_ == 0) return;
+    try {
+      if (has_work_) execute();
+    } catch (...) {
+      reset();
+      throw;
+    }
+    reset();
+  }
+
+ private:
+  std::vector<uint64_t>& words() { return record_.words; }
+
+  void begin_entry(Entry entry) {
+    if (entry_count_++ == 0) {
+      is_compiled_ = thread_mode.depth > 0;
+      record_.is_dynamic = thread_mode.options.dynamic;
+    }
+    words().push_back(static_cast<uint64_t>(entry));
+  }
+
+  Root& add_root(TensorImpl& tensor, int32_t number) {
+    tensor.storage->mark = {id_, static_cast<int32_t>(roots_.size())};
+    return roots_.emplace_back(Root{tensor.storage, number});
+  }
+
+  bool is_root_tensor(const Root& root, const TensorImpl& tensor) const {
+    if (!root.is_external()) return false;
+    const int64_t* stored = &geometries_[root.geometry];
+    return stored[0] == tensor.rank() && stored[1] == tensor.offset &&
+           std::equal(tensor.sizes.begin(), tensor.sizes.end(), stored + 2) &&
+           std::equal(tensor.strides.begin(), tensor.strides.end(), stored + 2 + tensor.rank());
+  }
+
+  int32_t add_external(TensorImpl& tensor) {
+    if (Root* root = root_of(*tensor.storage)) {
+      ensure(root->is_external(), "every view of a pending storage is recorded");
+      if (is_root_tensor(*root, tensor)) return root->tensor;
+      root->is_tangled = true;
+    } else {
+      Root& added = add_root(tensor, tensor_count_);
+      added.geometry = static_cast<int32_t>(geometries_.size());
+      geometries_.push_back(tensor.rank());
+      geometries_.push_back(tensor.offset);
+      for (const int64_t size : tensor.sizes) geometries_.push_back(size);
+      for (const int64_t stride : tensor.strides) geometries_.push_back(stride);
+      if (!tensor.is_contiguous) {
+        added.is_tangled = may_overlap(tensor);
+        added.order = pack_order(order_of(tensor));
+      }
+    }
+    begin_entry(Entry::External);
+    const bool is_static = tensor.is_static && is_compiled_;
+    for (const int64_t word : {static_cast<int64_t>(tensor.dtype), tensor.rank(), int64_t{tensor.is_contiguous}, int64_t{is_static}}) {
+      words().push_back(word);
+    }
+    for (const int64_t size : tensor.sizes) {
+      if (is_static) {
+        words().push_back(size);
+      } else {
+        record_.integers.push_back(size);
+      }
+    }
+    if (!tensor.is_contiguous) record_.integers.insert(record_.integers.end(), tensor.strides.begin(), tensor.strides.end());
+    record_.externals.push_back(tensor.storage->data + (tensor.numel == 0 ? 0 : tensor.offset * item_size(tensor.dtype)));
+    touches_exposed_ |= tensor.storage->is_exposed;
+    return tensor_count_++;
+  }
+
+  /// Notes what became of each storage, and completes the key.
+  void close() {
+    record_.entry_words = words().size();
+    for (const Root& root : roots_) {
+      const bool is_live = root.is_live();
+      if (!is_live && !root.is_written && !root.is_strided) continue;
+      record_.roots.push_back({root.tensor, is_live, root.is_written, root.order});
+      words().push_back(static_cast<uint64_t>(root.tensor) << 2 | uint64_t{is_live} << 1 | uint64_t{root.is_written});
+      words().push_back(root.order);
+      if (root.is_output()) outputs_.push_back(&root);
+    }
+    for (const auto& [tensor, root] : reshapes_) {
+      if (!roots_[root].is_written) continue;
+      record_.aliasing_reshapes.push_back(tensor);
+      words().push_back(tensor);
+    }
+    if (!record_.is_dynamic) words().insert(words().end(), record_.integers.begin(), record_.integers.end());
+    words().push_back(record_.entry_words << 32 | record_.roots.size() << 2 | uint64_t{record_.is_dynamic} << 1 |
+                      uint64_t{is_compiled_});
+  }
+
+  void execute() {
+    close();
+    const Executor* started = nullptr;
+    try {
+      Executor& executor = executor_for(record_, is_compiled_);
+      std::vector<void*>& buffers = record_.externals;
+      for (Bits& number : record_.numbers) buffers.push_back(&number);
+      for (const Root* output : outputs_) {
+        if (!output->is_external()) allocate(*output->storage);
+        buffers.push_back(output->storage->data);
+      }
+      buffers.resize(executor.plan().buffer_count());
+      started = &executor;
+      executor.run(buffers);
+    } catch (const Error& error) {
+      poison_unfinished(error, started);
+      throw;
+    } catch (const std::bad_alloc&) {
+      poison_unfinished(Error(ErrorKind::OutOfMemory, "out of memory while compiling"), started);
+      throw;
+    }
+  }
+
+  void poison_unfinished(const Error& error, const Executor* executor) {
+    const auto failure = std::make_shared<const Error>(error);
+    for (size_t index = 0; index < outputs_.size(); ++index) {
+      Storage& storage = *outputs_[index]->storage;
+      if (outputs_[index]->is_external() || (executor && executor->finished(index))) continue;
+      storage.failure = failure;
+      storage.memory = {};
+      storage.data = nullptr;
+    }
+  }
+
+  void reset() {
+    ++id_;
+    record_.words.clear();
+    record_.integers.clear();
+    record_.numbers.clear();
+    record_.externals.clear();
+    record_.roots.clear();
+    record_.aliasing_reshapes.clear();
+    geometries_.clear();
+    reshapes_.clear();
+    outputs_.clear();
+    entry_count_ = 0;
+    tensor_count_ = 0;
+    has_work_ = touches_exposed_ = false;
+    // Freeing foreign memory can run code that records again, so the storages go last.
+    std::vector<Root> released = std::move(roots_);
+    roots_.clear();
+    released.clear();
+    if (roots_.empty()) roots_ = std::move(released);
+  }
+
+  uint64_t id_ = 1;
+  const ThreadMode* owner_ = nullptr;
+  Record record_;
+  std::vector<Root> roots_;
+  std::vector<int64_t> geometries_;
+  std::vector<std::pair<int32_t, int32_t>> reshapes_;  // Those that alias: the result, and its root.
+  std::vector<const Root*> outputs_;
+  size_t entry_count_ = 0;
+  int32_t tensor_count_ = 0;
+  bool is_compiled_ = false, has_work_ = false, touches_exposed_ = false;
+};
+
+Recorder& recorder = *new Recorder;  // Never destroyed: tensors may outlive statics.
+
+/// The order that an operator's first result takes from its inputs.
+Ints inherited_order(const Operands& operands, IntSpan sizes) {
+  const TensorImpl* permuted = nullptr;
+  for (const TensorImpl* tensor : operands.tensors) {
+    if (tensor->sizes.size() != sizes.size() || (!tensor->is_contiguous && is_stretched(*tensor))) continue;
+    if (std::equal(sizes.begin(), sizes.end(), tensor->sizes.begin())) return tensor->is_contiguous ? Ints() : order_of(*tensor);
+    if (!permuted && !tensor->is_contiguous) permuted = tensor;
+  }
+  return permuted ? order_of(*permuted) : Ints();
+}
+
+void run_for_reader(const char* reason) {
+  if (thread_mode.options.fullgraph) {
+    fail("compile(fullgraph=True): {} needs a value that is not computed yet, which splits the call in two; "
+         "move it out of the compiled function, or leave fullgraph off", reason);
+  }
+  if (is_compiling()) ++counters.breaks;
+  recorder.run();
+}
+
+}  // namespace
+
+bool is_compiling() { return thread_mode.depth > 0; }
+bool is_outermost_compile() { return thread_mode.depth == 1; }
+int64_t pending_bytes() { return recorder.pending_bytes(); }
+
+CompileOptions begin_compiling(const CompileOptions& options) {
+  ThreadMode& mode = thread_mode;
+  const CompileOptions outer = mode.options;
+  mode.options = {outer.fullgraph || options.fullgraph, mode.depth++ == 0 ? options.dynamic : outer.dynamic};
+  return outer;
+}
+
+void end_compiling(const CompileOptions& outer) {
+  thread_mode.options = outer;
+  if (--thread_mode.depth > 0) return;
+  recorder.claim();
+  recorder.run();
+}
+
+Tensors record_operator(Signature& signature, const Operands& operands, Specialization** chosen) {
+  Slots slots;
+  Specialization& specialization = signature.specialize(operands, slots);
+  if (chosen) *chosen = &specialization;
+  Tensors results;
+  for (const Specialization::Result& result : specialization.results) {
+    Ints sizes;
+    for (const SizeProgram::Slot slot : result.sizes) sizes.push_back(slots[slot]);
+    const Ints order = signature.keeps_layout && results.empty() ? inherited_order(operands, sizes) : Ints();
+    results.push_back(result.exists ? make_unallocated(sizes, result.dtype, order) : Tensor());
+  }
+  recorder.admit(operands.tensors);
+  return recorder.add_operator(signature, operands, specialization, std::move(results));
+}
+
+void record_write(const Tensor& destination, const Tensor& value) {
+  // Two exposed storages may be the same memory, so what read them must be done first.
+  if (recorder.must_run()) recorder.run();
+  recorder.add_write(impl_of(destination), impl_of(value));
+  ++destination->storage->version;
+}
+
+void finish_step() {
+  if (thread_mode.depth == 0 || recorder.must_run()) recorder.run();
+}
+
+Tensor record_view(const Tensor& source, const ViewStep& step, Geometry geometry) {
+  Tensor view = make_alias(source, std::move(geometry));
+  recorder.claim();
+  const bool is_recorded = recorder.root_of(*source->storage) != nullptr;
+  if (!is_recorded && (!is_compiling() || source->storage->is_exposed || source->storage->failure)) return view;
+  TensorImpl* const operand = &impl_of(source);
+  recorder.admit({&operand, 1});
+  recorder.add_view(*operand, step, impl_of(view));
+  if (recorder.must_run()) recorder.run();
+  return view;
+}
+
+Tensor record_reshaped_copy(const Tensor& source, const ViewStep& step, IntSpan sizes) {
+  Tensor copy = make_unallocated(sizes, source->dtype);
+  TensorImpl* const operand = &impl_of(source);
+  recorder.admit({&operand, 1});
+  recorder.add_view_entry(recorder.number_of(*operand), step);
+  recorder.add_result(copy);
+  return copy;
+}
+
+Tensor make_twin(const Tensor& source) {
+  Tensor twin = make_alias(source, impl_of(source));
+  twin->mark = source->mark;
+  twin->is_static = source->is_static;
+  return twin;
+}
+
+const std::byte* readable_storage(const Tensor& tensor, const char* reason) {
+  recorder.claim();
+  const Root* root = recorder.root_of(*tensor->storage);
+  if (root && (root->is_written || !root->is_external())) run_for_reader(reason);
+  if (tensor->storage->failure) throw Error(*tensor->storage->failure);
+  return tensor->storage->data;
+}
+
+std::byte* expose(const Tensor& tensor, const char* reason) {
+  readable_storage(tensor, reason);
+  if (recorder.root_of(*tensor->storage)) run_for_reader(reason);
+  tensor->storage->is_exposed = true;
+  return tensor->storage->data + (tensor->numel == 0 ? 0 : tensor->offset * item_size(tensor->dtype));
+}
+
+}  // namespace rushlight

@@ -1,0 +1,57 @@
+// Every operator, view and write goes through here, knowing nothing of gradients. Under `compile` the record
+// grows until a value is needed; in eager mode it runs after each operator.
+#pragma once
+
+#include "rushlight/compile.h"
+#include "tensor/record.h"
+
+namespace rushlight {
+
+/// Whether this thread is inside a compiled call.
+bool is_compiling();
+
+/// Starts a compiled call; a nested one joins the outer record. Pass the result to `end_compiling`.
+CompileOptions begin_compiling(const CompileOptions& options);
+/// Ends it, and runs the record if it was the outermost. Throws what a check on data raises.
+void end_compiling(const CompileOptions& outer);
+/// Whether the next `end_compiling` will run the record.
+bool is_outermost_compile();
+/// What the open record would store if it ran now.
+int64_t pending_bytes();
+
+/// Calls `body` as a compiled call. The record also runs if it throws.
+template <class Body>
+void run_compiled(const CompileOptions& options, const Body& body) {
+  const CompileOptions outer = begin_compiling(options);
+  try {
+    body();
+  } catch (...) {
+    // A check that fails here was recorded before the exception, so it takes its place.
+    end_compiling(outer);
+    throw;
+  }
+  end_compiling(outer);
+}
+
+/// Records a call and gives its results, which are pending. Follow it with `finish_step`.
+Tensors record_operator(Signature& signature, const Operands& operands, Specialization** chosen = nullptr);
+/// Records that `destination` takes the elements of `value`, which has its sizes and dtype and another
+/// storage. Follow it with `finish_step`.
+void record_write(const Tensor& destination, const Tensor& value);
+/// Runs the record unless it may go on growing.
+void finish_step();
+
+/// A view of `source` that has `geometry`, which `step` describes.
+Tensor record_view(const Tensor& source, const ViewStep& step, Geometry geometry);
+/// A contiguous copy of `source` in a shape that no view has. Follow it with `finish_step`.
+Tensor record_reshaped_copy(const Tensor& source, const ViewStep& step, IntSpan sizes);
+/// Another tensor with the same elements in the same memory, and no history.
+Tensor make_twin(const Tensor& source);
+
+/// The start of a tensor's storage, with all recorded work on it done. Under `compile` that may be a break,
+/// which `reason` explains.
+const std::byte* readable_storage(const Tensor& tensor, const char* reason);
+/// The tensor's first element, for code that may then read or write it at any time.
+std::byte* expose(const Tensor& tensor, const char* reason);
+
+}  // namespace rushlight

@@ -1,0 +1,75 @@
+// An operator with its structure fixed: dtypes, ranks, and the arguments that are not sizes or numbers.
+#pragma once
+
+#include <deque>
+
+#include "graph/graph.h"
+#include "symbolic/size_program.h"
+#include "tensor/tensor_impl.h"
+
+namespace rushlight {
+
+/// What varies between calls of one signature.
+struct Operands {
+  SmallVector<TensorImpl*, 6> tensors;
+  Ints sizes;
+  SmallVector<Bits, 4> numbers;
+};
+
+/// The same while tracing.
+struct TracedOperands {
+  Values tensors;
+  Shape sizes;
+  Values numbers;
+};
+
+struct TensorType {
+  DType dtype;
+  int64_t rank;
+};
+
+/// For the tape: which tensors of a call a derivative reads.
+struct SavedSet {
+  Flags needs;  // Which inputs' gradients it is for.
+  Flags inputs, outputs;
+};
+
+/// The result types of a signature, for all sizes that pass some guards.
+struct Specialization {
+  struct Result {
+    bool exists = false;
+    bool is_differentiable = false;
+    DType dtype = DType::Float32;
+    SmallVector<SizeProgram::Slot, 6> sizes;
+  };
+
+  SizeProgram formulas;  // Over the tensors' sizes, then the size arguments.
+  std::vector<Result> results;
+  std::deque<SavedSet> saved_sets;
+};
+
+using Slots = SmallVector<int64_t, 96>;
+
+/// Signatures are interned and never freed, so a pointer to one names it.
+struct Signature {
+  std::string name;
+  std::vector<TensorType> tensors;
+  size_t size_count = 0;
+  std::vector<DType> numbers;
+  std::function<Values(const TracedOperands&)> define;
+  size_t visible_results = SIZE_MAX;
+  bool keeps_layout = false;
+
+  std::deque<Specialization> specializations;
+  /// The signatures derived from this one, by a key of their maker's choosing.
+  std::vector<std::pair<Flags, std::unique_ptr<Signature>>> derived;
+
+  /// Runs the definition; its errors and checks carry the name.
+  Values trace(const TracedOperands& operands) const;
+  /// Fresh inputs and symbols, in the current graph, that stand for `operands`.
+  TracedOperands stand_ins(const Operands& operands, SizeEnv& sizes) const;
+  /// Finds or makes the specialization that accepts `operands`, and leaves its formulas' values in `slots`.
+  Specialization& specialize(const Operands& operands, Slots& slots);
+};
+
+}  // namespace rushlight

@@ -1,0 +1,123 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "base/small_vector.h"
+#include "runtime/allocator.h"
+#include "rushlight/tensor.h"
+
+namespace rushlight {
+
+using detail::Counted;
+using detail::Ref;
+using Tensors = SmallVector<Tensor, 4>;
+
+/// Where something stands in the open record. It means nothing once that record has run.
+struct RecordMark {
+  uint64_t record = 0;
+  int32_t index = 0;
+};
+
+/// Memory, with all that views of it share.
+struct Storage : Counted {
+  Allocation memory;
+  std::shared_ptr<void> owner;  // Keeps foreign memory alive.
+  std::byte* data = nullptr;    // Null while its contents are only recorded.
+  int64_t bytes = 0;
+  uint32_t version = 0;     // Counts writes.
+  bool is_exposed = false;  // Something outside can read or write it at any time.
+  RecordMark mark;
+  std::shared_ptr<const Error> failure;  // Why its contents were never computed.
+};
+
+struct GradNode;
+
+/// Where a gradient goes: one output of a node, or nowhere.
+struct Edge {
+  Ref<GradNode> node;
+  uint32_t output = 0;
+};
+
+/// May replace a gradient; returning no tensor keeps it.
+struct GradHook {
+  uint64_t key;
+  uint32_t output;
+  std::function<Tensor(const Tensor&)> function;
+};
+
+using Flags = SmallVector<bool, 16>;
+
+/// A step of the tape. Its edges lead to older nodes.
+struct GradNode : Counted {
+  GradNode();
+
+  virtual std::string name() const = 0;
+  /// From a gradient, or none, for each output, gives one for each edge that is `wanted`.
+  virtual Tensors apply(Tensors gradients, const Flags& wanted) = 0;
+  /// Frees what was saved for `apply`.
+  virtual void release() {}
+
+  SmallVector<Edge, 3> edges;
+  uint32_t output_count = 1;
+  bool is_compiled;
+  uint64_t sequence;
+  std::vector<GradHook> hooks;
+  // The engine's notes on the backward pass that reached it last.
+  uint64_t pass = 0;
+  uint32_t place = 0;
+};
+
+struct Geometry {
+  Ints sizes, strides;
+  int64_t offset = 0;
+};
+
+/// What only a few tensors have.
+struct TensorExtras {
+  std::vector<GradHook> leaf_hooks;
+  std::shared_ptr<TensorImpl*> retainer;  // Lets the tape find a tensor that keeps its gradient, while it lives.
+};
+
+struct TensorImpl : Counted, Geometry {
+  ~TensorImpl() override;
+
+  int64_t rank() const { return static_cast<int64_t>(sizes.size()); }
+  /// Call after changing the geometry.
+  void refresh_layout();
+  TensorExtras& extras();
+
+  Ref<Storage> storage;
+  DType dtype = DType::Float32;
+  bool is_contiguous = true;
+  bool is_static = false;  // Compiled plans take its sizes as constants.
+  int64_t numel = 1;
+  RecordMark mark;
+
+  bool is_grad_leaf = false;
+  Edge history;
+  uint32_t history_changes = 0;
+  Tensor grad;
+  GradNode* accumulator = nullptr;  // A leaf's node, while any tape holds it.
+  Tensor base;                      // Of a view,
+  uint32_t base_history_seen = 0;   // and how many changes of the base's history its own reflects.
+  std::unique_ptr<TensorExtras> rare;
+
+  void* wrapper = nullptr;  // Its Python object, if it has one now.
+};
+
+inline TensorImpl& impl_of(const Tensor& tensor) { return *tensor.operator->(); }
+inline bool same_tensor(const Tensor& a, const Tensor& b) { return a.operator->().get() == b.operator->().get(); }
+
+/// A dense tensor with a storage that has no memory yet. Sizes are checked.
+/// `order` lists dimensions from outermost to innermost; empty is row-major.
+Tensor make_unallocated(IntSpan sizes, DType dtype, const Ints& order = {});
+Tensor make_empty(IntSpan sizes, DType dtype, const Ints& order = {});
+void allocate(Storage& storage);
+/// A tensor on the same storage, with no history and no place in the record.
+Tensor make_alias(const Tensor& source, Geometry geometry);
+/// A tensor on foreign memory.
+Tensor make_borrowed(void* address, DType dtype, Geometry geometry, std::shared_ptr<void> owner);
+
+}  // namespace rushlight
