@@ -47,13 +47,13 @@ bench: packages build $(PYTORCH)
 	$(BIN)/python bench/compare.py --torch-python $(TORCH_PYTHON) $(ARGS)
 
 lint:
-	@scripts/install-packages.sh $(PACKAGES) clang-format clang-tidy git
-	@CPP_TESTS=ON $(INSTALL) lint
+	@scripts/install-packages.sh $(PACKAGES) clang-format git
+	@$(INSTALL) lint
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	git ls-files -z '*.cpp' '*.h' | xargs -0 clang-format --dry-run --Werror
-	git ls-files -z '*.cpp' | xargs -0 -n 1 -P $(CMAKE_BUILD_PARALLEL_LEVEL) clang-tidy --quiet -p $(BUILD)
+	scripts/clang-tidy.sh
 
 sanitize: packages
 	cmake -S . -B build/sanitize -DRUSHLIGHT_SANITIZE=ON -DRUSHLIGHT_TESTS=ON -DRUSHLIGHT_EXAMPLES=ON \

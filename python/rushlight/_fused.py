@@ -12,8 +12,8 @@ from ._pypy import before_run, paced
 def run_fused(function: Callable[..., Any], *args: Any) -> Any:
     """Calls `function` under `compile` and `no_grad`."""
     was_enabled = _C.is_grad_enabled()
-    _C.set_grad_enabled(False)
     try:
+        _C.set_grad_enabled(False)
         return _C.call_compiled(function, args, {}, False, True, before_run)
     finally:
         _C.set_grad_enabled(was_enabled)

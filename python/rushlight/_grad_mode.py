@@ -32,8 +32,8 @@ class _GradMode:
     def _call(self, function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         """Keeps the earlier mode on the stack, so that a decorated function may recurse or use threads."""
         previous = _is_enabled()
-        _set_enabled(self._enables)
         try:
+            _set_enabled(self._enables)
             return function(*args, **kwargs)
         finally:
             _set_enabled(previous)

@@ -259,7 +259,7 @@ class Module:
         if registry in attributes and name not in attributes[registry]:
             if name in attributes:
                 Module.__delattr__(self, name)
-            if hasattr(type(self), name):  # The class's attribute is only a default.
+            if kind is Module and hasattr(type(self), name):  # The class's attribute is only a default.
                 attributes[registry][name] = None
         self._register(registry, name, value, kind)
 
