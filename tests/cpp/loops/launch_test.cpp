@@ -6,6 +6,7 @@
 #include <fstream>
 #include <thread>
 
+#include "backends/cpu/loops/schedule.h"
 #include "base/stats.h"
 #include "base/thread_pool.h"
 #include "launch_case.h"
@@ -119,6 +120,24 @@ TEST_F(Launch, LocalsShrinkToAPiece) {
   const size_t before = memory_stats().total_allocated;
   all_pairs(2000).run(choose_instruction_set(""));
   EXPECT_LT(memory_stats().total_allocated - before, 1U << 20);
+}
+
+TEST_F(Launch, OnlyLargeWorkSpreadsOverThreads) {
+  const auto tasks_for = [](const LaunchCase& launch, int threads) {
+    const Kernel kernel = launch.kernel();
+    std::vector<const NestCode*> codes;
+    for (const Stage& stage : kernel.stages)
+      codes.push_back(&NestCode::of(stage.nest, choose_instruction_set("")));
+    Schedule schedule;
+    make_schedule(kernel, codes, launch.parameters(), threads, schedule);
+    return schedule.phases[0].cut.tasks;
+  };
+  EXPECT_EQ(tasks_for(add_constant(4096, 1), 64), 1);
+  EXPECT_EQ(tasks_for(add_constant(100'000, 1), 2), 2);
+  EXPECT_GE(tasks_for(add_constant(2'000'000, 1), 64), 64);
+  EXPECT_EQ(tasks_for(all_pairs(20), 64), 1);
+  EXPECT_EQ(tasks_for(all_pairs(200), 2), 2);
+  EXPECT_GE(tasks_for(all_pairs(2000), 64), 64);
 }
 
 TEST_F(Launch, LongSumsAreAccurate) {

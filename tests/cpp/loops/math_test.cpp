@@ -14,9 +14,9 @@ struct Bound {
   long double (*exact)(long double);
 };
 
-constexpr Bound kBounds[] = {{Exp, 1.5, expl},   {Expm1, 2, expm1l}, {Log, 1.5, logl},
+constexpr Bound kBounds[] = {{Exp, 1.5, expl},     {Expm1, 2, expm1l}, {Log, 1.5, logl},
                              {Log1p, 1.5, log1pl}, {Sin, 2, sinl},     {Cos, 2, cosl},
-                             {Tan, 4, tanl},     {Tanh, 3, tanhl},   {Erf, 2.5, erfl}};
+                             {Tan, 4, tanl},       {Tanh, 3, tanhl},   {Erf, 2.5, erfl}};
 
 /// In units of the last place. NaN, infinity and the sign must be exact.
 template <class T>
