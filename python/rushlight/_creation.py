@@ -85,21 +85,21 @@ def _holds_numpy(data: Any) -> bool:
     return _numpy.is_array_or_scalar(data)
 
 
-def _numpy_to_tensors(data: Any) -> Any:
-    if isinstance(data, (list, tuple)):
-        return [_numpy_to_tensors(item) for item in data]
-    return _numpy.copy_from_numpy(data) if _numpy.is_array_or_scalar(data) else data
+def _from_nested(data: Any, dtype: _dtypes.dtype | None) -> Tensor:
+    """Copies nested sequences, in which NumPy's values bring their own dtypes."""
+    if _numpy.is_array_or_scalar(data):
+        return _numpy.copy_from_numpy(data)
+    if not _holds_numpy(data):
+        return _C.from_data(data, dtype)
+    if len(set(map(type, data))) == 1 and not isinstance(data[0], (list, tuple)):
+        return _numpy.copy_from_numpy(data)
+    return _C.operators["stack"]([_from_nested(item, dtype) for item in data])
 
 
 def tensor(data: Any, *, dtype: Any = None, **options: Any) -> Tensor:
     """Copies a number, nested sequences, a NumPy array or a tensor into a new leaf."""
     kind = None if dtype is None else resolve_dtype(dtype)
-    if isinstance(data, _C.TensorBase):
-        result = data.detach()._clone()
-    elif _numpy.is_array_or_scalar(data):
-        result = _numpy.copy_from_numpy(data)
-    else:
-        result = _C.from_data(_numpy_to_tensors(data) if _holds_numpy(data) else data, kind)
+    result = data.detach()._clone() if isinstance(data, _C.TensorBase) else _from_nested(data, kind)
     return finish(result if kind is None else result._to_dtype(kind), **options)
 
 
