@@ -28,16 +28,16 @@ struct Layer {
   }
 };
 
-struct Results {
+struct Convolved {
   std::vector<double> y, x_gradient, weight_gradient;
 };
 
 /// Each term of the definition adds to one element of all three results.
-Results reference(const Layer& layer, const Operand& x_operand, const Operand& weight,
-                  const Operand& gradient) {
+Convolved reference(const Layer& layer, const Operand& x_operand, const Operand& weight,
+                    const Operand& gradient) {
   const std::vector<double> x = x_operand.values(), w = weight.values(), g = gradient.values();
-  Results results{std::vector<double>(g.size()), std::vector<double>(x.size()),
-                  std::vector<double>(w.size())};
+  Convolved results{std::vector<double>(g.size()), std::vector<double>(x.size()),
+                    std::vector<double>(w.size())};
   const Direction &down = layer.down, &across = layer.across;
   const int64_t taps = down.taps * across.taps, plane = down.size * across.size;
   int64_t y_at = 0;
@@ -77,7 +77,7 @@ class Conv2d : public OnEachTarget {
     const Operand bias({weight.sizes[0]}, random, any_layout());
     const Operand y(layer.y_sizes(), random), x_gradient(x.sizes, random),
         weight_gradient(weight.sizes, random);
-    Results expected = reference(layer, x, weight, gradient);
+    Convolved expected = reference(layer, x, weight, gradient);
     if (between(0, 1)) {
       run(conv2d, {x, weight}, {y}, attributes);
     } else {

@@ -145,7 +145,7 @@ void conv2d_weight_gradient(Arrays inputs, Arrays outputs, IntSpan attributes) {
   if (element_count(output) == 0 || element_count(gradient) == 0) return fill_with_zeros(output);
   const CorrelationShape shape = shape_of(x.sizes, output.sizes, gradient.sizes, attributes);
   auto* result = static_cast<float*>(output.data);
-  if (suits_winograd(shape) &&
+  if (suits_winograd_for_weights(shape) &&
       correlate_for_weights_by_winograd(shape, planes_of(x), planes_of(gradient), result))
     return;
   correlate_for_weights(shape, planes_of(x), planes_of(gradient), result);

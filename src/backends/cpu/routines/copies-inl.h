@@ -18,12 +18,12 @@ HWY_INLINE void transpose(Vector<T> (&square)[kLanes<T>]) {
   if constexpr (kRounds > 1) {
     constexpr int kHalf = kLanes<T> / 2;
     Vector<T> next[kLanes<T>];
-    HWY_UNROLL(8)
+    RUSHLIGHT_UNROLL(8)
     for (int pair = 0; pair < kHalf; ++pair) {
       next[pair] = even_lanes(square[2 * pair], square[2 * pair + 1]);
       next[kHalf + pair] = odd_lanes(square[2 * pair], square[2 * pair + 1]);
     }
-    HWY_UNROLL(16)
+    RUSHLIGHT_UNROLL(16)
     for (int row = 0; row < kLanes<T>; ++row) square[row] = next[row];
     transpose<T, kRounds / 2>(square);
   }
@@ -34,11 +34,11 @@ template <class T>
 HWY_INLINE void transpose_square(int64_t rows, int64_t columns, int64_t written, const T* from,
                                  int64_t from_stride, T* to, int64_t to_stride) {
   Vector<T> square[kLanes<T>];
-  HWY_UNROLL(16)
+  RUSHLIGHT_UNROLL(16)
   for (int column = 0; column < kLanes<T>; ++column)
     square[column] = column < columns ? load_first(from + column * from_stride, rows) : splat(T{0});
   transpose<T>(square);
-  HWY_UNROLL(16)
+  RUSHLIGHT_UNROLL(16)
   for (int row = 0; row < kLanes<T>; ++row)
     if (row < rows) store_first(square[row], to + row * to_stride, written);
 }

@@ -84,7 +84,7 @@ void run_task(const Correlation& c, const Band& band, const Term* terms, const T
     for (int64_t term = 0; term < depth; ++term)
       leftover_inputs[pixel * depth + term] = input[terms[term].b + in_vectors + pixel];
 
-  // A row of the band straddles cache lines, and the last is the one not yet seen.
+  // About eight terms on. Rows straddle cache lines, so it points at the last lane.
   const int64_t ahead = band.channel_size() * ceil_div(8, c.taps()) + lanes - 1;
   int64_t filters[kRowStep];
   float biases[kRowStep];

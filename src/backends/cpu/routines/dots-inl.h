@@ -13,7 +13,7 @@
 HWY_BEFORE_NAMESPACE();
 namespace rushlight::cpu::HWY_NAMESPACE {
 
-inline constexpr int kDotRows = kRegisters == 32 ? 6 : 3;
+inline constexpr int kDotRows = RUSHLIGHT_TILE_HEIGHT(kRegisters == 32 ? 6 : 3);
 inline constexpr int kDotColumns = 4;
 
 /// Writes the sum of each vector's lanes, in whole vectors. Every round halves the lanes that a sum
@@ -21,11 +21,11 @@ inline constexpr int kDotColumns = 4;
 template <class T, int kCount, int64_t kLanesEach = kLanes<T>>
 HWY_INLINE void sum_lanes(const Vector<T> (&vectors)[kCount], T* sums) {
   if constexpr (kLanesEach == 1) {
-    HWY_UNROLL(24)
+    RUSHLIGHT_UNROLL(24)
     for (int index = 0; index < kCount; ++index) store(vectors[index], sums + index * kLanes<T>);
   } else {
     Vector<T> folded[(kCount + 1) / 2];
-    HWY_UNROLL(12)
+    RUSHLIGHT_UNROLL(12)
     for (int index = 0; index < kCount; index += 2) {
       const Vector<T> first = vectors[index], second = vectors[index + 1 < kCount ? index + 1 : index];
       folded[index / 2] = even_lanes(first, second) + odd_lanes(first, second);
@@ -43,14 +43,14 @@ struct DotTile {
   template <bool kWhole>
   HWY_INLINE void add_terms(int64_t offset, int64_t count) {
     Vector<T> a[kRows];
-    HWY_UNROLL(6)
+    RUSHLIGHT_UNROLL(6)
     for (int row = 0; row < kRows; ++row)
       a[row] = kWhole ? load(a_rows[row] + offset) : load_first(a_rows[row] + offset, count);
-    HWY_UNROLL(4)
+    RUSHLIGHT_UNROLL(4)
     for (int column = 0; column < kDotColumns; ++column) {
       const T* from = b_columns[column] + offset;
       const Vector<T> b = kWhole ? load(from) : load_first(from, count);
-      HWY_UNROLL(6)
+      RUSHLIGHT_UNROLL(6)
       for (int row = 0; row < kRows; ++row)
         sums[row * kDotColumns + column] = hn::MulAdd(a[row], b, sums[row * kDotColumns + column]);
     }
@@ -62,12 +62,12 @@ template <class T, int kRows>
 void dot_tile(const Product<T>& p, int64_t row, int64_t column, uintptr_t ahead, int64_t pace) {
   const int64_t columns = std::min<int64_t>(p.columns - column, kDotColumns);
   DotTile<T, kRows> tile;
-  HWY_UNROLL(24)
+  RUSHLIGHT_UNROLL(24)
   for (int index = 0; index < kRows * kDotColumns; ++index) tile.sums[index] = splat(T{0});
-  HWY_UNROLL(6)
+  RUSHLIGHT_UNROLL(6)
   for (int r = 0; r < kRows; ++r) tile.a_rows[r] = &p.a(row + r, 0);
   // Past the edge the last column is computed again and dropped.
-  HWY_UNROLL(4)
+  RUSHLIGHT_UNROLL(4)
   for (int c = 0; c < kDotColumns; ++c)
     tile.b_columns[c] = &p.b(0, column + std::min<int64_t>(c, columns - 1));
 
@@ -75,7 +75,7 @@ void dot_tile(const Product<T>& p, int64_t row, int64_t column, uintptr_t ahead,
   for (const int64_t whole = p.depth - p.depth % kLanes<T>; offset < whole;
        offset += kLanes<T>, ahead += pace) {
     if (pace > 0) {
-      HWY_UNROLL(4)
+      RUSHLIGHT_UNROLL(4)
       for (size_t byte = 0; byte < kDotColumns * sizeof(Vector<T>); byte += 64) prefetch(ahead + byte);
     }
     tile.template add_terms<true>(offset, kLanes<T>);
@@ -113,9 +113,10 @@ void multiply_by_dots(const Product<T>& p) {
   const int64_t tiles = ceil_div(p.rows, kDotRows), rows_each = tiles == 1 ? p.rows : ceil_div(p.rows, tiles);
   // The tiles that share some columns also share the fetching of the next ones, if those follow in memory.
   const int64_t pace = p.b.column_stride == p.depth ? ceil_div(kDotColumns * sizeof(Vector<T>), tiles) : 0;
-  const int64_t column_bytes = p.b.column_stride * static_cast<int64_t>(sizeof(T));
+  constexpr int64_t kLeastDistance = 4096;
+  const int64_t distance = std::max<int64_t>(kDotColumns * p.depth * sizeof(T), kLeastDistance);
   for (int64_t column = 0; column < p.columns; column += kDotColumns) {
-    uintptr_t ahead = reinterpret_cast<uintptr_t>(&p.b(0, column)) + kDotColumns * column_bytes;
+    uintptr_t ahead = reinterpret_cast<uintptr_t>(&p.b(0, column)) + distance;
     for (int64_t row = 0; row < p.rows; row += rows_each, ahead += pace * (p.depth / kLanes<T>))
       dot_tile_of(std::min(rows_each, p.rows - row), p, row, column, ahead, pace);
   }

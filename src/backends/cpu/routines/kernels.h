@@ -16,7 +16,7 @@ inline constexpr int64_t kRowStep = 24;
 struct Lookahead {
   const void* start = nullptr;
   int64_t runs = 0, run_bytes = 0, stride_bytes = 0;
-  bool output_first = false;  // Whether the product's own output may be far from the core too.
+  bool output_is_cold = false;  // Whether the product's own output should be fetched first.
 };
 
 /// The memory of a matrix whose rows or columns are contiguous; otherwise nothing.

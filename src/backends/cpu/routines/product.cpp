@@ -11,10 +11,9 @@ namespace rushlight::cpu {
 namespace {
 
 constexpr int64_t kMostDotRows = 24;
-constexpr int64_t kMostStreamedRows = 8;
+constexpr int64_t kMostStreamedRows = 16;
 constexpr int64_t kStreamedDepth = 16;
 constexpr int64_t kPanelDepth = 384;
-
 constexpr int64_t kDotDepth = 4096;
 constexpr int64_t kFirstLevelBytes = 16 << 10;
 
@@ -53,10 +52,14 @@ void multiply_panel(Product<T> p, T* panel, const Lookahead& next) {
 template <class T>
 void multiply_by_panels(const Product<T>& whole) {
   const MatrixKernels<T>& kernels = matrix_kernels<T>();
-  const int64_t depth = even_piece(whole.depth, kPanelDepth, kernels.lanes), width = kernels.panel_width;
-  const int64_t steps = ceil_div(whole.depth, depth), panels = ceil_div(whole.columns, width);
+  const int64_t width = kernels.panel_width, panels = ceil_div(whole.columns, width);
   // Read down its columns, a would bring in a cache line for every few elements, all in the same few sets.
-  const bool packs_a = std::abs(whole.a.column_stride) > width && whole.rows > 1 && panels > 1;
+  // So it is packed if it meets several panels, and otherwise read a few columns at a time.
+  const bool scattered = std::abs(whole.a.column_stride) > width && whole.rows > kRowStep;
+  const bool packs_a = scattered && panels > 1;
+  const int64_t depth =
+      even_piece(whole.depth, scattered && !packs_a ? 2 * kStreamedDepth : kPanelDepth, kernels.lanes);
+  const int64_t steps = ceil_div(whole.depth, depth);
   const int64_t a_stride = depth + kernels.lanes;
   const Scratch<T> panel(depth * width), packed_a(packs_a ? whole.rows * a_stride : 0);
   for (int64_t step = 0; step < steps; ++step) {
@@ -72,7 +75,7 @@ void multiply_by_panels(const Product<T>& whole) {
       Lookahead next;
       if (terms.count > 0)
         next = lookahead_for(whole.b.from(terms.first, columns.first), terms.count, columns.count);
-      next.output_first = true;
+      next.output_is_cold = true;
       multiply_panel(p.part({0, p.rows}, piece(index, width, p.columns)), panel.data(), next);
     }
   }
@@ -98,7 +101,7 @@ enum class Method : uint8_t { Dots, InPlace, Panels };
 template <class T>
 bool suits_dots(const Product<T>& p) {
   // Adding up the lanes of each result costs about as much as a depth of a few vectors.
-  return p.b.row_stride == 1 && p.rows <= kMostDotRows && p.rows * 4 <= p.depth;
+  return p.b.row_stride == 1 && p.rows <= kMostDotRows && p.rows * 10 <= p.depth;
 }
 
 template <class T>
@@ -167,10 +170,10 @@ template <class T>
 BlockSize block_size(const Product<T>& p, Method method, int64_t threads) {
   if (method == Method::Panels) return panel_block_size(p, threads);
   if (method == Method::InPlace && p.rows > kMostStreamedRows) return {ceil_div(p.rows, threads), p.columns};
-  // Streamed sums must stay in the first-level cache. Dots are cut finely so that idle threads can steal.
-  constexpr int64_t kDotBlockElements = 1 << 18;
-  const int64_t most =
-      method == Method::Dots ? kDotBlockElements / p.depth : kFirstLevelBytes / kSize<T> / p.rows;
+  // Streamed sums must stay in cache, but short runs of b would defeat prefetching.
+  // Dots are cut finely so that idle threads can steal.
+  constexpr int64_t kDotBlockElements = 1 << 18, kStreamedColumns = 2048;
+  const int64_t most = method == Method::Dots ? kDotBlockElements / p.depth : kStreamedColumns;
   const int64_t blocks = round_up(ceil_div(p.columns, std::max<int64_t>(most, 1)), threads);
   return {p.rows, round_up(ceil_div(p.columns, blocks), matrix_kernels<T>().lanes)};
 }

@@ -27,7 +27,7 @@ HWY_INLINE Floats weight_of(Floats x) {
   const Floats shifted = hn::MulAdd(x, splat(kLog2E), splat(kRounder)), power = shifted - splat(kRounder);
   const Floats rest = hn::NegMulAdd(power, splat(kLn2Low), hn::NegMulAdd(power, splat(kLn2High), x));
   Floats series = splat(1.0F / 5040);
-  HWY_UNROLL(7)
+  RUSHLIGHT_UNROLL(7)
   for (const float factorial : {720.0F, 120.0F, 24.0F, 6.0F, 2.0F, 1.0F, 1.0F})
     series = hn::MulAdd(series, rest, splat(1 / factorial));
   const Floats scale = hn::BitCast(kTag<float>, hn::ShiftLeft<23>(hn::BitCast(kTag<uint32_t>, shifted)));

@@ -4,3 +4,13 @@
 
 #define HWY_DISABLED_TARGETS \
   (HWY_SSSE3 | HWY_SSE4 | HWY_AVX3_DL | HWY_SVE | HWY_SVE2 | HWY_SVE_256 | HWY_SVE2_128)
+
+// The sanitizers put checks around every access, and compiling them for each unrolled tile takes many
+// minutes. So a sanitized build has rolled loops and short tiles.
+#if defined(__SANITIZE_ADDRESS__)
+#define RUSHLIGHT_UNROLL(count) HWY_UNROLL(1)
+#define RUSHLIGHT_TILE_HEIGHT(rows) 2
+#else
+#define RUSHLIGHT_UNROLL(count) HWY_UNROLL(count)
+#define RUSHLIGHT_TILE_HEIGHT(rows) (rows)
+#endif

@@ -17,9 +17,9 @@ namespace rushlight::cpu::HWY_NAMESPACE {
 
 // The largest tile is 6 x 4 vectors with 32 registers, and 6 x 2 with 16. Narrower ones are taller.
 inline constexpr int kTileVectors = kRegisters / 8;
-inline constexpr int kTallestTile = 8;
+inline constexpr int kTallestTile = RUSHLIGHT_TILE_HEIGHT(8);
 inline constexpr int64_t kRowsAhead = 4;
-constexpr int tile_rows(int64_t vectors) { return vectors == kTileVectors ? 6 : kTallestTile; }
+constexpr int tile_rows(int64_t vectors) { return std::min(vectors == kTileVectors ? 6 : 8, kTallestTile); }
 
 template <class T, int kRows, int kVectors>
 struct Tile {
@@ -29,18 +29,18 @@ struct Tile {
   HWY_INLINE void start_row(int row, const T* a_row, T initial) {
     hide_from_optimizer(a_row);
     a_rows[row] = a_row;
-    HWY_UNROLL(4)
+    RUSHLIGHT_UNROLL(4)
     for (int v = 0; v < kVectors; ++v) sums[row][v] = splat(initial);
   }
 
   HWY_INLINE void add_term(int64_t a_offset, const T* b_row) {
     Vector<T> b[kVectors];
-    HWY_UNROLL(4)
+    RUSHLIGHT_UNROLL(4)
     for (int v = 0; v < kVectors; ++v) b[v] = load(b_row + v * kLanes<T>);
-    HWY_UNROLL(8)
+    RUSHLIGHT_UNROLL(8)
     for (int row = 0; row < kRows; ++row) {
       const Vector<T> a = splat(a_rows[row][a_offset]);
-      HWY_UNROLL(4)
+      RUSHLIGHT_UNROLL(4)
       for (int v = 0; v < kVectors; ++v) sums[row][v] = hn::MulAdd(a, b[v], sums[row][v]);
     }
   }
@@ -49,7 +49,7 @@ struct Tile {
   HWY_INLINE void prefetch_row(const T* b_row, int64_t distance) const {
     if constexpr (kVectors > 2) {
       const uintptr_t address = reinterpret_cast<uintptr_t>(b_row) + distance * sizeof(T);
-      HWY_UNROLL(4)
+      RUSHLIGHT_UNROLL(4)
       for (size_t byte = 0; byte < kVectors * sizeof(Vector<T>); byte += 64)
         prefetch<CacheLevel::First>(address + byte);
     }
@@ -60,18 +60,18 @@ struct Tile {
     constexpr int kLast = kVectors - 1;
     const int64_t last_lanes = std::min(columns - kLast * kLanes<T>, kLanes<T>);
     if (addend.data) {
-      HWY_UNROLL(8)
+      RUSHLIGHT_UNROLL(8)
       for (int row = 0; row < kRows; ++row) {
         const T* from = addend.data + row * addend.row_stride;
-        HWY_UNROLL(4)
+        RUSHLIGHT_UNROLL(4)
         for (int v = 0; v < kLast; ++v) sums[row][v] += load(from + v * kLanes<T>);
         sums[row][kLast] += load_first(from + kLast * kLanes<T>, last_lanes);
       }
     }
-    HWY_UNROLL(8)
+    RUSHLIGHT_UNROLL(8)
     for (int row = 0; row < kRows; ++row) {
       T* to = c.data + row * c.row_stride;
-      HWY_UNROLL(4)
+      RUSHLIGHT_UNROLL(4)
       for (int v = 0; v < kLast; ++v) store(sums[row][v], to + v * kLanes<T>);
       store_first(sums[row][kLast], to + kLast * kLanes<T>, last_lanes);
     }
@@ -105,13 +105,13 @@ struct StridedTiles {
   using Element = T;
   const Product<T>& product;
   Walk next;
-  bool output_first;
+  bool output_is_cold;
 
   template <int kRows, int kVectors>
   void run(int64_t row, int64_t column) {
     const Product<T>& p = product;
     Tile<T, kRows, kVectors> tile;
-    HWY_UNROLL(8)
+    RUSHLIGHT_UNROLL(8)
     for (int r = 0; r < kRows; ++r) tile.start_row(r, &p.a(row + r, 0), 0);
     const int64_t a_step = p.a.column_stride, b_step = p.b.row_stride;
     const T* b = p.b.data + column;
@@ -125,9 +125,10 @@ struct StridedTiles {
       hide_from_optimizer(b);
     };
     if constexpr (kRows >= 4 && kVectors > 1 && kLanes < T >> 1) {
-      // Fetches first this tile's part of c, and then some of what the caller needs next.
-      Walk output(lookahead_for(p.c.from(row, column), output_first ? kRows : 0, kVectors * kLanes<T>));
-      HWY_UNROLL(1)
+      // Fetches this tile's part of c, and then some of what the caller needs next.
+      Walk output(lookahead_for(p.c.from(row, column), output_is_cold ? kRows : 0, kVectors * kLanes<T>));
+
+      RUSHLIGHT_UNROLL(1)
       for (Walk* walk : {&output, &next}) {
         Walk in_registers = *walk;
         int64_t steps = std::min(walk->lines, left / 2);
@@ -155,7 +156,7 @@ struct IndexedTiles {
   void run(int64_t row, int64_t column) {
     const IndexedProduct& p = product;
     Tile<float, kRows, kVectors> tile;
-    HWY_UNROLL(8)
+    RUSHLIGHT_UNROLL(8)
     for (int r = 0; r < kRows; ++r) tile.start_row(r, p.a + p.a_rows[row + r], p.bias ? p.bias[row + r] : 0);
     const float* b = p.b + column;
     const int64_t b_ahead = p.b_ahead;
@@ -213,7 +214,7 @@ void cover_with_tiles(Tiles& tiles) {
 
 template <class T>
 void multiply(const Product<T>& product, const Lookahead& next) {
-  StridedTiles<T> tiles{product, Walk(next), next.output_first};
+  StridedTiles<T> tiles{product, Walk(next), next.output_is_cold};
   cover_with_tiles(tiles);
 }
 

@@ -19,7 +19,7 @@ int64_t pixels_per_step(const CorrelationShape& shape) {
 }
 
 /// A block of one group's weights, summed over some of the samples. A sample is a band of one image.
-struct Task {
+struct WeightTask {
   int64_t group;
   Range inputs, outputs, samples;
 };
@@ -38,7 +38,7 @@ class WeightGradient {
   int64_t samples() const { return shape_.images * bands_; }
 
   /// `result` has a row for each of the task's output channels.
-  void run(const Task& task, Matrix<float> result) const {
+  void run(const WeightTask& task, Matrix<float> result) const {
     // When a group has so few outputs, nearly all of their lanes would be idle.
     if (task.outputs.count * 8 <= kernels_.lanes && shape_.columns.outputs >= 4 &&
         sum_along_pixels(task, result))
@@ -49,12 +49,12 @@ class WeightGradient {
  private:
   Range rows_of(int64_t sample) const { return piece(sample % bands_, band_rows_, shape_.rows.outputs); }
 
-  void fill_band(const Task& task, int64_t sample, float* band) const {
+  void fill_band(const WeightTask& task, int64_t sample, float* band) const {
     const Range channels{task.group * shape_.input_channels + task.inputs.first, task.inputs.count};
     band_.fill(band, input_, sample / bands_, channels, rows_of(sample));
   }
 
-  Matrix<const float> gradient_of(const Task& task, int64_t sample, int64_t output) const {
+  Matrix<const float> gradient_of(const WeightTask& task, int64_t sample, int64_t output) const {
     const int64_t channel = task.group * shape_.output_channels + task.outputs.first + output;
     return gradient_.plane(sample / bands_, channel).from(rows_of(sample).first, 0);
   }
@@ -69,7 +69,7 @@ class WeightGradient {
   }
 
   /// Copies a sample's gradient with a row for each pixel, and returns their number.
-  int64_t pack_gradient(const Task& task, int64_t sample, float* to, int64_t stride) const {
+  int64_t pack_gradient(const WeightTask& task, int64_t sample, float* to, int64_t stride) const {
     const int64_t rows = rows_of(sample).count, columns = shape_.columns.outputs;
     const Matrix<const float> from = gradient_of(task, sample, 0);
     const int64_t rows_at_once = from.row_stride == columns * from.column_stride ? rows : 1;
@@ -80,7 +80,7 @@ class WeightGradient {
     return rows * columns;
   }
 
-  void sum_across_outputs(const Task& task, Matrix<float> result) const {
+  void sum_across_outputs(const WeightTask& task, Matrix<float> result) const {
     const int64_t weights = task.inputs.count * shape_.taps(),
                   stride = round_up(task.outputs.count, kernels_.lanes);
     const int64_t columns = shape_.columns.outputs, pixels = band_rows_ * columns;
@@ -122,7 +122,7 @@ class WeightGradient {
 
   /// Takes dot products of whole bands, with zeros for the gradient between rows. Those zeros would turn an
   /// infinite input into NaN for weights that never meet it, so this returns false if any sum is not finite.
-  bool sum_along_pixels(const Task& task, Matrix<float> result) const {
+  bool sum_along_pixels(const WeightTask& task, Matrix<float> result) const {
     const int64_t weights = task.inputs.count * shape_.taps(), stride = band_.span(band_rows_);
     const Scratch<int64_t> offsets(weights);
     const Scratch<float> band(task.inputs.count * band_.channel_size()), gradient(stride);
@@ -180,10 +180,10 @@ void correlate_for_weights(const CorrelationShape& shape, Planes<const float> in
   const PartialSums<float> sums(result, shape.groups * shape.output_channels * filter_size, parts);
   for_each_item(parts * blocks, threads, [&](int64_t item) {
     const int64_t part = item / blocks, block = item % blocks;
-    const Task task{block / input_blocks / output_blocks,
-                    piece(block % input_blocks, inputs, shape.input_channels),
-                    piece(block / input_blocks % output_blocks, outputs, shape.output_channels),
-                    piece(part, samples, method.samples())};
+    const WeightTask task{block / input_blocks / output_blocks,
+                          piece(block % input_blocks, inputs, shape.input_channels),
+                          piece(block / input_blocks % output_blocks, outputs, shape.output_channels),
+                          piece(part, samples, method.samples())};
     const Matrix<float> filters{sums.part(part), filter_size};
     method.run(task, filters.from(task.group * shape.output_channels + task.outputs.first,
                                   task.inputs.first * shape.taps()));

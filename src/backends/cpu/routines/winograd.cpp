@@ -14,16 +14,15 @@ namespace {
 
 constexpr int64_t kLeastChannels = 16;
 constexpr int64_t kLeastTiles = 8;
-// Sizes in channels of one point; the buffers are 36 times as large.
-constexpr int64_t kMostSharedFilters = 4096;
-constexpr int64_t kSharedBlock = 2048;
-constexpr int64_t kStreamedBlock = 6400;
+
+// These keep a task's buffers, which are 36 times as large, in or near the second-level cache.
+constexpr int64_t kMostSharedFilters = 4096;  // Inputs times outputs.
+constexpr int64_t kSharedBlock = 2048;        // Tiles times the channels in and out.
+constexpr int64_t kStreamedBlock = 6400;      // Tiles times outputs.
 constexpr int64_t kStreamedTiles = 50;
 constexpr int64_t kStreamedInputs = 64;
-
 constexpr int64_t kGradientTiles = 32;
-constexpr int64_t kGradientInputs = 64;
-constexpr int64_t kGradientOutputs = 64;
+constexpr int64_t kGradientChannels = 64;
 
 int64_t tile_count(const CorrelationShape& shape) {
   return shape.images * ceil_div(shape.rows.outputs, kTileSide) * ceil_div(shape.columns.outputs, kTileSide);
@@ -202,6 +201,11 @@ bool suits_winograd(const CorrelationShape& shape) {
   return !setting || std::string_view(setting) != "0";
 }
 
+bool suits_winograd_for_weights(const CorrelationShape& shape) {
+  constexpr int64_t kLeastPixelsPerTile = 10;
+  return suits_winograd(shape) && shape.images * shape.pixels() >= kLeastPixelsPerTile * tile_count(shape);
+}
+
 bool correlate_by_winograd(const Correlation& c) {
   const int64_t threads = threads_for(c.cost() / 2);
   if (c.input_channels * c.output_channels <= kMostSharedFilters)
@@ -213,9 +217,9 @@ bool correlate_for_weights_by_winograd(const CorrelationShape& shape, Planes<con
                                        Planes<const float> gradient, float* result) {
   const int64_t threads = threads_for(shape.cost() / 2), lanes = matrix_kernels<float>().lanes;
   const Tiling tiling(shape, kGradientTiles);
-  const int64_t inputs = even_piece(shape.input_channels, kGradientInputs, lanes),
+  const int64_t inputs = even_piece(shape.input_channels, kGradientChannels, lanes),
                 input_blocks = ceil_div(shape.input_channels, inputs);
-  const int64_t outputs = even_piece(shape.output_channels, kGradientOutputs, lanes),
+  const int64_t outputs = even_piece(shape.output_channels, kGradientChannels, lanes),
                 filter_blocks = input_blocks * ceil_div(shape.output_channels, outputs);
   const int64_t blocks = ceil_div(tiling.blocks(), parts_to_share(filter_blocks, threads)),
                 parts = ceil_div(tiling.blocks(), blocks);

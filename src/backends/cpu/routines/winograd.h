@@ -10,6 +10,9 @@ namespace rushlight::cpu {
 /// Whether the method applies, is the faster one, and is not turned off by `RUSHLIGHT_WINOGRAD=0`.
 bool suits_winograd(const CorrelationShape& shape);
 
+/// The same for the gradient of the weights, whose direct method wastes nothing on small images.
+bool suits_winograd_for_weights(const CorrelationShape& shape);
+
 bool correlate_by_winograd(const Correlation& correlation);
 
 bool correlate_for_weights_by_winograd(const CorrelationShape& shape, Planes<const float> input,

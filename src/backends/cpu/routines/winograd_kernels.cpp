@@ -97,19 +97,19 @@ template <class Transform, class Finish>
 HWY_INLINE void transform_square(Matrix<const float> from, Matrix<float> to, Finish& finish) {
   constexpr int kFrom = Transform::kFrom, kTo = Transform::kTo;
   Floats halfway[kTo][kFrom], line[kFrom], result[kTo];
-  HWY_UNROLL(6)
+  RUSHLIGHT_UNROLL(6)
   for (int column = 0; column < kFrom; ++column) {
-    HWY_UNROLL(6)
+    RUSHLIGHT_UNROLL(6)
     for (int row = 0; row < kFrom; ++row)
       line[row] = load(from.data + row * from.row_stride + column * from.column_stride);
     Transform::apply(line, result);
-    HWY_UNROLL(6)
+    RUSHLIGHT_UNROLL(6)
     for (int row = 0; row < kTo; ++row) halfway[row][column] = result[row];
   }
-  HWY_UNROLL(6)
+  RUSHLIGHT_UNROLL(6)
   for (int row = 0; row < kTo; ++row) {
     Transform::apply(halfway[row], result);
-    HWY_UNROLL(6)
+    RUSHLIGHT_UNROLL(6)
     for (int column = 0; column < kTo; ++column)
       store(finish(result[column]), to.data + row * to.row_stride + column * to.column_stride);
   }
