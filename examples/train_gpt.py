@@ -109,19 +109,26 @@ class Run:
 
 
 class Progress:
-    """A bar that redraws itself on a terminal, with a line of its own for each report."""
+    """A bar over steps, or else over time. On a terminal it redraws itself between reports."""
 
-    def __init__(self, steps: int) -> None:
-        self.steps, self.began, self.drawn = steps, time.monotonic(), 0.0
-        self.live = sys.stdout.isatty()
+    def __init__(self, steps: int | None, seconds: float) -> None:
+        self.steps, self.seconds = steps, seconds
+        self.began, self.drawn, self.live = time.monotonic(), 0.0, sys.stdout.isatty()
+        self.steps_done, self.elapsed, self.fraction = 0, 0.0, 0.0
 
-    def show(self, done: int, status: str, keep: bool) -> None:
-        now = time.monotonic()
-        if not keep and not (self.live and now - self.drawn > 0.1):
+    def advance(self) -> bool:
+        """Counts a step, and tells whether a report is due."""
+        reports = int(REPORTS * self.fraction)
+        self.steps_done, self.elapsed = self.steps_done + 1, time.monotonic() - self.began
+        self.fraction = min(1.0, self.steps_done / self.steps if self.steps else self.elapsed / self.seconds)
+        return self.steps_done == 1 or int(REPORTS * self.fraction) > reports
+
+    def show(self, status: str, keep: bool) -> None:
+        if not keep and not (self.live and self.elapsed - self.drawn > 0.1):
             return
-        self.drawn, elapsed = now, now - self.began
-        bar = ("#" * (24 * done // self.steps)).ljust(24, ".")
-        line = f"[{bar}] {status}  {elapsed:3.0f} s, {elapsed * (self.steps - done) / done:3.0f} s left"
+        self.drawn, left = self.elapsed, self.elapsed / self.fraction - self.elapsed
+        bar = ("#" * int(20 * self.fraction)).ljust(20, ".")
+        line = f"[{bar}] {status}  {self.elapsed:3.0f} s, {left:3.0f} s left"
         if self.live:
             line = f"\r{line[: shutil.get_terminal_size().columns - 1]}\x1b[K"
         print(line, end="\n" if keep else "", flush=True)
@@ -148,8 +155,8 @@ def learning_rate(step: int) -> float:
     return PEAK_RATE * min(step / WARMUP_STEPS, 1 / math.sqrt(1 + step / 300))
 
 
-def train(run: Run, ids: Tensor, steps: int, checkpoint: Path) -> bool:
-    """Returns whether it took all the steps."""
+def train(run: Run, ids: Tensor, progress: Progress, checkpoint: Path) -> bool:
+    """Returns whether it reached the end."""
     model, optimizer, window = run.model, run.optimizer, torch.arange(run.model.config.context + 1)
 
     @torch.compile
@@ -157,9 +164,9 @@ def train(run: Run, ids: Tensor, steps: int, checkpoint: Path) -> bool:
         batch = ids[starts + window]
         return F.cross_entropy(model(batch[:, :-1]).flatten(0, 1), batch[:, 1:].flatten())
 
-    progress, losses = Progress(steps), []
+    losses = []
     with DeferredInterrupt() as interrupt:
-        for done in range(1, steps + 1):
+        while progress.fraction < 1:
             run.step += 1
             optimizer.param_groups[0]["lr"] = learning_rate(run.step)
             optimizer.zero_grad()
@@ -170,8 +177,8 @@ def train(run: Run, ids: Tensor, steps: int, checkpoint: Path) -> bool:
 
             losses.append(loss.item())
             stopping = interrupt.requested
-            report = stopping or done in (1, steps) or done % max(10, steps // REPORTS) == 0
-            progress.show(done, f"step {run.step:5}  loss {sum(losses) / len(losses):.3f}", keep=report)
+            report = progress.advance() or stopping
+            progress.show(f"step {run.step:5}  loss {sum(losses) / len(losses):.3f}", keep=report)
             if report:
                 losses.clear()
                 run.save(checkpoint)
@@ -232,7 +239,9 @@ def parse_arguments() -> argparse.Namespace:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("text", nargs="?", type=Path, help="a UTF-8 text file")
-    parser.add_argument("--steps", type=int, default=1800, help="0 only samples (default: %(default)s)")
+    length = parser.add_mutually_exclusive_group()
+    length.add_argument("--seconds", type=float, default=60, help="how long to train (default: %(default)s)")
+    length.add_argument("--steps", type=int, help="train for this many steps instead; 0 only samples")
     parser.add_argument(
         "--checkpoint", type=Path, help="default: gpt-NAME.safetensors, after the text's name"
     )
@@ -242,8 +251,10 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--temperature", type=float, default=0.7, help="default: %(default)s")
     parser.add_argument("--seed", type=int, default=0, help="default: %(default)s")
     args = parser.parse_args()
-    if args.steps < 0 or args.length < 0 or not args.temperature > 0:
-        parser.error("--steps and --length must not be negative, and --temperature must be positive")
+    if (args.steps or 0) < 0 or args.length < 0:
+        parser.error("--steps and --length must not be negative")
+    if not (0 < args.seconds < math.inf and args.temperature > 0):
+        parser.error("--seconds and --temperature must be positive")
     args.checkpoint = args.checkpoint or Path(f"gpt-{args.text.stem if args.text else 'pydoc'}.safetensors")
     return args
 
@@ -255,10 +266,10 @@ def main() -> int:
     run = prepare(args, text)
     size = sum(parameter.numel() for parameter in run.model.parameters())
     print(f"{size:,} parameters, {len(text):,} characters of text, {torch.get_num_threads()} threads")
-    if not train(run, run.model.encode(text), args.steps, args.checkpoint):
-        print(f"Stopped after step {run.step} and saved {args.checkpoint}; run again to resume")
-        return 130
-    if args.steps:
+    if args.steps != 0:
+        if not train(run, run.model.encode(text), Progress(args.steps, args.seconds), args.checkpoint):
+            print(f"Stopped after step {run.step} and saved {args.checkpoint}; run again to resume")
+            return 130
         stats = torch.compiler.stats()
         print(f"Saved {args.checkpoint}; run again to train further")
         print(f"Compile time: {1000 * stats['compile_seconds']:.0f} ms for {stats['kernels']} kernels")

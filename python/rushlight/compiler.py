@@ -57,7 +57,7 @@ class _CompiledModule(Module):
     def __getattr__(self, name: str) -> Any:
         # Special names stay here: the module's `__deepcopy__`, for one, would drop this wrapper.
         if self._owns(name) or name.startswith("__"):
-            return super().__getattr__(name)
+            return self._find_member(name)
         return getattr(self._orig_mod, name)
 
     def __setattr__(self, name: str, value: Any) -> None:

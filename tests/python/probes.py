@@ -456,6 +456,18 @@ def module_members(torch):
 
 
 @probe
+def module_wrappers(torch):
+    class Wrapper(torch.nn.Module):
+        def __getattr__(self, name):
+            inner = super().__getattr__("inner")
+            return inner if name == "inner" else getattr(inner, name)
+
+    wrapper = Wrapper()
+    wrapper.inner = torch.nn.Linear(3, 1)
+    yield wrapper.in_features, wrapper.weight, raised(getattr, wrapper, "absent")
+
+
+@probe
 def module_loading(torch):
     net, state = tied_network(torch), tied_network(torch).state_dict()
     yield repr(net.load_state_dict(state)), net.state_dict()

@@ -6,7 +6,7 @@ import builtins
 import warnings
 from collections import OrderedDict
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, Callable, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, Callable, NamedTuple, TypeVar
 
 from ... import _C, _dtypes, _shapes
 from ..._grad_mode import no_grad
@@ -228,13 +228,22 @@ class Module:
                 return registry
         return None
 
-    def __getattr__(self, name: str) -> Any:
-        # Members are ordinary attributes too, so this is mostly reached by mistakes and by subclasses.
+    def _find_member(self, name: str) -> Any:
         registry = self._registry_of(name)
         if registry is None:
-            hint = "" if "_modules" in vars(self) else "; its __init__ must call super().__init__()"
-            raise AttributeError(f"'{type(self).__name__}' object has no attribute '{name}'{hint}")
+            raise AttributeError(f"'{type(self).__name__}' object has no attribute '{name}'")
         return vars(self)[registry][name]
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        # Members are ordinary attributes, and merely having a `__getattr__` doubles the cost of reading any.
+        # So it appears only once a subclass has its own, which may well call `super().__getattr__`.
+        if hasattr(cls, "__getattr__") and not cls.__module__.startswith("rushlight."):
+            Module.__getattr__ = Module._find_member  # type: ignore[method-assign]
+
+    if TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any: ...
 
     def __setattr__(self, name: str, value: Any) -> None:
         registry = self._registry_of(name)
