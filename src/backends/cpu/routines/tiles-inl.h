@@ -171,7 +171,7 @@ struct IndexedTiles {
     if constexpr (kRows >= 4 && kVectors > 1 && kLanes < float >> 1) {
       // Rows of c are far apart, and stores that miss the cache complete one at a time.
       Walk output(lookahead_for(p.c.from(row, column), kRows, kVectors * kLanes<float>));
-      for (const Term* last = term + (p.depth > output.lines ? output.lines : 0); term != last;) {
+      for (int64_t lines = p.depth > output.lines ? output.lines : 0; lines > 0; --lines) {
         output.step();
         add_next_term();
       }
