@@ -25,7 +25,8 @@ def answer_for_pytorch() -> None:
     if not hasattr(torch._C, "_TensorBase"):
         sys.exit("this interpreter's `torch` is not PyTorch")
     json.dump(
-        [operator_samples.outcome(torch, text, dtype) for text, dtype in json.load(sys.stdin)], sys.stdout
+        [operator_samples.comparable_outcome(torch, text, dtype) for text, dtype in json.load(sys.stdin)],
+        sys.stdout,
     )
 
 
@@ -45,7 +46,7 @@ def compare(interpreter: str, match: str) -> int:
     passed = failed = 0
     for (text, dtype), expected in zip(cases, ask_pytorch(interpreter, cases)):
         for mode in ("eager", "compiled"):
-            actual = operator_samples.outcome(rushlight, text, dtype, compiled=mode == "compiled")
+            actual = operator_samples.comparable_outcome(rushlight, text, dtype, compiled=mode == "compiled")
             problem = operator_samples.difference(
                 actual, expected, operator_samples.tolerance_of(text, dtype)
             )

@@ -77,7 +77,7 @@ Value shared_heads(Value x, const char* name, Value query) {
   return regroup(broadcast_to(x, with_size(x.shape(), dim + 1, group)), dim, dim + 2, {heads});
 }
 
-void require_operands(Value query, Value key, Value value) {
+void require_attention_operands(Value query, Value key, Value value) {
   require_same_dtype(query, "query", key, "key");
   require_same_dtype(query, "query", value, "value");
   require_floating(query, "query", ErrorKind::Runtime);
@@ -105,7 +105,7 @@ struct Request {
 
   Request(Value query, Value key, Value value, Value mask, bool causal, Value scale, bool enable_gqa)
       : dtype(query.dtype()) {
-    require_operands(query, key, value);
+    require_attention_operands(query, key, value);
     if (enable_gqa) {
       key = shared_heads(key, "key", query);
       value = shared_heads(value, "value", query);

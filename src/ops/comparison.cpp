@@ -101,20 +101,23 @@ Value masked_fill(Value input, Value mask, Value value) {
 RUSHLIGHT_OP("masked_fill", masked_fill, "input: Tensor, mask: Tensor, value: Operand", kGeneral | kInPlace,
              "input, with value where the mask holds.");
 
+// (x, its clamped value, whether it is strictly inside the bounds) -> the clamped value.
+Values define_clamped(const Values& inputs, const Ints&) { return {inputs[1]}; }
+Values clamped_derivative(const Backward& backward) {
+  return {where(backward.inputs[2], backward.gradients[0], 0)};
+}
+constexpr Function kClamped{"clamped", define_clamped, clamped_derivative};
+
 Value clamp(Value input, Value min, Value max) {
   if (!min && !max) fail("give min, max or both");
   const DType dtype = result_type({input, min, max});
-  // Not maximum() and minimum(): they would share the gradient of an element that lies on a bound.
-  Value x = cast(input, dtype);
-  if (min) {
-    const Value low = element(min, dtype);
-    x = where((x < low) | is_nan(low), low, x);
-  }
-  if (max) {
-    const Value high = element(max, dtype);
-    x = where((x > high) | is_nan(high), high, x);
-  }
-  return x;
+  const Value x = cast(input, dtype);
+  const Value low = min ? element(min, dtype) : min, high = max ? element(max, dtype) : max;
+  const Value raised = low ? maximum(x, low) : x, limited = high ? minimum(raised, high) : raised;
+  if ((min && !min.is_number()) || (max && !max.is_number())) return limited;
+  // An element on a bound shares its gradient with a tensor, but against a number it gets none.
+  const Value inside = !high ? x > low : !low ? x < high : (x > low) & (x < high);
+  return call(kClamped, {x, limited, inside})[0];
 }
 Value clamp_min(Value input, Value min) { return clamp(input, min, {}); }
 Value clamp_max(Value input, Value max) { return clamp(input, {}, max); }

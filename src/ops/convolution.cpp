@@ -35,12 +35,12 @@ Value spread_weight(Value weight, const Geometry& geometry) {
 Value spread_result(Value y, const Geometry& geometry) {
   return regroup(unsqueeze(split_groups(y, 1, geometry), 3), 6, 6, {1, 1});
 }
-Value contract(Value a, Value b, const Dims& dims) { return squeeze(sum(a * b, dims), dims); }
+Value sum_of_products(Value a, Value b, const Dims& dims) { return squeeze(sum(a * b, dims), dims); }
 
 Values define_convolution(const Values& inputs, const Geometry& geometry) {
   const Value x = inputs[0], weight = inputs[1], bias = inputs[2];
   const Value grouped =
-      contract(spread_input(x, weight, geometry), spread_weight(weight, geometry), {3, 6, 7});
+      sum_of_products(spread_input(x, weight, geometry), spread_weight(weight, geometry), {3, 6, 7});
   const Value y = regroup(grouped, 1, 3, {weight.size(0)});
   return {bias ? y + along(bias, 1, 4) : y};
 }
@@ -54,7 +54,8 @@ constexpr Function kConvolution{"conv2d", define_convolution, convolution_deriva
 
 Values define_input_gradient(const Values& inputs, const Geometry& geometry) {
   const Value weight = inputs[1], x = inputs[2];
-  const Value grouped = contract(spread_result(inputs[0], geometry), spread_weight(weight, geometry), {2});
+  const Value grouped =
+      sum_of_products(spread_result(inputs[0], geometry), spread_weight(weight, geometry), {2});
   return {fold_windows(regroup(grouped, 1, 3, {x.size(1)}), x.shape(), slides_for(weight, geometry))};
 }
 Values input_gradient_derivative(const Backward& backward) {
@@ -67,7 +68,7 @@ constexpr Function kInputGradient{"conv2d_input_gradient", define_input_gradient
 Values define_weight_gradient(const Values& inputs, const Geometry& geometry) {
   const Value x = inputs[1], weight = inputs[2];
   const Value grouped =
-      contract(spread_result(inputs[0], geometry), spread_input(x, weight, geometry), {0, 4, 5});
+      sum_of_products(spread_result(inputs[0], geometry), spread_input(x, weight, geometry), {0, 4, 5});
   return {regroup(grouped, 0, 2, {weight.size(0)})};
 }
 Values weight_gradient_derivative(const Backward& backward) {

@@ -5,22 +5,22 @@ namespace rushlight {
 namespace {
 
 // A label is a letter's code, or -1, -2, ... for the dimensions of an ellipsis, counted from its end.
-using Labels = Ints;
+using Subscripts = Ints;
 
-bool holds(const Labels& labels, int64_t label) {
+bool holds(const Subscripts& labels, int64_t label) {
   return std::find(labels.begin(), labels.end(), label) != labels.end();
 }
 
 /// The labels of `from` that `other` holds, or that it does not.
-Labels filtered(const Labels& from, const Labels& other, bool held) {
-  Labels result;
+Subscripts filtered(const Subscripts& from, const Subscripts& other, bool held) {
+  Subscripts result;
   for (const int64_t label : from) {
     if (holds(other, label) == held) result.push_back(label);
   }
   return result;
 }
 
-Labels joined(Labels first, const Labels& second) {
+Subscripts joined(Subscripts first, const Subscripts& second) {
   first.append(second);
   return first;
 }
@@ -28,30 +28,30 @@ Labels joined(Labels first, const Labels& second) {
 /// A Value whose dimensions have distinct labels.
 struct Term {
   Value value;
-  Labels labels;
+  Subscripts labels;
 
-  Dims dims_of(const Labels& wanted) const {
+  Dims dims_of(const Subscripts& wanted) const {
     Dims dims;
     for (const int64_t label : wanted)
       dims.push_back(std::find(labels.begin(), labels.end(), label) - labels.begin());
     return dims;
   }
-  Shape sizes(const Labels& wanted) const {
+  Shape sizes(const Subscripts& wanted) const {
     Shape shape;
     for (const int64_t dim : dims_of(wanted)) shape.push_back(value.size(dim));
     return shape;
   }
-  Value ordered(const Labels& order) const { return permute(value, dims_of(order)); }
+  Value ordered(const Subscripts& order) const { return permute(value, dims_of(order)); }
 
-  Term summed_except(const Labels& kept) const {
+  Term summed_except(const Subscripts& kept) const {
     const Dims dims = dims_of(filtered(labels, kept, false));
     return {squeeze(sum(value, dims), dims), filtered(labels, kept, true)};
   }
 };
 
 /// `text` as labels, where an ellipsis stands for `hidden` dimensions.
-Labels parse_labels(std::string_view text, int64_t hidden) {
-  Labels labels;
+Subscripts parse_labels(std::string_view text, int64_t hidden) {
+  Subscripts labels;
   const size_t ellipsis = text.find("...");
   for (size_t at = 0; at < text.size(); ++at) {
     const char letter = text[at];
@@ -68,7 +68,7 @@ Labels parse_labels(std::string_view text, int64_t hidden) {
 }
 
 /// A label that repeats takes the diagonal.
-Term labelled(Value operand, const Labels& labels) {
+Term labelled(Value operand, const Subscripts& labels) {
   Term term{operand, {}};
   Shape shape;
   for (int64_t dim = 0; dim < operand.rank(); ++dim) {
@@ -87,18 +87,19 @@ Term labelled(Value operand, const Labels& labels) {
 }
 
 /// The product, summed over the labels that are not `needed`.
-Term contract(Term left, Term right, const Labels& needed) {
+Term contract(Term left, Term right, const Subscripts& needed) {
   left = left.summed_except(joined(needed, right.labels));
   right = right.summed_except(joined(needed, left.labels));
-  const Labels shared = filtered(left.labels, right.labels, true);
-  const Labels batch = filtered(shared, needed, true), inner = filtered(shared, needed, false);
-  const Labels rows = filtered(left.labels, shared, false), columns = filtered(right.labels, shared, false);
+  const Subscripts shared = filtered(left.labels, right.labels, true);
+  const Subscripts batch = filtered(shared, needed, true), inner = filtered(shared, needed, false);
+  const Subscripts rows = filtered(left.labels, shared, false),
+                   columns = filtered(right.labels, shared, false);
   const Shape batch_sizes = broadcast_shapes(left.sizes(batch), right.sizes(batch));
   const Shape inner_sizes = broadcast_shapes(left.sizes(inner), right.sizes(inner));
   const int64_t first = std::ssize(batch);
 
   // As [batch..., own, inner], each of the last two merged into one dimension.
-  const auto as_matrices = [&](const Term& term, const Labels& own) {
+  const auto as_matrices = [&](const Term& term, const Subscripts& own) {
     Shape shape = batch_sizes;
     shape.append(term.sizes(own));
     shape.append(inner_sizes);
@@ -113,8 +114,8 @@ Term contract(Term left, Term right, const Labels& needed) {
 }
 
 /// With no `->`, the result has the ellipsis and then, in alphabetical order, the letters that occur once.
-Labels implied_result(const Labels& all, int64_t hidden) {
-  Labels result = dim_range(-hidden, 0);
+Subscripts implied_result(const Subscripts& all, int64_t hidden) {
+  Subscripts result = dim_range(-hidden, 0);
   for (int64_t letter = 'A'; letter <= 'z'; ++letter) {
     if (std::count(all.begin(), all.end(), letter) == 1) result.push_back(letter);
   }
@@ -128,7 +129,7 @@ Value einsum(std::string_view equation, const Values& operands) {
     fail("'{}' does not describe {} operands", equation, operands.size());
   }
   SmallVector<Term, 3> terms;
-  Labels all;
+  Subscripts all;
   int64_t widest_ellipsis = 0;
   for (const Value operand : operands) {
     require_same_dtype(operands[0], "the first operand", operand, "another");
@@ -136,7 +137,7 @@ Value einsum(std::string_view equation, const Values& operands) {
     const std::string_view text = inputs.substr(0, inputs.find(','));
     inputs.remove_prefix(std::min(text.size() + 1, inputs.size()));
     const int64_t hidden = operand.rank() - std::ssize(parse_labels(text, 0));
-    const Labels labels = parse_labels(text, hidden);
+    const Subscripts labels = parse_labels(text, hidden);
     if (std::ssize(labels) != operand.rank())
       fail("'{}' does not fit an operand of shape {}", text, operand.shape());
     widest_ellipsis = std::max(widest_ellipsis, hidden);
@@ -144,9 +145,9 @@ Value einsum(std::string_view equation, const Values& operands) {
     terms.push_back(labelled(widen(operand), labels));
   }
 
-  const Labels result = arrow == std::string_view::npos
-                            ? implied_result(all, widest_ellipsis)
-                            : parse_labels(equation.substr(arrow + 2), widest_ellipsis);
+  const Subscripts result = arrow == std::string_view::npos
+                                ? implied_result(all, widest_ellipsis)
+                                : parse_labels(equation.substr(arrow + 2), widest_ellipsis);
   for (const int64_t label : result) {
     if (holds(all, label) && std::count(result.begin(), result.end(), label) == 1) continue;
     fail("'{}' must occur in an operand, and only once in the result of '{}'", static_cast<char>(label),
@@ -155,7 +156,7 @@ Value einsum(std::string_view equation, const Values& operands) {
 
   Term total = terms[0];
   for (size_t next = 1; next < terms.size(); ++next) {
-    Labels needed = result;
+    Subscripts needed = result;
     for (size_t later = next + 1; later < terms.size(); ++later) needed.append(terms[later].labels);
     total = contract(total, terms[next], needed);
     if (total.value.rank() > kMaxRank) fail("'{}' needs more than {} dimensions at once", equation, kMaxRank);

@@ -70,13 +70,13 @@ void require_class_indices(Value scores, Value target) {
 }
 
 /// Targets given as class numbers. Each Value keeps the class dimension, with size 1.
-struct Labels {
+struct ClassTargets {
   int64_t dim;
   Value counted;  // False where the target is to be ignored.
   Value classes;  // In range, even where ignored.
-  Value weight;   // Of each label's class, or none.
+  Value weight;   // Of each target's class, or none.
 
-  Labels(Value scores, Value target, Value weights, int64_t ignore_index) : dim(class_dim(scores)) {
+  ClassTargets(Value scores, Value target, Value weights, int64_t ignore_index) : dim(class_dim(scores)) {
     require_class_indices(scores, target);
     const Value given = unsqueeze(cast(target, DType::Int64), dim);
     counted = not_equal(given, ignore_index);
@@ -97,9 +97,9 @@ struct Labels {
 Value nll_loss(Value input, Value target, Value weight, Flag size_average, int64_t ignore_index, Flag reduce,
                std::string_view reduction) {
   const Reduction how = reduction_from(reduction, size_average, reduce);
-  const Labels labels(input, target, class_weights(input, weight), ignore_index);
-  return labels.reduce(labels.weighted(-widen(take_along(input, labels.dim, labels.classes))), how,
-                       input.dtype());
+  const ClassTargets targets(input, target, class_weights(input, weight), ignore_index);
+  return targets.reduce(targets.weighted(-widen(take_along(input, targets.dim, targets.classes))), how,
+                        input.dtype());
 }
 RUSHLIGHT_OP("nll_loss", nll_loss,
              "input: Tensor, target: Tensor, weight: Tensor? = None, size_average: bool? = None, "
@@ -149,15 +149,15 @@ Values cross_entropy(Value input, Value target, Value weight, Flag size_average,
     const Value unused = cast(0, input.dtype());
     return {soft_cross_entropy(input, target, weights, how, label_smoothing), unused, unused};
   }
-  const Labels labels(input, target, weights, ignore_index);
-  const Values surprise = call(kSurprise, {input, labels.classes});
-  Value losses = labels.weighted(surprise[0]);
+  const ClassTargets targets(input, target, weights, ignore_index);
+  const Values surprise = call(kSurprise, {input, targets.classes});
+  Value losses = targets.weighted(surprise[0]);
   if (label_smoothing > 0) {
     const Value all = log_probabilities(input, surprise);
     losses = (1 - label_smoothing) * losses -
-             label_smoothing * mean_over(weights ? all * weights : all, {labels.dim});
+             label_smoothing * mean_over(weights ? all * weights : all, {targets.dim});
   }
-  return {labels.reduce(losses, how, input.dtype()), surprise[1], surprise[2]};
+  return {targets.reduce(losses, how, input.dtype()), surprise[1], surprise[2]};
 }
 RUSHLIGHT_OP(
     "cross_entropy", cross_entropy,
@@ -186,7 +186,7 @@ Values define_binary_surprise(const Values& inputs, const Ints&) {
 }
 Values binary_surprise_derivative(const Backward& backward) {
   const Value p = backward.inputs[0], target = backward.inputs[1], gradient = backward.gradients[0];
-  return {gradient * (p - target) / maximum((1 - p) * p, 1e-12), gradient * (log1p(-p) - log(p))};
+  return {gradient * (p - target) / maximum((1 - p) * p, 1e-12F), gradient * (log1p(-p) - log(p))};
 }
 constexpr Function kBinarySurprise{"binary_surprise", define_binary_surprise, binary_surprise_derivative};
 

@@ -64,7 +64,7 @@ RUSHLIGHT_OP("matmul", matmul, "input: Tensor, other: Tensor", kGeneral,
              "input @ other. Leading dimensions broadcast, and a 1-d operand is a vector.");
 
 template <int kFirstRank, int kSecondRank>
-void require_operands(Value a, Value b) {
+void require_factors(Value a, Value b) {
   require_rank(a, "the first operand", kFirstRank);
   require_rank(b, "the second operand", kSecondRank);
   if (kFirstRank == 3 && a.size(0) != b.size(0))
@@ -74,7 +74,7 @@ void require_operands(Value a, Value b) {
 
 template <int kFirstRank, int kSecondRank>
 Value product_of_ranks(Value a, Value b) {
-  require_operands<kFirstRank, kSecondRank>(a, b);
+  require_factors<kFirstRank, kSecondRank>(a, b);
   return matmul(a, b);
 }
 constexpr auto kDot = product_of_ranks<1, 1>, kMv = product_of_ranks<2, 1>;
@@ -87,7 +87,7 @@ RUSHLIGHT_OP("bmm", kBmm, "input: Tensor, mat2: Tensor", kGeneral,
 
 template <int kRank>
 Value add_product(Value input, Value a, Value b, Value beta, Value alpha) {
-  require_operands<kRank, kRank>(a, b);
+  require_factors<kRank, kRank>(a, b);
   require_same_dtype(a, "the first operand", input, "input");
   const Shape shape = with_size(a.shape(), kRank - 1, b.size(-1));
   if (input.rank() > kRank)

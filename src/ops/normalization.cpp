@@ -4,6 +4,9 @@
 namespace rushlight {
 namespace {
 
+/// The mean, but 0 over no elements, so that an empty batch puts no NaN into the parameters' gradients.
+Value moment(Value x, const Dims& dims) { return sum(x, dims) / number(max(count_over(x, dims), 1)); }
+
 Value affine(Value x, Value weight, Value bias) {
   if (weight) x = x * widen(weight);
   return bias ? x + widen(bias) : x;
@@ -13,8 +16,8 @@ Value affine(Value x, Value weight, Value bias) {
 // The attributes are the dimensions that share statistics.
 Values define_standardize(const Values& inputs, const Dims& dims) {
   // Subtracting the mean before squaring keeps a large offset from cancelling the variance.
-  const Value x = widen(inputs[0]), mean = mean_over(x, dims), offset = x - mean;
-  const Value variance = mean_over(offset * offset, dims), rstd = rsqrt(variance + inputs[3]);
+  const Value x = widen(inputs[0]), mean = moment(x, dims), offset = x - mean;
+  const Value variance = moment(offset * offset, dims), rstd = rsqrt(variance + inputs[3]);
   return {cast(affine(offset * rstd, inputs[1], inputs[2]), inputs[0].dtype()), mean, rstd, variance};
 }
 
@@ -24,7 +27,7 @@ Value standardized(const Backward& backward) {
 
 /// The part of `gradient` that moves neither the mean nor the variance.
 Value without_moments(Value gradient, Value unit, const Dims& dims) {
-  return gradient - mean_over(gradient, dims) - unit * mean_over(gradient * unit, dims);
+  return gradient - moment(gradient, dims) - unit * moment(gradient * unit, dims);
 }
 
 Values standardize_derivative(const Backward& backward) {
@@ -86,13 +89,13 @@ Value rms_norm(Value input, const Shape& normalized_shape, Value weight, Value e
   const Dims dims = trailing_dims(input, normalized_shape, weight, {});
   const Value x = widen(input);
   if (!eps) eps = x.dtype() == DType::Float64 ? 0x1p-52 : 0x1p-23;
-  return cast(affine(x * rsqrt(mean_over(x * x, dims) + eps), weight, {}), input.dtype());
+  return cast(affine(x * rsqrt(moment(x * x, dims) + eps), weight, {}), input.dtype());
 }
 RUSHLIGHT_OP("rms_norm", rms_norm,
              "input: Tensor, normalized_shape: Sizes, weight: Tensor? = None, eps: Number? = None", kFunction,
              "Divides by the root mean square over the last dimensions, then scales.");
 
-void require_channels(Value input, Value weight, Value bias) {
+void require_channel_parameters(Value input, Value weight, Value bias) {
   require_floating(input);
   if (input.rank() < 2) fail("input must be [batch, channels, ...], but has shape {}", input.shape());
   require_parameter(weight, "weight", {input.size(1)}, input);
@@ -100,7 +103,7 @@ void require_channels(Value input, Value weight, Value bias) {
 }
 
 Values group_norm(Value input, int64_t num_groups, Value weight, Value bias, Value eps) {
-  require_channels(input, weight, bias);
+  require_channel_parameters(input, weight, bias);
   const Size channels = input.size(1);
   if (num_groups < 1 || floor_div(channels, num_groups) * num_groups != channels) {
     fail("the {} channels of input {} do not divide into {} groups", channels, input.shape(), num_groups);
@@ -126,7 +129,7 @@ void require_running_statistics(Value input, Value running_mean, Value running_v
 
 Value batch_norm_inference(Value input, Value running_mean, Value running_var, Value weight, Value bias,
                            Value eps) {
-  require_channels(input, weight, bias);
+  require_channel_parameters(input, weight, bias);
   require_running_statistics(input, running_mean, running_var);
   const auto per_channel = [&](Value x) { return along(x, 1, input.rank()); };
   const Value scale = affine(rsqrt(widen(per_channel(running_var)) + eps), per_channel(weight), {});
@@ -141,7 +144,7 @@ RUSHLIGHT_OP(
 /// The running statistics are only checked, and give their dtype to the batch's; the caller updates them.
 Values batch_norm_training(Value input, Value running_mean, Value running_var, Value weight, Value bias,
                            Value eps) {
-  require_channels(input, weight, bias);
+  require_channel_parameters(input, weight, bias);
   require_running_statistics(input, running_mean, running_var);
   const int64_t rank = input.rank();
   Dims dims = dim_range(1, rank);

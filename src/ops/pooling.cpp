@@ -6,10 +6,10 @@ namespace rushlight {
 namespace {
 
 // A pooling's geometry holds, for each dimension: size, stride, padding, dilation and ceil_mode.
-using Geometry = Ints;
+using PoolGeometry = Ints;
 constexpr size_t kFields = 5;
 
-Slides slides_for(const Geometry& geometry) {
+Slides pool_slides(const PoolGeometry& geometry) {
   Slides slides;
   for (const int64_t* field = geometry.begin(); field != geometry.end(); field += kFields) {
     slides.push_back({field[0], field[1], field[2], field[3], field[4] != 0});
@@ -17,23 +17,28 @@ Slides slides_for(const Geometry& geometry) {
   return slides;
 }
 
-Geometry checked_geometry(int64_t count, Value input, const Ints& kernel_size,
-                          const std::optional<Ints>& stride, const Ints& padding, const Ints& dilation,
-                          bool ceil_mode) {
+PoolGeometry checked_geometry(int64_t count, Value input, const Ints& kernel_size,
+                              const std::optional<Ints>& stride, const Ints& padding, const Ints& dilation,
+                              bool ceil_mode) {
   require_spatial(input, count);
   require_not_bool(input);
   const Ints sizes = per_dimension(kernel_size, count, "kernel_size", 1);
   const Ints strides = stride && !stride->empty() ? per_dimension(*stride, count, "stride", 1) : sizes;
   const Ints paddings = per_dimension(padding, count, "padding", 0);
   const Ints dilations = per_dimension(dilation, count, "dilation", 1);
-  Geometry geometry;
+  PoolGeometry geometry;
   for (int64_t axis = 0; axis < count; ++axis) {
     if (paddings[axis] > sizes[axis] / 2)
       fail("padding {} must be at most half of kernel_size {}", padding, kernel_size);
     geometry.append(Ints{sizes[axis], strides[axis], paddings[axis], dilations[axis], ceil_mode});
   }
-  require_windows_fit(input, slides_for(geometry));
+  require_windows_fit(input, pool_slides(geometry));
   return geometry;
+}
+
+/// A result, in a shape that broadcasts over the elements of its windows.
+Value per_window(Value y, const Slides& slides) {
+  return regroup(y, y.rank(), y.rank(), Shape(slides.size(), 1));
 }
 
 /// The int32 row-major position of each element within its window.
@@ -44,9 +49,9 @@ Value places_in_window(const Slides& slides) {
 }
 
 // (x) -> each window's maximum, and its place in the window, which alone gets the gradient.
-Values define_max_pool(const Values& inputs, const Geometry& geometry) {
+Values define_max_pool(const Values& inputs, const PoolGeometry& geometry) {
   const Value x = inputs[0];
-  const Slides slides = slides_for(geometry);
+  const Slides slides = pool_slides(geometry);
   const Value windows = windows_of(x, slides, lowest(x.dtype()));
   const Dims within = dim_range(x.rank(), windows.rank());
   const Value best = reduce(ScalarOp::Max, windows, within);
@@ -55,7 +60,7 @@ Values define_max_pool(const Values& inputs, const Geometry& geometry) {
   return {squeeze(best, within), squeeze(reduce(ScalarOp::Min, places, within), within)};
 }
 Values max_pool_derivative(const Backward& backward) {
-  const Slides slides = slides_for(backward.attributes);
+  const Slides slides = pool_slides(backward.attributes);
   const auto per_window = [&](Value y) { return regroup(y, y.rank(), y.rank(), Shape(slides.size(), 1)); };
   const Value chosen = equal(per_window(backward.outputs[1]), places_in_window(slides));
   return {
@@ -91,10 +96,10 @@ Value positions_in_input(Value places, Value input, const Slides& slides) {
 template <int kCount>
 Values max_pool_with_indices(Value input, const Ints& kernel_size, const std::optional<Ints>& stride,
                              const Ints& padding, const Ints& dilation, bool ceil_mode) {
-  const Geometry geometry =
+  const PoolGeometry geometry =
       checked_geometry(kCount, input, kernel_size, stride, padding, dilation, ceil_mode);
   const Values pooled = call(kMaxPool, {input}, geometry);
-  return {pooled[0], positions_in_input(pooled[1], input, slides_for(geometry)), pooled[1]};
+  return {pooled[0], positions_in_input(pooled[1], input, pool_slides(geometry)), pooled[1]};
 }
 
 #define RUSHLIGHT_MAX_POOL_PARAMETERS                                                               \
@@ -119,15 +124,25 @@ Value covered(const Slide& slide, Size length, bool count_include_pad) {
   return minimum(start + number(slide.size), number(length + margin)) - maximum(start, -margin);
 }
 
+// (x) -> each window's sum. The derived gradient would unfold one dimension at a time, through memory.
+Values define_sum_pool(const Values& inputs, const PoolGeometry& geometry) {
+  const Value windows = windows_of(inputs[0], pool_slides(geometry), 0);
+  const Dims within = dim_range(inputs[0].rank(), windows.rank());
+  return {squeeze(sum(windows, within), within)};
+}
+Values sum_pool_derivative(const Backward& backward) {
+  const Slides slides = pool_slides(backward.attributes);
+  return {fold_windows(per_window(backward.gradients[0], slides), backward.inputs[0].shape(), slides)};
+}
+constexpr Function kSumPool{"sum_pool", define_sum_pool, sum_pool_derivative};
+
 template <int kCount>
 Value avg_pool(Value input, const Ints& kernel_size, const std::optional<Ints>& stride, const Ints& padding,
                bool ceil_mode, bool count_include_pad, std::optional<int64_t> divisor_override) {
   require_floating(input);
   if (divisor_override == 0) fail("divisor_override must not be zero");
-  const Slides slides =
-      slides_for(checked_geometry(kCount, input, kernel_size, stride, padding, {1}, ceil_mode));
-  const Value windows = windows_of(widen(input), slides, 0);
-  const Dims within = dim_range(input.rank(), windows.rank());
+  const PoolGeometry geometry = checked_geometry(kCount, input, kernel_size, stride, padding, {1}, ceil_mode);
+  const Slides slides = pool_slides(geometry);
   Value divisor = divisor_override.value_or(1);
   for (int64_t axis = 0; axis < kCount && !divisor_override; ++axis) {
     const Slide& slide = slides[axis];
@@ -136,7 +151,7 @@ Value avg_pool(Value input, const Ints& kernel_size, const std::optional<Ints>& 
               (uniform ? number(slide.size)
                        : along(covered(slide, input.size(axis - kCount), count_include_pad), axis, kCount));
   }
-  return cast(squeeze(sum(windows, within), within) / divisor, input.dtype());
+  return cast(call(kSumPool, {widen(input)}, geometry)[0] / divisor, input.dtype());
 }
 Value avg_pool1d(Value input, const Ints& kernel_size, const std::optional<Ints>& stride, const Ints& padding,
                  bool ceil_mode, bool count_include_pad) {

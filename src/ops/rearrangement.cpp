@@ -207,23 +207,28 @@ Value pad(Value input, const Shape& widths, std::string_view mode, Value value) 
     fail(ErrorKind::NotImplemented, "mode must be 'constant', 'reflect', 'replicate' or 'circular', not '{}'",
          mode);
   }
+  // Negative widths cut. That is worth a plan of its own: a slice costs the gradient another pass.
+  Size narrowest = 0;
+  for (const Size width : widths) narrowest = min(narrowest, width);
+  const bool cuts = static_cast<bool>(narrowest < 0);
   Value x = input;
   Shape border_before, border_after;
   for (int64_t dim = first; dim < input.rank(); ++dim) {
     const int64_t pair = 2 * (input.rank() - 1 - dim);
     const Size before = widths[pair], after = widths[pair + 1];
-    // Negative widths cut.
-    const Size start = max(-before, 0), kept = input.size(dim) - start - max(-after, 0);
+    const Size start = cuts ? max(-before, 0) : 0, end = cuts ? max(-after, 0) : 0;
+    const Size kept = input.size(dim) - start - end;
     if (kept < 0) fail("pad {} cuts more than dimension {} of input {} holds", widths, dim, input.shape());
     x = constant ? slice(x, dim, start, kept) : extend(x, dim, before, after, mode);
-    border_before.push_back(max(before, 0));
-    border_after.push_back(max(after, 0));
+    border_before.push_back(before + start);
+    border_after.push_back(after + end);
   }
   return constant ? with_border(x, border_before, border_after, element(value ? value : 0, x.dtype())) : x;
 }
-RUSHLIGHT_OP(
-    "pad", pad, "input: Tensor, pad: Sizes, mode: str = 'constant', value: Number? = None", kKeepsLayout,
-    "Pads the last dimensions; pad holds the widths before and after, for the last dimension first.");
+constexpr const char* kPadSchema = "input: Tensor, pad: Sizes, mode: str = 'constant', value: Number? = None";
+RUSHLIGHT_OP("pad", pad, kPadSchema, 0, "Pads the last dimensions by the widths before and after each.");
+RUSHLIGHT_OP("_pad_channels_last", pad, kPadSchema, kKeepsLayout,
+             "pad, for an input whose layout is to be kept.");
 
 }  // namespace
 }  // namespace rushlight

@@ -64,7 +64,10 @@ Values spread_and_mean(Value input, const OptionalDims& dim, std::optional<bool>
   if (!correction) correction = unbiased.value_or(true) ? 1 : 0;
   const Dims dims = reduced_dims(dim, input.rank());
   // In float32 the squares could underflow or overflow although their root does not.
-  const Value x = cast(input, DType::Float64), centre = mean_over(x, dims), offset = x - centre;
+  const Value x = cast(input, DType::Float64);
+  // Over a whole tensor PyTorch centres on what mean() gives, and its rounding shows under a large offset.
+  const Value centre = mean_over(std::ssize(dims) == input.rank() ? widen(input) : x, dims);
+  const Value offset = x - cast(centre, DType::Float64);
   const Value variance = sum(offset * offset, dims) / maximum(number(count_over(x, dims)) - correction, 0);
   const auto result = [&](Value kept) { return cast(drop_unless(keepdim, kept, dims), input.dtype()); };
   return {result(kSpread == kDeviation ? root(variance, 2) : variance), result(centre)};

@@ -28,12 +28,12 @@ Values log_softmax_derivative(const Backward& backward) {
 }
 constexpr Function kLogSoftmax{"log_softmax", define_log_softmax, log_softmax_derivative};
 
-template <const Function& kFunction>
+template <const Function& kKind>
 Value normalised(Value input, int64_t dim, std::optional<DType> dtype) {
   const Dims dims = distinct_dims({dim}, input.rank());
   const Value x = dtype ? cast(input, *dtype) : input;
   require_floating(x);
-  return call(kFunction, {x}, dims)[0];
+  return call(kKind, {x}, dims)[0];
 }
 RUSHLIGHT_OP("softmax", normalised<kSoftmax>, "input: Tensor, dim: int, dtype: dtype? = None", kGeneral,
              "exp(input), scaled to sum to 1 along dim.");

@@ -34,7 +34,8 @@ Value with_border(Value x, const Shape& before, const Shape& after, Value fill);
 
 /// [..., lengths...] -> [..., counts..., window sizes...], where the padding holds `fill`.
 Value windows_of(Value x, const Slides& slides, Value fill);
-/// The reverse: a tensor of `shape` in which each element is the sum of its places in `windows`.
+/// The reverse: a tensor of `shape` in which each element is the sum of its places in `windows`,
+/// which broadcasts.
 Value fold_windows(Value windows, const Shape& shape, const Slides& slides);
 
 }  // namespace rushlight

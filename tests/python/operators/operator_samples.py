@@ -1,5 +1,6 @@
 """Reads the table in samples.txt, and runs a sample on Rushlight or on PyTorch."""
 
+import functools
 import itertools
 import math
 import random
@@ -13,15 +14,24 @@ TOLERANCES = {"float64": 1e-9, "float32": 2e-5, "float16": 4e-3, "bfloat16": 3e-
 SPECIAL = [math.nan, math.inf, -math.inf, 0.0, -0.0, 1.0, -1.0, 0.5, -2.5, 30.0, -110.0, 1e-30, 1e30]
 
 
+def expanded(line):
+    """The line with each choice of its `{a; b}`."""
+    pieces = re.split(r"\{(.*?)\}", line)
+    choices = [piece.split("; ") if n % 2 else [piece] for n, piece in enumerate(pieces)]
+    return ["".join(chosen) for chosen in itertools.product(*choices)]
+
+
 def load():
-    """Every sample's text, with `{a; b}` expanded."""
-    samples = []
-    for line in TABLE.read_text().splitlines():
-        if line and not line.startswith("#"):
-            pieces = re.split(r"\{(.*?)\}", line)
-            choices = [piece.split("; ") if n % 2 else [piece] for n, piece in enumerate(pieces)]
-            samples += ["".join(chosen) for chosen in itertools.product(*choices)]
-    return list(dict.fromkeys(samples))
+    """Every sample's text."""
+    lines = [line for line in TABLE.read_text().splitlines() if line and line[0] not in "#!"]
+    return list(dict.fromkeys(text for line in lines for text in expanded(line)))
+
+
+@functools.cache
+def faulty_in_pytorch():
+    """The pairs of sample and dtype whose gradient PyTorch gets wrong."""
+    notes = [line[1:].split(": ", 1) for line in TABLE.read_text().splitlines() if line.startswith("!")]
+    return {(text, dtype) for dtypes, line in notes for dtype in dtypes.split() for text in expanded(line)}
 
 
 def uniform(generator, count, low, high):
@@ -132,14 +142,20 @@ def described(torch, result):
     return [str(result.dtype).split(".")[-1], list(result.shape), result.detach().flatten().tolist()]
 
 
-def outcome(torch, text, dtype="float32", compiled=False):
+def outcome(torch, text, dtype="float32", compiled=False, with_gradients=True):
     """The class of the exception that the sample raises, or its results followed by its gradients."""
     sample = Sample(torch, text, getattr(torch, dtype))
     try:
         results = (torch.compile(sample.evaluate) if compiled else sample.evaluate)()
-        return [described(torch, x) for x in results + sample.gradients(results)]
+        gradients = sample.gradients(results) if with_gradients else []
+        return [described(torch, x) for x in results + gradients]
     except (RuntimeError, IndexError, ValueError, TypeError, AssertionError) as error:
         return type(error).__name__
+
+
+def comparable_outcome(torch, text, dtype="float32", compiled=False):
+    """The part of the outcome on which the two frameworks must agree."""
+    return outcome(torch, text, dtype, compiled, with_gradients=(text, dtype) not in faulty_in_pytorch())
 
 
 def tolerance_of(text, dtype):
@@ -170,7 +186,9 @@ def difference(actual, expected, tolerance, compare_dtypes=True):
     for number, (ours, theirs) in enumerate(zip(actual, expected)):
         if ours[1] != theirs[1] or (compare_dtypes and ours[0] != theirs[0]):
             return f"result {number} is {ours[0]} {ours[1]}, expected {theirs[0]} {theirs[1]}"
+        # Integer inputs give float32 even in a float64 run.
+        allowed = max(tolerance, TOLERANCES.get(theirs[0], 0))
         for position, (a, b) in enumerate(zip(ours[2], theirs[2])):
-            if not close(a, b, tolerance):
+            if not close(a, b, allowed):
                 return f"result {number}, element {position} is {a}, expected {b}"
     return None

@@ -41,7 +41,7 @@ def record():
 
     with ANSWERS.open("w") as file:
         for text in operator_samples.load():
-            answer = digest(operator_samples.outcome(torch, text))
+            answer = digest(operator_samples.comparable_outcome(torch, text))
             print(json.dumps([checksum(text), *answer], separators=(",", ":")), file=file)
 
 

@@ -127,7 +127,7 @@ def labels(count):
         ),
         lambda n: F.cross_entropy(ones(n, 5), labels(n)),
         lambda n: F.embedding(labels(n), ones(5, 3)),
-        lambda n: F.pad(ones(2, 3), (n - 2, n)),
+        lambda n: F.pad(ones(2, 3), (n, 2 * n)),
         lambda n: F.dropout(ones(n, n), 0.1 + n / 20),
         lambda n: torch.cat([ones(2, n), ones(2, 3)], 1).roll(n, 1),
         lambda n: ones(n, 2).repeat(n, 2).tril(n - 2),

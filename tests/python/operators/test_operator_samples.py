@@ -13,10 +13,13 @@ ANSWERS = recorded_answers.load()
 STEP = 1e-6
 
 
-def check_recorded(text, eager):
+def check_recorded(text):
     key = recorded_answers.checksum(text)
     assert key in ANSWERS, "record the answers again: see docs/operators.md"
-    actual, expected = recorded_answers.digest(eager), ANSWERS[key]
+    actual, expected = (
+        recorded_answers.digest(operator_samples.comparable_outcome(rushlight, text)),
+        ANSWERS[key],
+    )
     assert actual[0] == expected[0], "the exception, a dtype, a shape or an exact element is not PyTorch's"
     assert actual[1:] == pytest.approx(expected[1:], abs=tolerance_of(text, "float32"))
 
@@ -51,8 +54,8 @@ def is_finite(results):
 @pytest.mark.parametrize("text", operator_samples.load())
 def test_sample(text):
     tolerance = tolerance_of(text, "float32")
+    check_recorded(text)
     eager = outcome(rushlight, text)
-    check_recorded(text, eager)
     assert difference(outcome(rushlight, text, compiled=True), eager, tolerance) is None
 
     sample = Sample(rushlight, text, rushlight.float64)
