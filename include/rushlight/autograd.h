@@ -20,6 +20,7 @@ class RUSHLIGHT_API NoGrad {
 
 /// The gradient of the scalar `output` for each input, or no tensor where it was not used. With
 /// `create_graph` the gradients can be differentiated again.
-RUSHLIGHT_API std::vector<Tensor> grad(const Tensor& output, const std::vector<Tensor>& inputs, bool create_graph = false);
+RUSHLIGHT_API std::vector<Tensor> grad(const Tensor& output, const std::vector<Tensor>& inputs,
+                                       bool create_graph = false);
 
 }  // namespace rushlight

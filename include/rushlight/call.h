@@ -19,7 +19,8 @@ struct Argument {
   Argument(std::nullopt_t) {}
   Argument(Tensor value) : kind(value ? Kind::Tensor : Kind::None), tensor(std::move(value)) {}
   template <std::integral T>
-  Argument(T value) : kind(std::same_as<T, bool> ? Kind::Bool : Kind::Int), integer(static_cast<int64_t>(value)) {}
+  Argument(T value)
+      : kind(std::same_as<T, bool> ? Kind::Bool : Kind::Int), integer(static_cast<int64_t>(value)) {}
   Argument(double value) : kind(Kind::Float), real(value) {}
   Argument(const char* value) : kind(Kind::Text), text(value) {}
   Argument(DType value) : kind(Kind::DType), integer(static_cast<int64_t>(value)) {}
@@ -47,7 +48,8 @@ RUSHLIGHT_API Tensor call(std::string_view name, std::initializer_list<Argument>
                           std::initializer_list<Keyword> keywords = {});
 
 /// The same for any number of results: `call_for_all("topk", {x, 5})`.
-RUSHLIGHT_API std::vector<Tensor> call_for_all(std::string_view name, std::initializer_list<Argument> arguments,
+RUSHLIGHT_API std::vector<Tensor> call_for_all(std::string_view name,
+                                               std::initializer_list<Argument> arguments,
                                                std::initializer_list<Keyword> keywords = {});
 
 }  // namespace rushlight

@@ -24,10 +24,11 @@ class RUSHLIGHT_API Generator {
 
   uint64_t bits();
   /// From [low, high).
-  Tensor uniform(const std::vector<int64_t>& sizes, double low = 0, double high = 1, DType dtype = DType::Float32);
+  Tensor uniform(const std::vector<int64_t>& sizes, double low = 0, double high = 1,
+                 DType dtype = DType::Float32);
   /// PyTorch draws differently for a tensor that is not contiguous; `as_contiguous` chooses.
-  Tensor normal(const std::vector<int64_t>& sizes, double mean = 0, double deviation = 1, DType dtype = DType::Float32,
-                bool as_contiguous = true);
+  Tensor normal(const std::vector<int64_t>& sizes, double mean = 0, double deviation = 1,
+                DType dtype = DType::Float32, bool as_contiguous = true);
   /// From [low, high).
   Tensor integers(const std::vector<int64_t>& sizes, int64_t low, int64_t high, DType dtype = DType::Int64);
   Tensor exponential(const std::vector<int64_t>& sizes, double rate = 1, DType dtype = DType::Float32);

@@ -6,24 +6,27 @@
 namespace rushlight {
 namespace {
 
-using Kind = Index::Kind;
-
 bool is_mask(const Tensor& tensor) { return tensor->dtype == DType::Bool || tensor->dtype == DType::UInt8; }
 
 int64_t dims_taken_by(const Index& index) {
-  if (index.kind == Kind::Tensor) return is_mask(index.tensor) ? index.tensor->rank() : 1;
-  return index.kind == Kind::Position || index.kind == Kind::Slice ? 1 : 0;
+  if (index.kind == Index::Kind::Tensor) return is_mask(index.tensor) ? index.tensor->rank() : 1;
+  return index.kind == Index::Kind::Position || index.kind == Index::Kind::Slice ? 1 : 0;
 }
 
 Tensor slice_by(const Tensor& source, int64_t dim, const Index& index) {
   const int64_t size = source->sizes[dim], step = index.position;
-  if (step < 1) fail(ErrorKind::Value, "a slice's step must be positive, not {}; use flip() to reverse a dimension", step);
+  if (step < 1)
+    fail(ErrorKind::Value, "a slice's step must be positive, not {}; use flip() to reverse a dimension",
+         step);
   if (!index.start && !index.stop && step == 1) return source;
-  const auto bound = [&](int64_t given) { return std::clamp<int64_t>(given < 0 ? given + size : given, 0, size); };
+  const auto bound = [&](int64_t given) {
+    return std::clamp<int64_t>(given < 0 ? given + size : given, 0, size);
+  };
   const int64_t start = bound(index.start.value_or(0)), span = bound(index.stop.value_or(size)) - start;
   // A step beyond any size takes one element; the cap keeps its stride from overflowing.
   const int64_t used_step = step > size && step > INT32_MAX ? 1 : step;
-  return apply_view(source, {ViewStep::Kind::Slice, {dim, used_step}, {start, span > 0 ? (span - 1) / step + 1 : 0}});
+  return apply_view(source,
+                    {ViewStep::Kind::Slice, {dim, used_step}, {start, span > 0 ? (span - 1) / step + 1 : 0}});
 }
 
 /// What is left after the basic indices: a view, and the tensors that address some of its dimensions.
@@ -36,17 +39,20 @@ struct Selection {
 void check_index_tensor(const Tensor& index, const Tensor& view, int64_t dim) {
   if (!is_mask(index)) {
     if (index->dtype == DType::Int64 || index->dtype == DType::Int32) return;
-    fail(ErrorKind::Index, "a tensor used as an index must be int64, int32, uint8 or bool, not {}", index->dtype);
+    fail(ErrorKind::Index, "a tensor used as an index must be int64, int32, uint8 or bool, not {}",
+         index->dtype);
   }
   if (!std::equal(index->sizes.begin(), index->sizes.end(), view->sizes.begin() + dim)) {
-    fail(ErrorKind::Index, "a mask of shape {} does not match the indexed tensor's shape {} at dimension {}", index->sizes, view->sizes, dim);
+    fail(ErrorKind::Index, "a mask of shape {} does not match the indexed tensor's shape {} at dimension {}",
+         index->sizes, view->sizes, dim);
   }
 }
 
 Selection select_basic(const Tensor& source, std::span<const Index> indices) {
   int64_t taken = 0;
   for (const Index& index : indices) taken += dims_taken_by(index);
-  if (taken > source->rank()) fail(ErrorKind::Index, "too many indices: {} for a tensor of shape {}", taken, source->sizes);
+  if (taken > source->rank())
+    fail(ErrorKind::Index, "too many indices: {} for a tensor of shape {}", taken, source->sizes);
 
   Selection selection{source};
   Tensor& view = selection.view;
@@ -58,18 +64,18 @@ Selection select_basic(const Tensor& source, std::span<const Index> indices) {
   };
   for (const Index& index : indices) {
     switch (index.kind) {
-      case Kind::Position: view = select(view, dim, index.position, source_dim); break;
-      case Kind::Slice: view = slice_by(view, dim++, index); break;
-      case Kind::NewAxis: view = unsqueeze(view, dim++); break;
-      case Kind::Ellipsis:
+      case Index::Kind::Position: view = select(view, dim, index.position, source_dim); break;
+      case Index::Kind::Slice: view = slice_by(view, dim++, index); break;
+      case Index::Kind::NewAxis: view = unsqueeze(view, dim++); break;
+      case Index::Kind::Ellipsis:
         dim += skipped;
         source_dim += std::exchange(skipped, 0);
         break;
-      case Kind::Flag:
+      case Index::Kind::Flag:
         view = unsqueeze(view, dim);
         address(make_zeros(Ints{index.position}, DType::Int64));
         break;
-      case Kind::Tensor:
+      case Index::Kind::Tensor:
         if (index.tensor->rank() > 0) {
           check_index_tensor(index.tensor, view, dim);
           address(index.tensor);
@@ -105,7 +111,9 @@ Selection without_masks(const Selection& selection) {
 
 Tensor get_item(const Tensor& source, std::span<const Index> indices) {
   const Selection basic = select_basic(source, indices);
-  if (basic.tensors.empty()) return same_tensor(basic.view, source) ? apply_view(source, {ViewStep::Kind::Regroup, {0, 0}}) : basic.view;
+  if (basic.tensors.empty())
+    return same_tensor(basic.view, source) ? apply_view(source, {ViewStep::Kind::Regroup, {0, 0}})
+                                           : basic.view;
   Selection selection = without_masks(basic);
   return call("_index", {selection.view, std::move(selection.tensors), std::move(selection.dims)});
 }
@@ -117,13 +125,16 @@ void set_item(const Tensor& destination, std::span<const Index> indices, const A
   if (basic.tensors.empty()) {
     // `x[i] += y` ends by assigning the view to itself.
     const Tensor& source = value.tensor;
-    const bool is_itself = source && source->storage.get() == view->storage.get() && source->offset == view->offset &&
-                           source->sizes == view->sizes && source->strides == view->strides && !(grad_enabled && requires_grad(impl_of(view)));
+    const bool is_itself = source && source->storage.get() == view->storage.get() &&
+                           source->offset == view->offset && source->sizes == view->sizes &&
+                           source->strides == view->strides &&
+                           !(grad_enabled && requires_grad(impl_of(view)));
     if (!is_itself) assign(view, value);
     return;
   }
 
-  const Tensor values = value.tensor ? converted(value.tensor, view->dtype) : call("_filled", {IntSpan(), value, view->dtype});
+  const Tensor values =
+      value.tensor ? converted(value.tensor, view->dtype) : call("_filled", {IntSpan(), value, view->dtype});
   if (basic.tensors.size() == 1 && is_mask(basic.tensors[0]) && values->rank() == 0) {
     // One value under one mask needs no coordinates, and so no break.
     Tensor mask = converted(basic.tensors[0], DType::Bool);

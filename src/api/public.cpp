@@ -11,7 +11,9 @@ namespace rushlight {
 namespace {
 
 TensorImpl& defined(const Tensor& tensor) {
-  if (!tensor) fail(ErrorKind::Value, "this Tensor is empty: it was default-constructed, or is a gradient that does not exist");
+  if (!tensor)
+    fail(ErrorKind::Value,
+         "this Tensor is empty: it was default-constructed, or is a gradient that does not exist");
   return impl_of(tensor);
 }
 
@@ -24,7 +26,8 @@ int64_t Tensor::dim() const { return defined(*this).rank(); }
 int64_t Tensor::numel() const { return defined(*this).numel; }
 
 int64_t Tensor::size(int64_t dim) const {
-  if (this->dim() == 0) fail(ErrorKind::Index, "size: dimension {} was given, but the tensor has no dimensions", dim);
+  if (this->dim() == 0)
+    fail(ErrorKind::Index, "size: dimension {} was given, but the tensor has no dimensions", dim);
   return sizes()[wrap_dim(dim, this->dim())];
 }
 
@@ -38,7 +41,9 @@ std::vector<double> Tensor::values() const {
   result.reserve(numel());
   const std::byte* memory = readable_storage(*this, "values()");
   visit_dtype(dtype(), [&]<class T>(T) {
-    for_each_position(*impl_, [&](int64_t at) { result.push_back(convert<double>(reinterpret_cast<const T*>(memory)[at])); });
+    for_each_position(*impl_, [&](int64_t at) {
+      result.push_back(convert<double>(reinterpret_cast<const T*>(memory)[at]));
+    });
   });
   return result;
 }
@@ -53,7 +58,9 @@ const Tensor& Tensor::set_requires_grad(bool required) const {
 
 Tensor Tensor::grad() const { return defined(*this).grad; }
 void Tensor::set_grad(const Tensor& gradient) const { rushlight::set_grad(defined(*this), gradient); }
-void Tensor::backward() const { run_backward({.outputs = {handle_of(defined(*this))}, .gradients = {Tensor()}}); }
+void Tensor::backward() const {
+  run_backward({.outputs = {handle_of(defined(*this))}, .gradients = {Tensor()}});
+}
 
 NoGrad::NoGrad() : was_enabled_(std::exchange(grad_enabled, false)) {}
 NoGrad::~NoGrad() { grad_enabled = was_enabled_; }
@@ -66,7 +73,9 @@ std::vector<Tensor> grad(const Tensor& output, const std::vector<Tensor>& inputs
   return {gradients.begin(), gradients.end()};
 }
 
-void call_compiled(const std::function<void()>& body, const CompileOptions& options) { run_compiled(options, body); }
+void call_compiled(const std::function<void()>& body, const CompileOptions& options) {
+  run_compiled(options, body);
+}
 
 CompilerStats compiler_stats() {
   return {counters.compiles, counters.kernels, counters.breaks, counters.cache_hits,
@@ -81,10 +90,14 @@ Tensor tensor(const std::vector<double>& values, const Sizes& sizes, DType dtype
     fail(ErrorKind::Value, "tensor: {} values do not fill the shape {}", values.size(), Ints(IntSpan(sizes)));
   }
   Tensor result = make_empty(sizes, dtype);
-  visit_dtype(dtype, [&]<class T>(T) { std::transform(values.begin(), values.end(), result->storage->memory.data<T>(), convert<T, double>); });
+  visit_dtype(dtype, [&]<class T>(T) {
+    std::transform(values.begin(), values.end(), result->storage->memory.data<T>(), convert<T, double>);
+  });
   return result;
 }
 
-Tensor cross_entropy(const Tensor& logits, const Tensor& classes) { return call("cross_entropy", {logits, classes}); }
+Tensor cross_entropy(const Tensor& logits, const Tensor& classes) {
+  return call("cross_entropy", {logits, classes});
+}
 
 }  // namespace rushlight

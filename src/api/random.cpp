@@ -30,7 +30,8 @@ using RealOf = std::conditional_t<std::is_same_v<T, double>, double, float>;
 /// Makes a floating tensor and has `fill` write its elements.
 template <class Fill>
 Tensor draw_floating(const char* name, IntSpan sizes, DType dtype, const Fill& fill) {
-  if (!is_floating(dtype)) fail(ErrorKind::NotImplemented, "{}: expected a floating dtype, not {}", name, dtype);
+  if (!is_floating(dtype))
+    fail(ErrorKind::NotImplemented, "{}: expected a floating dtype, not {}", name, dtype);
   Tensor result = make_empty(sizes, dtype);
   visit_dtype(dtype, [&]<class T>(T) {
     if constexpr (!std::is_integral_v<T>) fill(std::span(result->storage->memory.data<T>(), result->numel));
@@ -55,7 +56,8 @@ void to_normal(Real* block, Real mean, Real deviation) {
 void Generator::manual_seed(uint64_t seed) {
   seed_ = seed;
   words_[0] = static_cast<uint32_t>(seed);
-  for (uint32_t index = 1; index < kWords; ++index) words_[index] = 1812433253U * (words_[index - 1] ^ (words_[index - 1] >> 30)) + index;
+  for (uint32_t index = 1; index < kWords; ++index)
+    words_[index] = 1812433253U * (words_[index - 1] ^ (words_[index - 1] >> 30)) + index;
   position_ = kWords;
   spare_normal_.reset();
 }
@@ -84,7 +86,10 @@ uint64_t Generator::bits() {
 }
 
 std::string Generator::state() const {
-  SavedState saved{.seed = seed_, .left = static_cast<int32_t>(kWords + 1 - position_), .is_seeded = 1, .position = position_};
+  SavedState saved{.seed = seed_,
+                   .left = static_cast<int32_t>(kWords + 1 - position_),
+                   .is_seeded = 1,
+                   .position = position_};
   std::copy(words_.begin(), words_.end(), saved.words);
   saved.spare_normal = spare_normal_.value_or(0);
   saved.has_spare_normal = spare_normal_ ? 1 : 0;
@@ -93,7 +98,8 @@ std::string Generator::state() const {
 
 void Generator::set_state(std::string_view state) {
   SavedState saved;
-  if (state.size() != sizeof(saved)) fail("set_state: a generator's state has {} bytes, not {}", sizeof(saved), state.size());
+  if (state.size() != sizeof(saved))
+    fail("set_state: a generator's state has {} bytes, not {}", sizeof(saved), state.size());
   std::memcpy(&saved, state.data(), sizeof(saved));
   if (saved.is_seeded == 0 || saved.left < 1 || saved.left > static_cast<int32_t>(kWords)) {
     fail("set_state: these bytes are not a generator's state; pass what get_state() gave");
@@ -122,7 +128,8 @@ double Generator::single_normal() {
 }
 
 Tensor Generator::uniform(const std::vector<int64_t>& sizes, double low, double high, DType dtype) {
-  if (!(low <= high) || !std::isfinite(high - low)) fail("uniform_: [{}, {}) is not a finite range", low, high);
+  if (!(low <= high) || !std::isfinite(high - low))
+    fail("uniform_: [{}, {}) is not a finite range", low, high);
   return draw_floating("uniform_", sizes, dtype, [&]<class T>(std::span<T> elements) {
     using Real = RealOf<T>;
     const auto from = static_cast<Real>(low), to = static_cast<Real>(high);
@@ -133,8 +140,10 @@ Tensor Generator::uniform(const std::vector<int64_t>& sizes, double low, double 
   });
 }
 
-Tensor Generator::normal(const std::vector<int64_t>& sizes, double mean, double deviation, DType dtype, bool as_contiguous) {
-  if (!(deviation >= 0)) fail("normal_: the standard deviation must not be negative, but it is {}", deviation);
+Tensor Generator::normal(const std::vector<int64_t>& sizes, double mean, double deviation, DType dtype,
+                         bool as_contiguous) {
+  if (!(deviation >= 0))
+    fail("normal_: the standard deviation must not be negative, but it is {}", deviation);
   return draw_floating("normal_", sizes, dtype, [&]<class T>(std::span<T> elements) {
     using Real = RealOf<T>;
     const auto count = static_cast<int64_t>(elements.size());
@@ -158,8 +167,11 @@ Tensor Generator::normal(const std::vector<int64_t>& sizes, double mean, double 
 
 Tensor Generator::integers(const std::vector<int64_t>& sizes, int64_t low, int64_t high, DType dtype) {
   if (low >= high) fail("random_: the range from {} to {} is empty", low, high);
-  const auto fits = [&](int64_t value) { return is_floating(dtype) || decode<int64_t>(encode(value, dtype), dtype) == value; };
-  if (!fits(low) || !fits(high - 1)) fail("random_: the range from {} to {} does not fit {}", low, high, dtype);
+  const auto fits = [&](int64_t value) {
+    return is_floating(dtype) || decode<int64_t>(encode(value, dtype), dtype) == value;
+  };
+  if (!fits(low) || !fits(high - 1))
+    fail("random_: the range from {} to {} does not fit {}", low, high, dtype);
   const uint64_t range = static_cast<uint64_t>(high) - static_cast<uint64_t>(low);
   Tensor result = make_empty(sizes, dtype);
   visit_dtype(dtype, [&]<class T>(T) {
@@ -186,7 +198,8 @@ Tensor Generator::permutation(int64_t count) {
   // For long permutations the remainder of 32 bits would be visibly uneven.
   const bool is_long = count >= UINT32_MAX / 20;
   for (int64_t index = 0; index + 1 < count; ++index) {
-    std::swap(order[index], order[index + (is_long ? bits() : next()) % static_cast<uint64_t>(count - index)]);
+    std::swap(order[index],
+              order[index + (is_long ? bits() : next()) % static_cast<uint64_t>(count - index)]);
   }
   return result;
 }

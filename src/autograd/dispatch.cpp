@@ -22,7 +22,8 @@ Flags needs_of(const Operands& operands) {
 
 Flags differentiable_results(const Specialization& specialization) {
   Flags flags;
-  for (const Specialization::Result& result : specialization.results) flags.push_back(result.is_differentiable);
+  for (const Specialization::Result& result : specialization.results)
+    flags.push_back(result.is_differentiable);
   return flags;
 }
 
@@ -30,9 +31,12 @@ bool any_of(const Flags& flags) { return std::find(flags.begin(), flags.end(), t
 
 /// PyTorch writes a result only to a dtype of the same kind or a wider one: bool, integer, floating.
 void check_result_fits(std::string_view name, DType result, DType destination) {
-  if ((is_floating(result) && !is_floating(destination)) || (result != DType::Bool && destination == DType::Bool)) {
-    fail("{}: the result is {}, which cannot be written to a {} tensor; convert that tensor first, or use the "
-         "out-of-place operator", name, result, destination);
+  if ((is_floating(result) && !is_floating(destination)) ||
+      (result != DType::Bool && destination == DType::Bool)) {
+    fail(
+        "{}: the result is {}, which cannot be written to a {} tensor; convert that tensor first, or use the "
+        "out-of-place operator",
+        name, result, destination);
   }
 }
 
@@ -45,8 +49,10 @@ void apply_in_place(Signature& signature, Operands operands, const Tensor& desti
   Ints sizes;
   for (const SizeProgram::Slot slot : type.sizes) sizes.push_back(slots[slot]);
   if (sizes != destination->sizes) {
-    fail("{}_: the result has shape {}, which does not fit the tensor's shape {}; use the out-of-place operator",
-         signature.name, sizes, destination->sizes);
+    fail(
+        "{}_: the result has shape {}, which does not fit the tensor's shape {}; use the out-of-place "
+        "operator",
+        signature.name, sizes, destination->sizes);
   }
   check_result_fits(signature.name, type.dtype, destination->dtype);
   if (type.dtype != destination->dtype) return assign(destination, apply_operator(signature, operands)[0]);
@@ -70,12 +76,14 @@ void apply_in_place(Signature& signature, Operands operands, const Tensor& desti
     results[0] = destination;
     if (node) node->save_results(results, is_differentiable);
   }
-  if (grad_enabled && (node || requires_grad(impl_of(destination)))) note_write(impl_of(destination), {Ref<GradNode>(node.get())});
+  if (grad_enabled && (node || requires_grad(impl_of(destination))))
+    note_write(impl_of(destination), {Ref<GradNode>(node.get())});
   finish_step();
 }
 
 Tensor write_out(std::string_view name, const Tensors& results, const Tensor& out) {
-  if (results.size() != 1) fail(ErrorKind::NotImplemented, "{}: Rushlight lacks out= for several results", name);
+  if (results.size() != 1)
+    fail(ErrorKind::NotImplemented, "{}: Rushlight lacks out= for several results", name);
   const Tensor& result = results[0];
   if (grad_enabled && (requires_grad(impl_of(result)) || requires_grad(impl_of(out)))) {
     fail("{}: out= does not support gradients, but an argument requires them; use the result instead", name);
@@ -91,14 +99,17 @@ Tensor write_out(std::string_view name, const Tensors& results, const Tensor& ou
 
 const Operator& find_operator(std::string_view name) {
   const auto found = all_operators().find(name);
-  if (found == all_operators().end()) fail(ErrorKind::NotImplemented, "Rushlight lacks the operator {}", name);
+  if (found == all_operators().end())
+    fail(ErrorKind::NotImplemented, "Rushlight lacks the operator {}", name);
   return found->second;
 }
 
-Tensors call_by_name(std::string_view name, std::span<const Argument> arguments, std::span<const Keyword> keywords) {
+Tensors call_by_name(std::string_view name, std::span<const Argument> arguments,
+                     std::span<const Keyword> keywords) {
   const bool in_place = name.ends_with('_') && !all_operators().contains(name);
   const Operator& op = find_operator(in_place ? name.substr(0, name.size() - 1) : name);
-  if (in_place && (op.traits & kInPlace) == 0) fail(ErrorKind::NotImplemented, "Rushlight lacks the operator {}", name);
+  if (in_place && (op.traits & kInPlace) == 0)
+    fail(ErrorKind::NotImplemented, "Rushlight lacks the operator {}", name);
   return dispatch(op, in_place, arguments, keywords);
 }
 
@@ -109,7 +120,8 @@ Tensors apply_operator(Signature& signature, const Operands& operands) {
   Tensors results = record_operator(signature, operands, &specialization);
   if (const Flags needs = needs_of(operands); !needs.empty()) {
     if (const Flags is_differentiable = differentiable_results(*specialization); any_of(is_differentiable)) {
-      const Ref<OperatorNode> node(new OperatorNode(signature, operands, saved_set_of(signature, *specialization, operands, needs)));
+      const Ref<OperatorNode> node(
+          new OperatorNode(signature, operands, saved_set_of(signature, *specialization, operands, needs)));
       node->save_results(results, is_differentiable);
       for (uint32_t index = 0; index < results.size(); ++index) {
         if (is_differentiable[index]) results[index]->history = {Ref<GradNode>(node.get()), index};
@@ -121,8 +133,8 @@ Tensors apply_operator(Signature& signature, const Operands& operands) {
   return results;
 }
 
-Tensors dispatch(const Operator& op, bool in_place, std::span<const Argument> positional, std::span<const Keyword> keywords,
-                 const Overload** chosen) {
+Tensors dispatch(const Operator& op, bool in_place, std::span<const Argument> positional,
+                 std::span<const Keyword> keywords, const Overload** chosen) {
   BoundCall call;
   bind(op, positional, keywords, call);
   if (chosen) *chosen = call.overload;
@@ -138,7 +150,8 @@ Tensors dispatch(const Operator& op, bool in_place, std::span<const Argument> po
     Signature& signature = encode(op, call, operands);
     if (in_place) {
       const Tensor& destination = call.arguments[0]->tensor;
-      if (!destination || call.out) fail(ErrorKind::Type, "{}_: the first argument must be the tensor to write to", op.name);
+      if (!destination || call.out)
+        fail(ErrorKind::Type, "{}_: the first argument must be the tensor to write to", op.name);
       apply_in_place(signature, std::move(operands), destination);
       return {destination};
     }
@@ -148,9 +161,11 @@ Tensors dispatch(const Operator& op, bool in_place, std::span<const Argument> po
   return results;
 }
 
-Tensor call(std::string_view name, std::initializer_list<Argument> arguments, std::initializer_list<Keyword> keywords) {
+Tensor call(std::string_view name, std::initializer_list<Argument> arguments,
+            std::initializer_list<Keyword> keywords) {
   Tensors results = call_by_name(name, arguments, keywords);
-  if (results.size() != 1) fail(ErrorKind::Type, "{} gives {} results; use call_for_all", name, results.size());
+  if (results.size() != 1)
+    fail(ErrorKind::Type, "{} gives {} results; use call_for_all", name, results.size());
   return std::move(results[0]);
 }
 
@@ -162,8 +177,11 @@ std::vector<Tensor> call_for_all(std::string_view name, std::initializer_list<Ar
 
 void check_writable(TensorImpl& destination, bool value_requires_grad) {
   if (!destination.is_contiguous && is_stretched(destination)) {
-    fail("cannot write to a tensor of shape {} and strides {}, in which several elements share one memory location; "
-         "clone() it first", destination.sizes, destination.strides);
+    fail(
+        "cannot write to a tensor of shape {} and strides {}, in which several elements share one memory "
+        "location; "
+        "clone() it first",
+        destination.sizes, destination.strides);
   }
   if (!grad_enabled || !(value_requires_grad || requires_grad(destination))) return;
   if (destination.is_grad_leaf || (destination.base && destination.base->is_grad_leaf)) {
@@ -173,12 +191,20 @@ void check_writable(TensorImpl& destination, bool value_requires_grad) {
 }
 
 void assign(const Tensor& destination, const Argument& source) {
-  static const Operator& op = find_operator("_assigned");
-  const Argument arguments[] = {destination, source};
-  dispatch(op, true, arguments, {});
+  static const Operator& op = find_operator("_assignment");
+  // What is overwritten gets a gradient of zeros. For a view, its base's history sees to that.
+  const bool is_detached = destination->base && grad_enabled && requires_grad(impl_of(destination));
+  const Argument arguments[] = {is_detached ? make_twin(destination) : destination, source};
+  BoundCall call;
+  bind(op, arguments, {}, call);
+  Operands operands;
+  Signature& signature = encode(op, call, operands);
+  apply_in_place(signature, std::move(operands), destination);
 }
 
-Tensor converted(const Tensor& source, DType dtype) { return source->dtype == dtype ? source : call("_convert", {source, dtype}); }
+Tensor converted(const Tensor& source, DType dtype) {
+  return source->dtype == dtype ? source : call("_convert", {source, dtype});
+}
 
 Tensor copy_in_order(const Tensor& source, const Ints& order) {
   static const Operator& op = find_operator("_copy");
@@ -188,7 +214,8 @@ Tensor copy_in_order(const Tensor& source, const Ints& order) {
   }
   Ints inverse = order;
   for (size_t index = 0; index < order.size(); ++index) inverse[order[index]] = static_cast<int64_t>(index);
-  Tensor copy = apply_view(copy_in_order(apply_view(source, {ViewStep::Kind::Permute, order})), {ViewStep::Kind::Permute, inverse});
+  Tensor copy = apply_view(copy_in_order(apply_view(source, {ViewStep::Kind::Permute, order})),
+                           {ViewStep::Kind::Permute, inverse});
   copy->base = {};
   return copy;
 }

@@ -8,8 +8,8 @@
 namespace rushlight {
 
 /// Binds and runs any operator. If `in_place`, the result is written to the first argument, and returned.
-Tensors dispatch(const Operator& op, bool in_place, std::span<const Argument> positional, std::span<const Keyword> keywords,
-                 const Overload** chosen = nullptr);
+Tensors dispatch(const Operator& op, bool in_place, std::span<const Argument> positional,
+                 std::span<const Keyword> keywords, const Overload** chosen = nullptr);
 
 /// Runs a signature and gives its visible results.
 Tensors apply_operator(Signature& signature, const Operands& operands);

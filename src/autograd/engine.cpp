@@ -12,25 +12,32 @@ constexpr int32_t kNowhere = -1;
 
 Tensor seed_for(const Tensor& output, const Tensor& given, size_t index) {
   if (!requires_grad(impl_of(output))) {
-    fail("backward: output {} does not require grad and has no grad_fn; it was computed under no_grad, after "
-         "detach(), or from tensors that do not require grad", index);
+    fail(
+        "backward: output {} does not require grad and has no grad_fn; it was computed under no_grad, after "
+        "detach(), or from tensors that do not require grad",
+        index);
   }
   if (!given) {
     if (output->numel != 1) {
-      fail("backward: a gradient can be implied only for a scalar output, but this one has shape {}; reduce it, as "
-           "with sum(), or pass a gradient", output->sizes);
+      fail(
+          "backward: a gradient can be implied only for a scalar output, but this one has shape {}; reduce "
+          "it, as "
+          "with sum(), or pass a gradient",
+          output->sizes);
     }
     return call("_filled", {IntSpan(output->sizes), 1, output->dtype});
   }
   if (given->sizes != output->sizes) {
-    fail("backward: output {} has shape {}, but its gradient has shape {}", index, output->sizes, given->sizes);
+    fail("backward: output {} has shape {}, but its gradient has shape {}", index, output->sizes,
+         given->sizes);
   }
   return converted(given, output->dtype);
 }
 
 class BackwardPass {
  public:
-  explicit BackwardPass(const BackwardRequest& request) : request_(request), captured_(request.inputs.size()) {
+  explicit BackwardPass(const BackwardRequest& request)
+      : request_(request), captured_(request.inputs.size()) {
     static uint64_t last_pass = 0;
     pass_ = ++last_pass;
     for (const Tensor& output : request.outputs) {
@@ -75,7 +82,8 @@ class BackwardPass {
       node->pass = pass_;
       node->place = static_cast<uint32_t>(steps_.size());
       auto* leaf_node = node->edges.empty() ? dynamic_cast<AccumulateNode*>(node.get()) : nullptr;
-      steps_.push_back({.node = node, .leaf_node = leaf_node, .time = leaf_node ? UINT64_MAX : 2 * node->sequence});
+      steps_.push_back(
+          {.node = node, .leaf_node = leaf_node, .time = leaf_node ? UINT64_MAX : 2 * node->sequence});
     }
     return static_cast<int32_t>(node->place);
   }
@@ -88,12 +96,15 @@ class BackwardPass {
         const int32_t target = place_of(edge.node);
         steps_[place].targets.push_back(target);
         // A leaf comes right after its last user, however old its node is, so that every pass records alike.
-        if (target != kNowhere && steps_[target].leaf_node) steps_[target].time = std::min(steps_[target].time, 2 * node.sequence - 1);
+        if (target != kNowhere && steps_[target].leaf_node)
+          steps_[target].time = std::min(steps_[target].time, 2 * node.sequence - 1);
       }
     }
     order_.resize(steps_.size());
     std::iota(order_.begin(), order_.end(), 0);
-    std::sort(order_.begin(), order_.end(), [&](int32_t a, int32_t b) { return std::pair(steps_[a].time, b) > std::pair(steps_[b].time, a); });
+    std::sort(order_.begin(), order_.end(), [&](int32_t a, int32_t b) {
+      return std::pair(steps_[a].time, b) > std::pair(steps_[b].time, a);
+    });
   }
 
   void mark_wanted() {
@@ -104,9 +115,9 @@ class BackwardPass {
     }
     for (auto place = order_.rbegin(); place != order_.rend(); ++place) {
       Step& step = steps_[*place];
-      step.runs = request_.inputs.empty() || std::any_of(step.targets.begin(), step.targets.end(), [&](int32_t target) {
-                    return target != kNowhere && steps_[target].is_wanted;
-                  });
+      step.runs = request_.inputs.empty() ||
+                  std::any_of(step.targets.begin(), step.targets.end(),
+                              [&](int32_t target) { return target != kNowhere && steps_[target].is_wanted; });
       step.is_wanted = step.runs || !step.captures.empty();
     }
   }
@@ -125,8 +136,8 @@ class BackwardPass {
       const Tensor replacement = gradient ? hook.function(gradient) : Tensor();
       if (!replacement) continue;
       if (replacement->sizes != gradient->sizes || replacement->dtype != gradient->dtype) {
-        fail("a hook at {} changed a {} gradient of shape {} to a {} one of shape {}", node.name(), gradient->dtype,
-             gradient->sizes, replacement->dtype, replacement->sizes);
+        fail("a hook at {} changed a {} gradient of shape {} to a {} one of shape {}", node.name(),
+             gradient->dtype, gradient->sizes, replacement->dtype, replacement->sizes);
       }
       gradient = replacement;
     }
@@ -137,7 +148,8 @@ class BackwardPass {
     if (gradients.empty()) return;
     GradNode& node = *step.node;
     run_hooks(node, node.hooks, gradients);
-    if (step.leaf_node && step.leaf_node->leaf->rare) run_hooks(node, step.leaf_node->leaf->rare->leaf_hooks, gradients);
+    if (step.leaf_node && step.leaf_node->leaf->rare)
+      run_hooks(node, step.leaf_node->leaf->rare->leaf_hooks, gradients);
     for (const auto& [output, input] : step.captures) {
       TensorImpl& tensor = impl_of(request_.inputs[input]);
       if (!request_.accumulates) {
@@ -149,11 +161,13 @@ class BackwardPass {
     if (!step.runs) return;
 
     Flags wanted;
-    for (const int32_t target : step.targets) wanted.push_back(target != kNowhere && steps_[target].is_wanted);
+    for (const int32_t target : step.targets)
+      wanted.push_back(target != kNowhere && steps_[target].is_wanted);
     Tensors results = node.apply(std::move(gradients), wanted);
     if (!request_.retain_graph) node.release();
     for (size_t index = 0; index < wanted.size(); ++index) {
-      if (wanted[index] && results[index]) deliver(step.targets[index], node.edges[index].output, std::move(results[index]));
+      if (wanted[index] && results[index])
+        deliver(step.targets[index], node.edges[index].output, std::move(results[index]));
     }
   }
 
@@ -169,7 +183,8 @@ class BackwardPass {
 
 Tensors run_backward(const BackwardRequest& request) {
   if (request.gradients.size() != request.outputs.size()) {
-    fail("backward: {} outputs were given with {} gradients", request.outputs.size(), request.gradients.size());
+    fail("backward: {} outputs were given with {} gradients", request.outputs.size(),
+         request.gradients.size());
   }
   BackwardPass pass(request);
   if (!pass.is_compiled()) return pass.run();

@@ -6,8 +6,8 @@ namespace rushlight {
 
 struct BackwardRequest {
   Tensors outputs;
-  Tensors gradients;  // For each output; none stands for 1, if it is a scalar.
-  Tensors inputs;     // If there are none, every leaf.
+  Tensors gradients;        // For each output; none stands for 1, if it is a scalar.
+  Tensors inputs;           // If there are none, every leaf.
   bool accumulates = true;  // Into `grad`, instead of being returned.
   bool retain_graph = false;
   bool create_graph = false;

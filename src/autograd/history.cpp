@@ -11,16 +11,18 @@ constexpr uint64_t kRetainingKey = 0;
 
 void attach_retainer(TensorImpl& tensor) {
   GradNode* node = tensor.history.node.get();
-  node->hooks.push_back({kRetainingKey, tensor.history.output, [node, slot = tensor.rare->retainer](const Tensor& gradient) {
-                           // After a write in place, the tensor's gradient arrives at a later node.
-                           if (*slot && (*slot)->history.node.get() == node) accumulate_grad(**slot, gradient);
-                           return Tensor();
-                         }});
+  node->hooks.push_back(
+      {kRetainingKey, tensor.history.output, [node, slot = tensor.rare->retainer](const Tensor& gradient) {
+         // After a write in place, the tensor's gradient arrives at a later node.
+         if (*slot && (*slot)->history.node.get() == node) accumulate_grad(**slot, gradient);
+         return Tensor();
+       }});
 }
 
 bool owns_its_memory(const Tensor& gradient) {
   return gradient->references == 1 && !gradient->base && gradient->storage->references == 1 &&
-         !gradient->storage->is_exposed && gradient->storage->bytes == gradient->numel * item_size(gradient->dtype);
+         !gradient->storage->is_exposed &&
+         gradient->storage->bytes == gradient->numel * item_size(gradient->dtype);
 }
 
 }  // namespace
@@ -31,7 +33,8 @@ void set_requires_grad(TensorImpl& tensor, bool required) {
     fail("requires_grad can be turned off only on a leaf; use detach() to get a tensor without history");
   }
   if (required && !is_floating(tensor.dtype)) {
-    fail("only floating-point tensors can require gradients, but this one is {}; convert it with float()", tensor.dtype);
+    fail("only floating-point tensors can require gradients, but this one is {}; convert it with float()",
+         tensor.dtype);
   }
   tensor.is_grad_leaf = required;
   if (required) tensor.base = {};
@@ -61,19 +64,22 @@ void set_grad(TensorImpl& tensor, const Tensor& gradient) {
     fail("grad: a {} tensor of shape {} cannot take a {} gradient of shape {}", tensor.dtype, tensor.sizes,
          gradient->dtype, gradient->sizes);
   }
-  if (gradient && &impl_of(gradient) == &tensor) fail("grad: a tensor cannot be its own gradient; assign a clone");
+  if (gradient && &impl_of(gradient) == &tensor)
+    fail("grad: a tensor cannot be its own gradient; assign a clone");
   tensor.grad = gradient;
 }
 
 void accumulate_grad(TensorImpl& tensor, Tensor gradient) {
   if (gradient->sizes != tensor.sizes) {
-    fail("backward: a gradient of shape {} reached a tensor whose data now has shape {}", gradient->sizes, tensor.sizes);
+    fail("backward: a gradient of shape {} reached a tensor whose data now has shape {}", gradient->sizes,
+         tensor.sizes);
   }
   if (gradient->dtype != tensor.dtype) gradient = converted(gradient, tensor.dtype);
   if (!tensor.grad) {
     // In a record the copy costs nothing, and makes plans independent of who else holds the gradient.
     const Ints order = tensor.is_contiguous ? Ints() : order_of(tensor);
-    const bool can_keep = !is_compiling() && owns_its_memory(gradient) && is_dense_in(impl_of(gradient), order);
+    const bool can_keep =
+        !is_compiling() && owns_its_memory(gradient) && is_dense_in(impl_of(gradient), order);
     tensor.grad = can_keep ? std::move(gradient) : copy_in_order(gradient, order);
   } else if (grad_enabled) {
     tensor.grad = call("add", {tensor.grad, gradient});
@@ -91,10 +97,13 @@ void retain_grad(TensorImpl& tensor) {
 
 uint64_t add_hook(TensorImpl& tensor, std::function<Tensor(const Tensor&)> hook) {
   static uint64_t last_key = kRetainingKey;
-  if (!requires_grad(tensor)) fail("register_hook: the tensor does not require gradients, so no hook would run");
-  std::vector<GradHook>& hooks = tensor.is_grad_leaf ? tensor.extras().leaf_hooks : tensor.history.node->hooks;
+  if (!requires_grad(tensor))
+    fail("register_hook: the tensor does not require gradients, so no hook would run");
+  std::vector<GradHook>& hooks =
+      tensor.is_grad_leaf ? tensor.extras().leaf_hooks : tensor.history.node->hooks;
   // A retained gradient is the one that all hooks have seen.
-  const auto place = std::find_if(hooks.begin(), hooks.end(), [](const GradHook& other) { return other.key == kRetainingKey; });
+  const auto place = std::find_if(hooks.begin(), hooks.end(),
+                                  [](const GradHook& other) { return other.key == kRetainingKey; });
   hooks.insert(place, {++last_key, tensor.history.output, std::move(hook)});
   return last_key;
 }
@@ -125,9 +134,11 @@ SavedTensor SavedTensor::output(const Tensor& tensor, uint32_t index, bool is_di
 
 Tensor SavedTensor::unpack(GradNode& owner) const {
   if (tensor_ && tensor_->storage->version != version_) {
-    fail("a {} tensor of shape {} that {} needs for its gradient has been modified by an inplace operation: it is at "
-         "version {}, not {}; use the out-of-place operator, or clone the tensor before writing to it",
-         tensor_->dtype, tensor_->sizes, owner.name(), tensor_->storage->version, version_);
+    fail(
+        "a {} tensor of shape {} that {} needs for its gradient has been modified by an inplace operation: "
+        "it is at "
+        "version {}, not {}; use the out-of-place operator, or clone the tensor before writing to it",
+        tensor_->dtype, tensor_->sizes, owner.name(), tensor_->storage->version, version_);
   }
   if (output_ < 0 || !grad_enabled) return tensor_;
   Tensor restored = make_twin(tensor_);
@@ -136,8 +147,10 @@ Tensor SavedTensor::unpack(GradNode& owner) const {
 }
 
 void fail_released(const GradNode& node) {
-  fail("trying to backward through the graph a second time, but {} has freed the tensors that it saved; "
-       "pass retain_graph=True to the first backward() or grad()", node.name());
+  fail(
+      "trying to backward through the graph a second time, but {} has freed the tensors that it saved; "
+      "pass retain_graph=True to the first backward() or grad()",
+      node.name());
 }
 
 }  // namespace rushlight

@@ -5,14 +5,15 @@
 #include "autograd/dispatch.h"
 #include "base/stats.h"
 #include "graph/derivative.h"
+#include "graph/math.h"
 
 namespace rushlight {
 namespace {
 
 /// The gradients of the inputs in `needs`. `results` and `gradients` have a value or none for each result; a
 /// result that is given is used instead of being computed again.
-Values trace_gradients(const Signature& forward, TracedOperands operands, const Flags& needs, const Values& results,
-                       const Values& gradients) {
+Values trace_gradients(const Signature& forward, TracedOperands operands, const Flags& needs,
+                       const Values& results, const Values& gradients) {
   Graph& graph = Graph::current();
   const size_t first = graph.size(), check_count = graph.checks.size();
   std::vector<std::pair<Value, Value>> replacements;
@@ -31,14 +32,19 @@ Values trace_gradients(const Signature& forward, TracedOperands operands, const 
     if (seeds[index]) seeds[index] = broadcast_to(seeds[index], node.shape());
     if (saved) saved = broadcast_to(saved, node.shape());
     // What a result merely reshapes is known too.
-    while (saved && node->id >= first && node->primitive != Primitive::Alias && node->primitive != Primitive::Call) {
+    while (saved && node->id >= first && node->primitive != Primitive::Alias &&
+           node->primitive != Primitive::Call) {
       replacements.emplace_back(node, saved);
       if (node->primitive != Primitive::Reshape && node->primitive != Primitive::Permute) break;
       saved = view_derivative(node, saved);
       node = node->inputs[0];
     }
   }
-  Values found = substitute(differentiate(computed, seeds, variables, first), first, replacements);
+  Values found = differentiate(computed, seeds, variables, first);
+  for (size_t index = 0; index < found.size(); ++index) {
+    if (!found[index]) found[index] = zeros_like(variables[index]);
+  }
+  found = substitute(found, first, replacements);
   // The forward pass made these checks. Those that guard an index which is used again stay, as its inputs.
   graph.checks.resize(check_count);
   return found;
@@ -46,13 +52,18 @@ Values trace_gradients(const Signature& forward, TracedOperands operands, const 
 
 /// Takes the saved inputs, the saved results and the gradients that are present. Its size arguments are the
 /// forward's, and then the sizes of the inputs that were not saved.
-Signature make_backward(const Signature& forward, const SavedSet& saved, const Flags& present, const Operands& operands) {
-  Signature backward{.name = forward.name + " (backward)", .size_count = operands.sizes.size(), .numbers = forward.numbers};
-  for (const TensorImpl* tensor : operands.tensors) backward.tensors.push_back({tensor->dtype, tensor->rank()});
+Signature make_backward(const Signature& forward, const SavedSet& saved, const Flags& present,
+                        const Operands& operands) {
+  Signature backward{
+      .name = forward.name + " (backward)", .size_count = operands.sizes.size(), .numbers = forward.numbers};
+  for (const TensorImpl* tensor : operands.tensors)
+    backward.tensors.push_back({tensor->dtype, tensor->rank()});
   backward.define = [&forward, saved, present](const TracedOperands& given) {
     const Value* next = given.tensors.data();
     ShapeSpan sizes = given.sizes;
-    const auto take_sizes = [&](size_t count) { return Shape(std::exchange(sizes, sizes.subspan(count)).first(count)); };
+    const auto take_sizes = [&](size_t count) {
+      return Shape(std::exchange(sizes, sizes.subspan(count)).first(count));
+    };
     TracedOperands original{.sizes = take_sizes(forward.size_count), .numbers = given.numbers};
     for (size_t index = 0; index < forward.tensors.size(); ++index) {
       const auto [dtype, rank] = forward.tensors[index];
@@ -68,8 +79,8 @@ Signature make_backward(const Signature& forward, const SavedSet& saved, const F
 
 }  // namespace
 
-const SavedSet& saved_set_of(const Signature& signature, Specialization& specialization, const Operands& operands,
-                             const Flags& needs) {
+const SavedSet& saved_set_of(const Signature& signature, Specialization& specialization,
+                             const Operands& operands, const Flags& needs) {
   for (const SavedSet& known : specialization.saved_sets) {
     if (known.needs == needs) return known;
   }
@@ -88,7 +99,8 @@ const SavedSet& saved_set_of(const Signature& signature, Specialization& special
 
   SavedSet saved{needs};
   try {
-    const std::vector<bool> is_used = reachable_from(trace_gradients(signature, inputs, needs, results, gradients));
+    const std::vector<bool> is_used =
+        reachable_from(trace_gradients(signature, inputs, needs, results, gradients));
     for (const Value input : inputs.tensors) saved.inputs.push_back(is_used[input->id]);
     for (const Value result : results) saved.outputs.push_back(result && is_used[result->id]);
   } catch (const Error& error) {
@@ -100,7 +112,10 @@ const SavedSet& saved_set_of(const Signature& signature, Specialization& special
 }
 
 OperatorNode::OperatorNode(Signature& signature, const Operands& operands, const SavedSet& saved)
-    : signature_(signature), saved_inputs_(saved.inputs), saved_results_(saved.outputs), sizes_(IntSpan(operands.sizes)),
+    : signature_(signature),
+      saved_inputs_(saved.inputs),
+      saved_results_(saved.outputs),
+      sizes_(IntSpan(operands.sizes)),
       numbers_(operands.numbers) {
   output_count = static_cast<uint32_t>(saved_results_.size());
   for (size_t index = 0; index < operands.tensors.size(); ++index) {
@@ -116,7 +131,8 @@ OperatorNode::OperatorNode(Signature& signature, const Operands& operands, const
 
 void OperatorNode::save_results(const Tensors& results, const Flags& is_differentiable) {
   for (uint32_t index = 0; index < results.size(); ++index) {
-    if (saved_results_[index]) saved_.push_back(SavedTensor::output(results[index], index, is_differentiable[index]));
+    if (saved_results_[index])
+      saved_.push_back(SavedTensor::output(results[index], index, is_differentiable[index]));
   }
 }
 
@@ -146,9 +162,11 @@ Tensors OperatorNode::apply(Tensors gradients, const Flags& wanted) {
   Flags key = wanted;
   for (const Flags* part : {&saved_inputs_, &saved_results_, &present}) key.append(*part);
   auto& derived = signature_.derived;
-  auto found = std::find_if(derived.begin(), derived.end(), [&](const auto& entry) { return entry.first == key; });
+  auto found =
+      std::find_if(derived.begin(), derived.end(), [&](const auto& entry) { return entry.first == key; });
   if (found == derived.end()) {
-    derived.emplace_back(key, std::make_unique<Signature>(make_backward(signature_, {wanted, saved_inputs_, saved_results_}, present, operands)));
+    derived.emplace_back(key, std::make_unique<Signature>(make_backward(
+                                  signature_, {wanted, saved_inputs_, saved_results_}, present, operands)));
     found = derived.end() - 1;
   }
 

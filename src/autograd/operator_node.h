@@ -8,8 +8,8 @@
 namespace rushlight {
 
 /// Which inputs and results the gradients of the inputs in `needs` are computed from.
-const SavedSet& saved_set_of(const Signature& signature, Specialization& specialization, const Operands& operands,
-                             const Flags& needs);
+const SavedSet& saved_set_of(const Signature& signature, Specialization& specialization,
+                             const Operands& operands, const Flags& needs);
 
 class OperatorNode : public GradNode {
  public:

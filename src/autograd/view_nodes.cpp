@@ -14,7 +14,8 @@ class ViewNode : public GradNode {
   ViewNode(ViewStep step, Ints source_sizes) : step_(std::move(step)), sizes_(std::move(source_sizes)) {}
 
   std::string name() const override {
-    constexpr const char* kNames[] = {"Permute", "Slice", "Select", "Unsqueeze", "Squeeze", "Expand", "View", "View"};
+    constexpr const char* kNames[] = {"Permute", "Slice",  "Select", "Unsqueeze",
+                                      "Squeeze", "Expand", "View",   "View"};
     return fmt::format("{}Backward0", kNames[static_cast<int>(step_.kind)]);
   }
 
@@ -26,7 +27,8 @@ class ViewNode : public GradNode {
     switch (step_.kind) {
       case Kind::Permute: {
         Ints inverse = structure;
-        for (size_t index = 0; index < structure.size(); ++index) inverse[structure[index]] = static_cast<int64_t>(index);
+        for (size_t index = 0; index < structure.size(); ++index)
+          inverse[structure[index]] = static_cast<int64_t>(index);
         return apply_view(gradient, {Kind::Permute, inverse});
       }
       case Kind::Slice: return unslice(gradient, structure[1]);
@@ -80,10 +82,12 @@ class SplitNode : public GradNode {
 
 /// Two geometries on one storage, moved to a scratch array that just covers both.
 struct SharedSpan {
-  SharedSpan(Geometry outer_geometry, Geometry inner_geometry) : outer(std::move(outer_geometry)), inner(std::move(inner_geometry)) {
+  SharedSpan(Geometry outer_geometry, Geometry inner_geometry)
+      : outer(std::move(outer_geometry)), inner(std::move(inner_geometry)) {
     if (may_overlap(outer)) {
-      fail(ErrorKind::NotImplemented, "Rushlight lacks gradients for a strided view of a tensor whose elements overlap; "
-                                      "call contiguous() on it first");
+      fail(ErrorKind::NotImplemented,
+           "Rushlight lacks gradients for a strided view of a tensor whose elements overlap; "
+           "call contiguous() on it first");
     }
     const int64_t start = std::min(outer.offset, inner.offset);
     outer.offset -= start;
@@ -103,7 +107,8 @@ class StridedViewNode : public GradNode {
 
   Tensors apply(Tensors gradients, const Flags&) override {
     const SharedSpan span(source_, view_);
-    const Tensor scratch = call("_unstride", {gradients[0], span.count, IntSpan(span.inner.strides), span.inner.offset});
+    const Tensor scratch =
+        call("_unstride", {gradients[0], span.count, IntSpan(span.inner.strides), span.inner.offset});
     return {apply_view(scratch, strided_step(span.outer))};
   }
 
@@ -120,7 +125,8 @@ class WriteThroughViewNode : public GradNode {
 
   Tensors apply(Tensors gradients, const Flags& wanted) override {
     const SharedSpan span(base_, view_);
-    const Tensor scratch = call("_unstride", {gradients[0], span.count, IntSpan(span.outer.strides), span.outer.offset});
+    const Tensor scratch =
+        call("_unstride", {gradients[0], span.count, IntSpan(span.outer.strides), span.outer.offset});
     const Tensor written = apply_view(scratch, strided_step(span.inner));
     const Tensor of_value = wanted[1] ? copy_in_order(written) : Tensor();
     if (!wanted[0]) return {Tensor(), of_value};
@@ -161,7 +167,8 @@ Tensor apply_view(const Tensor& source, const ViewStep& step) {
                        : plain_view(source, step, std::move(*geometry));
   if (grad_enabled && requires_grad(impl_of(source))) {
     if (step.kind == Kind::Strided) {
-      TensorImpl& from = source->base && may_overlap(impl_of(source)) ? impl_of(source->base) : impl_of(source);
+      TensorImpl& from =
+          source->base && may_overlap(impl_of(source)) ? impl_of(source->base) : impl_of(source);
       view->history.node = node_after<StridedViewNode>(from, from, impl_of(view));
     } else {
       view->history.node = node_after<ViewNode>(impl_of(source), step, source->sizes);
@@ -173,7 +180,8 @@ Tensor apply_view(const Tensor& source, const ViewStep& step) {
 
 Tensors apply_split(const Tensor& source, int64_t dim, IntSpan lengths) {
   Ref<GradNode> node;
-  if (grad_enabled && requires_grad(impl_of(source))) node = node_after<SplitNode>(impl_of(source), impl_of(source), dim, lengths);
+  if (grad_enabled && requires_grad(impl_of(source)))
+    node = node_after<SplitNode>(impl_of(source), impl_of(source), dim, lengths);
   Tensors parts;
   int64_t start = 0;
   for (const int64_t length : lengths) {
@@ -197,7 +205,8 @@ void rebase_view(TensorImpl& view) {
 }
 
 void note_write(TensorImpl& destination, const Edge& value) {
-  if (!destination.base || destination.base->storage.get() != destination.storage.get()) return set_history(destination, value);
+  if (!destination.base || destination.base->storage.get() != destination.storage.get())
+    return set_history(destination, value);
   TensorImpl& base = impl_of(destination.base);
   Ref<GradNode> node = node_after<WriteThroughViewNode>(base, base, destination);
   node->edges.push_back(value);

@@ -35,15 +35,19 @@ std::string to_string(const Plan& plan) {
 void verify(const Plan& plan) {
   for (const Launch& launch : plan.launches) {
     for (const int32_t buffer : launch.buffers) {
-      ensure(buffer >= 0 && static_cast<size_t>(buffer) < plan.buffer_count(), "a launch names the plan's buffers");
+      ensure(buffer >= 0 && static_cast<size_t>(buffer) < plan.buffer_count(),
+             "a launch names the plan's buffers");
     }
-    for (const SizeProgram::Slot slot : launch.parameters) ensure(slot < plan.sizes.slot_count(), "a parameter has a formula");
+    for (const SizeProgram::Slot slot : launch.parameters)
+      ensure(slot < plan.sizes.slot_count(), "a parameter has a formula");
     if (const auto* kernel = std::get_if<Kernel>(&launch.work)) {
       verify(*kernel);
       size_t count = kernel->locals.size();
-      for (const Stage& stage : kernel->stages) count += stage.nest.rank + stage.nest.access_count * (stage.nest.rank + 1);
+      for (const Stage& stage : kernel->stages)
+        count += stage.nest.rank + stage.nest.access_count * (stage.nest.rank + 1);
       ensure(count == launch.parameters.size(), "a kernel gets all its parameters");
-      ensure(static_cast<size_t>(kernel->buffer_count) == launch.buffers.size(), "a kernel gets all its buffers");
+      ensure(static_cast<size_t>(kernel->buffer_count) == launch.buffers.size(),
+             "a kernel gets all its buffers");
     } else if (const auto* routine = std::get_if<RoutineCall>(&launch.work)) {
       ensure(routine->operands.size() == launch.buffers.size(), "a routine gets all its operands");
     } else {

@@ -11,7 +11,11 @@ namespace {
 class Sweep {
  public:
   Sweep(const Values& variables, size_t first)
-      : graph_(Graph::current()), first_(first), end_(graph_.size()), varies_(end_ - first), gradients_(end_ - first) {
+      : graph_(Graph::current()),
+        first_(first),
+        end_(graph_.size()),
+        varies_(end_ - first),
+        gradients_(end_ - first) {
     for (const Value variable : variables) {
       if (variable) varies_[variable->id - first] = true;
     }
@@ -90,8 +94,10 @@ class Sweep {
   void visit_result(Value result, Value gradient) {
     const Value call = result->inputs[0];
     const auto& function = *static_cast<const Function*>(call->detail);
-    const auto index = static_cast<size_t>(result->attribute(0)), count = static_cast<size_t>(result->attribute(1));
-    if (!function.derivative || index + function.auxiliary_outputs >= count) return add(result->inputs[1], gradient);
+    const auto index = static_cast<size_t>(result->attribute(0)),
+               count = static_cast<size_t>(result->attribute(1));
+    if (!function.derivative || index + function.auxiliary_outputs >= count)
+      return add(result->inputs[1], gradient);
     Values& arrived = call_gradients_[call->id];
     arrived.resize(count - function.auxiliary_outputs);
     arrived[index] = gradient;

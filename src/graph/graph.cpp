@@ -38,8 +38,10 @@ Value Graph::intern(Node node) {
   if (const Node* found = table_.find(hash, [&](const Node& other) { return same_node(node, other); })) {
     return Value(found);
   }
-  if (node.shape.size() > size_t{2} * kMaxRank) fail("too many dimensions: tensors have at most {}", kMaxRank);
-  const bool shares_shape = !node.inputs.empty() && node.inputs[0] && identical(node.shape, node.inputs[0]->shape);
+  if (node.shape.size() > size_t{2} * kMaxRank)
+    fail("too many dimensions: tensors have at most {}", kMaxRank);
+  const bool shares_shape =
+      !node.inputs.empty() && node.inputs[0] && identical(node.shape, node.inputs[0]->shape);
   node.id = static_cast<uint32_t>(nodes_.size());
   node.shape = shares_shape ? node.inputs[0]->shape : arena_.copy(node.shape);
   node.inputs = arena_.copy(node.inputs);
@@ -56,14 +58,18 @@ Size Value::size(int64_t dim) const {
 int64_t wrap_dim(int64_t dim, int64_t rank) {
   const int64_t count = std::max<int64_t>(rank, 1);
   if (dim < -count || dim >= count) {
-    fail(ErrorKind::Index, "dimension {} is out of range: expected one from {} to {}", dim, -count, count - 1);
+    fail(ErrorKind::Index, "dimension {} is out of range: expected one from {} to {}", dim, -count,
+         count - 1);
   }
   return dim < 0 ? dim + count : dim;
 }
 
 Value input(int64_t index, DType dtype, const Shape& shape, bool is_number) {
-  return Graph::current().intern(
-      {.primitive = Primitive::Input, .dtype = dtype, .is_number = is_number, .shape = shape, .attributes = Shape{index}});
+  return Graph::current().intern({.primitive = Primitive::Input,
+                                  .dtype = dtype,
+                                  .is_number = is_number,
+                                  .shape = shape,
+                                  .attributes = Shape{index}});
 }
 
 Value unknown(DType dtype, const Shape& shape) {
@@ -128,9 +134,10 @@ Values substitute(const Values& roots, size_t first, std::span<const std::pair<V
   for (size_t id = first; id < end; ++id) {
     const Value node = graph[id];
     if (!is_needed[id - first] || node->primitive == Primitive::Call) continue;
-    rebuilt[id - first] = node->primitive == Primitive::Result
-                              ? call_again(node->inputs[0], rebuilt_all(node->inputs[0]->inputs))[node->attribute(0)]
-                              : with_inputs(*node.node(), rebuilt_all(node->inputs));
+    rebuilt[id - first] =
+        node->primitive == Primitive::Result
+            ? call_again(node->inputs[0], rebuilt_all(node->inputs[0]->inputs))[node->attribute(0)]
+            : with_inputs(*node.node(), rebuilt_all(node->inputs));
   }
   return rebuilt_all(roots);
 }

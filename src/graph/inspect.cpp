@@ -5,7 +5,8 @@ namespace rushlight {
 namespace {
 
 bool same_shape(ShapeSpan a, ShapeSpan b) {
-  return std::equal(a.begin(), a.end(), b.begin(), b.end(), [](Size x, Size y) { return x.hint() == y.hint(); });
+  return std::equal(a.begin(), a.end(), b.begin(), b.end(),
+                    [](Size x, Size y) { return x.hint() == y.hint(); });
 }
 
 bool same_type(Value a, Value b) { return a.dtype() == b.dtype() && same_shape(a->shape, b->shape); }
@@ -24,8 +25,10 @@ bool is_well_typed(Value value) {
     case Primitive::SizeValue: return value.rank() == 0;
     case Primitive::Iota: return value.rank() == 1;
     case Primitive::Pointwise:
-      return static_cast<int>(inputs.size()) == arity(value->op) && accepts(value->op, inputs.back().dtype()) &&
-             std::all_of(inputs.begin(), inputs.end(), [&](Value x) { return same_shape(x->shape, value->shape); });
+      return static_cast<int>(inputs.size()) == arity(value->op) &&
+             accepts(value->op, inputs.back().dtype()) &&
+             std::all_of(inputs.begin(), inputs.end(),
+                         [&](Value x) { return same_shape(x->shape, value->shape); });
     case Primitive::Alias:
     case Primitive::StopGradient:
     case Primitive::Scan: return same_type(value, inputs[0]);
@@ -47,21 +50,24 @@ bool is_well_typed(Value value) {
     case Primitive::Scatter:
       return same_type(value, inputs[0]) && inputs[1].dtype() == value.dtype() && indices_fit(2, inputs[1]);
     case Primitive::Call: return value->detail != nullptr;
-    case Primitive::Result: return inputs[0]->primitive == Primitive::Call && (!inputs[1] || same_type(value, inputs[1]));
+    case Primitive::Result:
+      return inputs[0]->primitive == Primitive::Call && (!inputs[1] || same_type(value, inputs[1]));
   }
   return false;
 }
 
 std::string describe(Value value) {
-  std::string text = fmt::format("%{}: {}{} = {}", value->id, value.dtype(), formula_of(value->shape),
-                                 value->primitive == Primitive::Pointwise ? name_of(value->op) : name_of(value->primitive));
+  std::string text =
+      fmt::format("%{}: {}{} = {}", value->id, value.dtype(), formula_of(value->shape),
+                  value->primitive == Primitive::Pointwise ? name_of(value->op) : name_of(value->primitive));
   if (value->primitive == Primitive::Constant) {
     return text + fmt::format(" {}", decode<double>(value->attribute(0), value.dtype()));
   }
   if (value->primitive == Primitive::Reduce || value->primitive == Primitive::Scan) {
     text += fmt::format(" {}", name_of(value->op));
   }
-  if (value->primitive == Primitive::Call) text += fmt::format(" {}", static_cast<const Function*>(value->detail)->name);
+  if (value->primitive == Primitive::Call)
+    text += fmt::format(" {}", static_cast<const Function*>(value->detail)->name);
   for (const Value input : value->inputs) text += input ? fmt::format(" %{}", input->id) : " none";
   return value->attributes.empty() ? text : text + " " + formula_of(value->attributes);
 }
@@ -70,9 +76,9 @@ std::string describe(Value value) {
 
 std::string_view name_of(Primitive primitive) {
   constexpr std::string_view kNames[] = {
-      "input",   "constant", "size",    "iota",      "hole",   "pointwise", "alias",   "stop_gradient",
-      "check",   "permute",  "broadcast", "slice",   "window", "reshape",   "strided", "reduce",
-      "scan",    "argsort",  "concat",  "overwrite", "gather", "scatter",   "call",    "result"};
+      "input", "constant", "size",      "iota",      "hole",   "pointwise", "alias",   "stop_gradient",
+      "check", "permute",  "broadcast", "slice",     "window", "reshape",   "strided", "reduce",
+      "scan",  "argsort",  "concat",    "overwrite", "gather", "scatter",   "call",    "result"};
   static_assert(std::size(kNames) == static_cast<size_t>(Primitive::Result) + 1);
   return kNames[static_cast<int>(primitive)];
 }

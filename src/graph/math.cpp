@@ -37,7 +37,9 @@ Value apply_in(DType dtype, ScalarOp op, Value a, Value b) {
   const Shape shape = broadcast_shapes(a.shape(), b.shape());
   const bool is_arithmetic = op >= ScalarOp::Add && op <= ScalarOp::Pow;
   const DType wide = is_arithmetic && (a.is_number() || b.is_number()) ? compute_type(dtype) : dtype;
-  const auto prepare = [&](Value x) { return broadcast_to(cast(x.is_number() ? x : cast(x, dtype), wide), shape); };
+  const auto prepare = [&](Value x) {
+    return broadcast_to(cast(x.is_number() ? x : cast(x, dtype), wide), shape);
+  };
   const Value left = prepare(a), right = prepare(b), result = fold_or_apply(op, left, right);
   return like_operands(wide == dtype ? result : cast(result, dtype), a, b);
 }
@@ -109,7 +111,8 @@ Shape broadcast_shapes(const Shape& a, const Shape& b) {
     } else if (x.hint() == 1 && x == 1) {
       result[dim] = y;
     } else if (y != 1) {
-      fail("shapes {} and {} do not broadcast: in dimension {} the sizes must match, or one must be 1", a, b, dim);
+      fail("shapes {} and {} do not broadcast: in dimension {} the sizes must match, or one must be 1", a, b,
+           dim);
     }
   }
   return result;
@@ -150,9 +153,10 @@ Value operator/(Value a, Value b) {
 
 Value operator-(Value x) {
   const bool folds = x->primitive == Primitive::Constant && accepts(ScalarOp::Neg, x.dtype());
-  return like_operands(folds ? constant(evaluate(ScalarOp::Neg, x.dtype(), x.dtype(), x->attribute(0)), x.dtype())
-                             : pointwise(ScalarOp::Neg, x),
-                       x, x);
+  return like_operands(
+      folds ? constant(evaluate(ScalarOp::Neg, x.dtype(), x.dtype(), x->attribute(0)), x.dtype())
+            : pointwise(ScalarOp::Neg, x),
+      x, x);
 }
 
 Value operator~(Value x) { return like_operands(pointwise(ScalarOp::Not, x), x, x); }
@@ -160,7 +164,8 @@ Value operator~(Value x) { return like_operands(pointwise(ScalarOp::Not, x), x, 
 Value pow(Value base, Value exponent) {
   const DType dtype = common_type(base, exponent);
   const std::optional<double> literal = literal_of(exponent);
-  if (!literal || base.is_number() || !is_special_exponent(*literal) || (*literal < 0 && !is_floating(dtype))) {
+  if (!literal || base.is_number() || !is_special_exponent(*literal) ||
+      (*literal < 0 && !is_floating(dtype))) {
     return binary(ScalarOp::Pow, base, exponent);
   }
   return call(kSpecialPower, {cast(base, dtype), *literal})[0];

@@ -27,8 +27,11 @@ Value concat(const Values& parts, int64_t dim) {
   Shape shape = parts[0].shape();
   shape[dim] = 0;
   for (const Value part : parts) shape[dim] = shape[dim] + part->shape[dim];
-  return Graph::current().intern(
-      {.primitive = Primitive::Concat, .dtype = parts[0].dtype(), .shape = shape, .inputs = parts, .attributes = Shape{dim}});
+  return Graph::current().intern({.primitive = Primitive::Concat,
+                                  .dtype = parts[0].dtype(),
+                                  .shape = shape,
+                                  .inputs = parts,
+                                  .attributes = Shape{dim}});
 }
 
 Value concat_derivative(Value node, Value gradient, Size start, size_t input) {
@@ -44,7 +47,9 @@ Value overwrite(Value base, Value region, Value value, const Dims& order) {
   return make_overwrite(base, region, value, false, order);
 }
 
-Value add_into(Value base, Value region, Value value) { return make_overwrite(base, region, value, true, {}); }
+Value add_into(Value base, Value region, Value value) {
+  return make_overwrite(base, region, value, true, {});
+}
 
 Value overwrite_derivative(Value node, Value gradient, size_t input) {
   const Value region = node->inputs[1];
@@ -66,25 +71,31 @@ Value gather(Value x, const Values& indices, const Dims& map) {
 }
 
 Value gather_derivative(Value node, Value gradient) {
-  return scatter(zeros_like(node->inputs[0]), node->inputs.subspan(1), hints_of(node->attributes), gradient, true);
+  return scatter(zeros_like(node->inputs[0]), node->inputs.subspan(1), hints_of(node->attributes), gradient,
+                 true);
 }
 
 // Inputs: base, values, then the indices. Attributes: whether it adds, then the map.
 Value scatter(Value base, const Values& indices, const Dims& map, Value values, bool accumulate) {
-  ensure(!indices.empty() && static_cast<int64_t>(map.size()) == base.rank(), "a scatter maps every dimension");
+  ensure(!indices.empty() && static_cast<int64_t>(map.size()) == base.rank(),
+         "a scatter maps every dimension");
   Values inputs{base, broadcast_to(values, indices[0].shape())};
   inputs.append(indices);
   Shape attributes{int64_t{accumulate}};
   attributes.append(map);
-  return Graph::current().intern(
-      {.primitive = Primitive::Scatter, .dtype = base.dtype(), .shape = base->shape, .inputs = inputs, .attributes = attributes});
+  return Graph::current().intern({.primitive = Primitive::Scatter,
+                                  .dtype = base.dtype(),
+                                  .shape = base->shape,
+                                  .inputs = inputs,
+                                  .attributes = attributes});
 }
 
 Value scatter_derivative(Value node, Value gradient, size_t input) {
   const Values indices = node->inputs.subspan(2);
   const Dims map = hints_of(node->attributes.subspan(1));
   if (input == 1) return gather(gradient, indices, map);
-  return node->attribute(0) != 0 ? gradient : scatter(gradient, indices, map, zeros_like(node->inputs[1]), false);
+  return node->attribute(0) != 0 ? gradient
+                                 : scatter(gradient, indices, map, zeros_like(node->inputs[1]), false);
 }
 
 }  // namespace rushlight

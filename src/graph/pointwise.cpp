@@ -15,8 +15,11 @@ Value make_constant(Bits bits, DType dtype, bool is_number) {
 }
 
 Value make_pointwise(ScalarOp op, DType dtype, const Values& inputs) {
-  return Graph::current().intern(
-      {.primitive = Primitive::Pointwise, .op = op, .dtype = dtype, .shape = inputs[0]->shape, .inputs = inputs});
+  return Graph::current().intern({.primitive = Primitive::Pointwise,
+                                  .op = op,
+                                  .dtype = dtype,
+                                  .shape = inputs[0]->shape,
+                                  .inputs = inputs});
 }
 
 Value extremum_derivative(Value gradient, Value loses, Value ties) {
@@ -32,12 +35,15 @@ Value constant(Bits bits, DType dtype) { return make_constant(bits, dtype, false
 
 Value number(Size size) {
   if (size.is_constant()) return size.hint();
-  return Graph::current().intern(
-      {.primitive = Primitive::SizeValue, .dtype = DType::Int64, .is_number = true, .attributes = Shape{size}});
+  return Graph::current().intern({.primitive = Primitive::SizeValue,
+                                  .dtype = DType::Int64,
+                                  .is_number = true,
+                                  .attributes = Shape{size}});
 }
 
 Value iota(Size count) {
-  return Graph::current().intern({.primitive = Primitive::Iota, .dtype = DType::Int64, .shape = Shape{count}});
+  return Graph::current().intern(
+      {.primitive = Primitive::Iota, .dtype = DType::Int64, .shape = Shape{count}});
 }
 
 Value pointwise(ScalarOp op, Value a, Value b, Value c) {
@@ -45,7 +51,8 @@ Value pointwise(ScalarOp op, Value a, Value b, Value c) {
   inputs.resize(arity(op));
   const DType dtype = inputs.back().dtype();
   if (!accepts(op, dtype)) {
-    fail(ErrorKind::NotImplemented, "{} is not defined for {} tensors; convert them to another dtype", name_of(op), dtype);
+    fail(ErrorKind::NotImplemented, "{} is not defined for {} tensors; convert them to another dtype",
+         name_of(op), dtype);
   }
   ensure(inputs.size() == 1 || inputs[inputs.size() - 2].dtype() == dtype, "operands have one dtype");
   return make_pointwise(op, is_comparison(op) ? DType::Bool : dtype, inputs);
@@ -125,13 +132,14 @@ Value stop_gradient(Value x) {
 Value checked(Value x, Value ok, ErrorKind kind, const char* message, const Shape& sizes) {
   Graph& graph = Graph::current();
   const Values inputs{x, broadcast_to(ok, x.shape())};
-  graph.checks.push_back(graph.intern({.primitive = Primitive::Check,
-                                       .dtype = x.dtype(),
-                                       .is_number = x.is_number(),
-                                       .shape = x->shape,
-                                       .inputs = inputs,
-                                       .attributes = sizes,
-                                       .detail = graph.arena().make(CheckMessage{graph.origin, message, kind})}));
+  graph.checks.push_back(
+      graph.intern({.primitive = Primitive::Check,
+                    .dtype = x.dtype(),
+                    .is_number = x.is_number(),
+                    .shape = x->shape,
+                    .inputs = inputs,
+                    .attributes = sizes,
+                    .detail = graph.arena().make(CheckMessage{graph.origin, message, kind})}));
   return graph.checks.back();
 }
 
@@ -140,18 +148,20 @@ Value checked(Value x, Value ok, ErrorKind kind, const char* message, const Shap
 Values call(const Function& function, const Values& inputs, const Ints& attributes) {
   Graph& graph = Graph::current();
   const Shape stored(attributes.begin(), attributes.end());
-  const Node call_node{.primitive = Primitive::Call, .inputs = inputs, .attributes = stored, .detail = &function};
+  const Node call_node{
+      .primitive = Primitive::Call, .inputs = inputs, .attributes = stored, .detail = &function};
   const Value named = graph.intern(call_node);
   if (const auto known = graph.results.find(named->id); known != graph.results.end()) return known->second;
   Values results = function.define(inputs, attributes);
   for (size_t index = 0; index < results.size(); ++index) {
     const Value defined = results[index];
     if (!defined) continue;
-    results[index] = graph.intern({.primitive = Primitive::Result,
-                                   .dtype = defined.dtype(),
-                                   .shape = defined->shape,
-                                   .inputs = Values{named, defined},
-                                   .attributes = Shape{static_cast<int64_t>(index), static_cast<int64_t>(results.size())}});
+    results[index] = graph.intern(
+        {.primitive = Primitive::Result,
+         .dtype = defined.dtype(),
+         .shape = defined->shape,
+         .inputs = Values{named, defined},
+         .attributes = Shape{static_cast<int64_t>(index), static_cast<int64_t>(results.size())}});
   }
   return graph.results[named->id] = results;
 }

@@ -24,8 +24,9 @@ Value pointwise(ScalarOp op, Value a, Value b = {}, Value c = {});
 Value cast(Value x, DType dtype);
 Value bitcast(Value x, DType dtype);
 Value stop_gradient(Value x);
-/// `x`, once the bool `ok` (of the same shape) is seen to hold everywhere; the check runs even if nothing uses
-/// the result. `message` must be a string literal: its {0} is an offending element, and {1}... are `sizes`.
+/// `x`, once the bool `ok` (of the same shape) is seen to hold everywhere; the check runs even if nothing
+/// uses the result. `message` must be a string literal: its {0} is an offending element, and {1}... are
+/// `sizes`.
 Value checked(Value x, Value ok, ErrorKind kind, const char* message, const Shape& sizes = {});
 
 // Views. They cost nothing at run time.

@@ -35,7 +35,8 @@ Value reduce_derivative(Value node, Value gradient) {
     const Value is_zero = equal(x, 0), others = where(is_zero, 1, x);
     const Value other_zeros = sum(cast(is_zero, DType::Int64), dims) - cast(is_zero, DType::Int64);
     const Value zeros = where(is_zero, x, 0);
-    const Value zero_factor = where(equal(other_zeros, 0), 1, where(equal(other_zeros, 1), sum(zeros, dims) - zeros, 0));
+    const Value zero_factor =
+        where(equal(other_zeros, 0), 1, where(equal(other_zeros, 1), sum(zeros, dims) - zeros, 0));
     return gradient * (reduce(ScalarOp::Mul, others, dims) / others) * zero_factor;
   }
   const Value wins = equal(x, node) | is_nan(x);

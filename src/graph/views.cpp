@@ -6,8 +6,11 @@ namespace rushlight {
 namespace {
 
 Value make_view(Primitive primitive, Value x, const Shape& shape, const Shape& attributes) {
-  return Graph::current().intern(
-      {.primitive = primitive, .dtype = x.dtype(), .shape = shape, .inputs = Values{x}, .attributes = attributes});
+  return Graph::current().intern({.primitive = primitive,
+                                  .dtype = x.dtype(),
+                                  .shape = shape,
+                                  .inputs = Values{x},
+                                  .attributes = attributes});
 }
 
 int64_t rank_of(ShapeSpan shape) { return static_cast<int64_t>(shape.size()); }
@@ -15,12 +18,15 @@ int64_t rank_of(ShapeSpan shape) { return static_cast<int64_t>(shape.size()); }
 /// Pairs of ends (in `from`, in `to`) of the smallest groups of dimensions whose hints have equal products.
 Shape matching_groups(ShapeSpan from, ShapeSpan to) {
   Shape ends;
-  const auto close = [&](size_t i, size_t j) { ends.append(Shape{static_cast<int64_t>(i), static_cast<int64_t>(j)}); };
+  const auto close = [&](size_t i, size_t j) {
+    ends.append(Shape{static_cast<int64_t>(i), static_cast<int64_t>(j)});
+  };
   if (product(from).hint() == 0) {
     // Products say nothing here, so only equal sizes at the end are paired off, and one group keeps the zero.
     size_t paired = 0;
     const auto from_end = [&](ShapeSpan shape) { return shape[shape.size() - 1 - paired].hint(); };
-    while (paired < std::min(from.size(), to.size()) && from_end(from) == from_end(to) && from_end(from) != 0) ++paired;
+    while (paired < std::min(from.size(), to.size()) && from_end(from) == from_end(to) && from_end(from) != 0)
+      ++paired;
     for (size_t left = paired + 1; left-- > 0;) close(from.size() - left, to.size() - left);
     return ends;
   }
@@ -48,7 +54,9 @@ Shape matching_groups(ShapeSpan from, ShapeSpan to) {
 
 }  // namespace
 
-bool is_view(Primitive primitive) { return primitive >= Primitive::Permute && primitive <= Primitive::Strided; }
+bool is_view(Primitive primitive) {
+  return primitive >= Primitive::Permute && primitive <= Primitive::Strided;
+}
 
 // Attributes: the order.
 Value permute(Value x, const Dims& order) {
@@ -107,7 +115,8 @@ Value reshape(Value x, const Shape& shape) {
   int64_t i = 0, j = 0;
   for (size_t group = 0; group < ends.size(); group += 2) {
     const int64_t i_end = ends[group].hint(), j_end = ends[group + 1].hint();
-    const Size from = product(x->shape.subspan(i, i_end - i)), to = product(ShapeSpan(shape).subspan(j, j_end - j));
+    const Size from = product(x->shape.subspan(i, i_end - i)),
+               to = product(ShapeSpan(shape).subspan(j, j_end - j));
     ensure(static_cast<bool>(from == to), "matched groups have equal products");
     i = i_end;
     j = j_end;
@@ -152,7 +161,8 @@ Value view_derivative(Value node, Value gradient) {
     return make_view(Primitive::Reshape, gradient, x.shape(), ends);
   }
   const Value zeros = zeros_like(x), region = with_inputs(*node.node(), {hole(x)});
-  return node->primitive == Primitive::Slice ? overwrite(zeros, region, gradient) : add_into(zeros, region, gradient);
+  return node->primitive == Primitive::Slice ? overwrite(zeros, region, gradient)
+                                             : add_into(zeros, region, gradient);
 }
 
 Values views_of(Value region) {

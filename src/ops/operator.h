@@ -56,7 +56,8 @@ bool register_definition(Result (*)(Parameters...), const char* name, const char
   const Definition definition = [](const TracedArgument* arguments) {
     return [&]<size_t... kIndex>(std::index_sequence<kIndex...>) {
       return Values{kFunction(arguments[kIndex].template as<std::remove_cvref_t<Parameters>>()...)};
-    }(std::index_sequence_for<Parameters...>());
+    }
+    (std::index_sequence_for<Parameters...>());
   };
   return register_operator(name, schema, traits, doc, definition, sizeof...(Parameters));
 }
@@ -65,6 +66,6 @@ bool register_definition(Result (*)(Parameters...), const char* name, const char
 
 /// Declares `function`, which returns a Value or Values, as the operator `name`. See ops/schema.h.
 /// The dispatcher puts the name in front of any error that the function throws.
-#define RUSHLIGHT_OP(name, function, schema, traits, doc)           \
+#define RUSHLIGHT_OP(name, function, schema, traits, doc)              \
   [[maybe_unused]] const bool RUSHLIGHT_JOIN(kOperator, __COUNTER__) = \
       ::rushlight::register_definition<function>(function, name, schema, traits, doc)

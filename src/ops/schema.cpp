@@ -7,8 +7,9 @@
 namespace rushlight {
 namespace {
 
-constexpr std::string_view kTypeNames[] = {"Tensor", "Tensors", "Number", "Operand", "Exponent", "Size", "Sizes",
-                                           "int",    "ints",    "bool",   "float",   "str",      "dtype"};
+constexpr std::string_view kTypeNames[] = {"Tensor", "Tensors", "Number", "Operand", "Exponent",
+                                           "Size",   "Sizes",   "int",    "ints",    "bool",
+                                           "float",  "str",     "dtype"};
 
 /// Removes and returns what comes before the first `separator`, without spaces around it.
 std::string_view take(std::string_view& text, std::string_view separator) {
@@ -27,7 +28,8 @@ Parameter parse_parameter(std::string_view text) {
   if ((parameter.variadic = parameter.name.starts_with('*'))) parameter.name.remove_prefix(1);
   if ((parameter.optional = type.ends_with('?'))) type.remove_suffix(1);
   const auto* found = std::find(std::begin(kTypeNames), std::end(kTypeNames), type);
-  if (found == std::end(kTypeNames)) fail(ErrorKind::Internal, "a schema gives {} the unknown type {}", parameter.name, type);
+  if (found == std::end(kTypeNames))
+    fail(ErrorKind::Internal, "a schema gives {} the unknown type {}", parameter.name, type);
   parameter.type = static_cast<Parameter::Type>(found - kTypeNames);
   return parameter;
 }
@@ -45,7 +47,8 @@ Schema parse_schema(std::string_view text) {
     }
     is_positional &= !parameter.starts_with('*');
   }
-  for (std::string_view results = take(text, "|"); !results.empty();) schema.results.push_back(take(results, ","));
+  for (std::string_view results = take(text, "|"); !results.empty();)
+    schema.results.push_back(take(results, ","));
   return schema;
 }
 

@@ -1,6 +1,7 @@
 // An operator's schema reads like a Python signature:
 //
-//   input: Tensor, dim: ints? = None, keepdim: bool = False, *, dtype: dtype? = None -> values, indices | mean
+//   input: Tensor, dim: ints? = None, keepdim: bool = False, *, dtype: dtype? = None -> values, indices |
+//   mean
 //
 // | Type     | Accepts                 | The definition gets | A new value costs          |
 // |----------|-------------------------|---------------------|----------------------------|
@@ -42,7 +43,21 @@ enum Trait : unsigned {
 };
 
 struct Parameter {
-  enum class Type : uint8_t { Tensor, Tensors, Number, Operand, Exponent, Size, Sizes, Int, Ints, Bool, Float, Text, DType };
+  enum class Type : uint8_t {
+    Tensor,
+    Tensors,
+    Number,
+    Operand,
+    Exponent,
+    Size,
+    Sizes,
+    Int,
+    Ints,
+    Bool,
+    Float,
+    Text,
+    DType
+  };
 
   std::string_view name;
   std::string_view default_text;  // Empty if the argument is required.

@@ -6,8 +6,7 @@ namespace rushlight::python {
 namespace {
 
 struct NodeObject {
-  PyObject_HEAD
-  Ref<GradNode> node;
+  PyObject_HEAD Ref<GradNode> node;
 };
 
 Ref<GradNode>& node_of(PyObject* self) { return reinterpret_cast<NodeObject*>(self)->node; }
@@ -25,7 +24,10 @@ void destroy_node(PyObject* self) {
 Object node_name(PyObject* self, PyObject*) { return wrap_text(node_of(self)->name()); }
 
 PyObject* node_repr(PyObject* self) {
-  return guarded([&] { return wrap_text(fmt::format("<{} object at {}>", node_of(self)->name(), static_cast<void*>(node_of(self).get()))); });
+  return guarded([&] {
+    return wrap_text(
+        fmt::format("<{} object at {}>", node_of(self)->name(), static_cast<void*>(node_of(self).get())));
+  });
 }
 
 Object is_grad_enabled(PyObject*, PyObject*) { return wrap_bool(grad_enabled); }
@@ -47,27 +49,32 @@ Object backward(PyObject*, PyObject* arguments) {
   PyObject *outputs = nullptr, *gradients = nullptr, *inputs = nullptr;
   int retain_graph = 0, create_graph = 0, accumulates = 0;
   parse(arguments, "OOppOp", &outputs, &gradients, &retain_graph, &create_graph, &inputs, &accumulates);
-  return wrap_all(run_backward({required_tensors(outputs), optional_tensors(gradients), required_tensors(inputs), accumulates != 0,
-                                retain_graph != 0, create_graph != 0}));
+  return wrap_all(
+      run_backward({required_tensors(outputs), optional_tensors(gradients), required_tensors(inputs),
+                    accumulates != 0, retain_graph != 0, create_graph != 0}));
 }
 
 Object attach(PyObject*, PyObject* arguments) {
   const char* name = nullptr;
   PyObject *rule = nullptr, *inputs = nullptr, *outputs = nullptr, *dirty = nullptr, *saved = nullptr;
   parse(arguments, "sOOOOO", &name, &rule, &inputs, &outputs, &dirty, &saved);
-  CustomFunction function{name, {}, optional_tensors(inputs), optional_tensors(outputs), optional_tensors(saved)};
+  CustomFunction function{
+      name, {}, optional_tensors(inputs), optional_tensors(outputs), optional_tensors(saved)};
   function.backward = [callable = Object::borrow(rule)](const Tensors& tensors, const Tensors& gradients) {
     const Object first = wrap_all(tensors), second = wrap_all(gradients);
-    return optional_tensors(Object::check(PyObject_CallFunctionObjArgs(callable.get(), first.get(), second.get(), nullptr)).get());
+    return optional_tensors(
+        Object::check(PyObject_CallFunctionObjArgs(callable.get(), first.get(), second.get(), nullptr))
+            .get());
   };
-  for (const Object& flag : items_of(dirty)) function.dirty.push_back(checked(PyObject_IsTrue(flag.get())) != 0);
+  for (const Object& flag : items_of(dirty))
+    function.dirty.push_back(checked(PyObject_IsTrue(flag.get())) != 0);
   ensure(function.dirty.size() == function.outputs.size(), "each output is marked dirty or not");
   return wrap_all(attach_function(std::move(function)));
 }
 
 PyMethodDef node_methods[] = {{"name", entry<node_name>, METH_NOARGS}, {}};
 
-PyMethodDef functions[] = {
+PyMethodDef autograd_functions[] = {
     {"is_grad_enabled", entry<is_grad_enabled>, METH_NOARGS},
     {"set_grad_enabled", entry<set_grad_enabled>, METH_O},
     {"run_backward", entry<backward>, METH_VARARGS},
@@ -86,8 +93,11 @@ Object wrap_node(const Ref<GradNode>& node) {
 
 void add_autograd(PyObject* module) {
   types.node = add_type(module, "rushlight._C.Node", sizeof(NodeObject), 0,
-                        {{Py_tp_new, slot(refuse_node)}, {Py_tp_dealloc, slot(destroy_node)}, {Py_tp_repr, slot(node_repr)}, {Py_tp_methods, node_methods}});
-  checked(PyModule_AddFunctions(module, functions));
+                        {{Py_tp_new, slot(refuse_node)},
+                         {Py_tp_dealloc, slot(destroy_node)},
+                         {Py_tp_repr, slot(node_repr)},
+                         {Py_tp_methods, node_methods}});
+  checked(PyModule_AddFunctions(module, autograd_functions));
 }
 
 }  // namespace rushlight::python

@@ -34,10 +34,13 @@ std::optional<DType> find_dtype(PyObject* object) {
 /// A list or tuple of tensors, or of ints, among which 0-d tensors may stand.
 bool to_list_argument(PyObject* sequence, bool is_tuple, Argument& argument) {
   const auto size = [&] { return is_tuple ? PyTuple_Size(sequence) : PyList_Size(sequence); };
-  const auto item = [&](Py_ssize_t index) { return is_tuple ? PyTuple_GetItem(sequence, index) : PyList_GetItem(sequence, index); };
+  const auto item = [&](Py_ssize_t index) {
+    return is_tuple ? PyTuple_GetItem(sequence, index) : PyList_GetItem(sequence, index);
+  };
   const Py_ssize_t count = size();
   Py_ssize_t tensor_count = 0;
-  while (tensor_count < count && !PyLong_CheckExact(item(tensor_count)) && is_tensor(item(tensor_count))) ++tensor_count;
+  while (tensor_count < count && !PyLong_CheckExact(item(tensor_count)) && is_tensor(item(tensor_count)))
+    ++tensor_count;
   if (count > 0 && tensor_count == count) {
     argument.kind = Argument::Kind::Tensors;
     argument.tensors.reserve(count);
@@ -49,7 +52,8 @@ bool to_list_argument(PyObject* sequence, bool is_tuple, Argument& argument) {
   // `__index__` is any code, and may shorten the list.
   for (Py_ssize_t index = 0; index < size(); ++index) {
     const Object element = Object::borrow(item(index));
-    if (!PyIndex_Check(element.get()) || (is_tensor(element.get()) && unwrap(element.get())->numel != 1)) return false;
+    if (!PyIndex_Check(element.get()) || (is_tensor(element.get()) && unwrap(element.get())->numel != 1))
+      return false;
     argument.ints.push_back(to_int(element.get()));
   }
   return true;
@@ -73,15 +77,19 @@ void raise_current_exception() {
   }
 }
 
-PyTypeObject* add_type(PyObject* module, const char* qualified_name, size_t size, unsigned flags, std::vector<PyType_Slot> slots) {
+PyTypeObject* add_type(PyObject* module, const char* qualified_name, size_t size, unsigned flags,
+                       std::vector<PyType_Slot> slots) {
   slots.push_back({0, nullptr});
-  PyType_Spec spec{qualified_name, static_cast<int>(size), 0, static_cast<unsigned>(Py_TPFLAGS_DEFAULT) | flags, slots.data()};
+  PyType_Spec spec{qualified_name, static_cast<int>(size), 0,
+                   static_cast<unsigned>(Py_TPFLAGS_DEFAULT) | flags, slots.data()};
   Object type = Object::check(PyType_FromSpec(&spec));
   add_object(module, std::strrchr(qualified_name, '.') + 1, type);
   return reinterpret_cast<PyTypeObject*>(type.release());
 }
 
-void add_object(PyObject* module, const char* name, const Object& value) { checked(PyObject_SetAttrString(module, name, value.get())); }
+void add_object(PyObject* module, const char* name, const Object& value) {
+  checked(PyObject_SetAttrString(module, name, value.get()));
+}
 
 void free_instance(PyObject* self) {
   PyTypeObject* type = Py_TYPE(self);
@@ -90,7 +98,8 @@ void free_instance(PyObject* self) {
 }
 
 std::string type_name_of(PyObject* object) {
-  return std::string(to_text(Object::check(PyObject_GetAttrString(reinterpret_cast<PyObject*>(Py_TYPE(object)), "__name__")).get()));
+  return std::string(to_text(
+      Object::check(PyObject_GetAttrString(reinterpret_cast<PyObject*>(Py_TYPE(object)), "__name__")).get()));
 }
 
 Tensor optional_tensor(PyObject* object) {
@@ -107,7 +116,8 @@ Tensors optional_tensors(PyObject* sequence) {
 
 Object wrap(Tensor tensor) {
   if (!tensor) return none();
-  if (auto* known = static_cast<PyObject*>(tensor->wrapper); known && is_alive(known)) return Object::borrow(known);
+  if (auto* known = static_cast<PyObject*>(tensor->wrapper); known && is_alive(known))
+    return Object::borrow(known);
   ensure(types.tensor != nullptr, "register_types is called first");
   Object object = Object::check(PyType_GenericAlloc(types.tensor, 0));
   tensor->wrapper = object.get();
@@ -117,7 +127,9 @@ Object wrap(Tensor tensor) {
 
 Object wrap_all(const Tensors& tensors) { return tuple_of(tensors, wrap); }
 
-Object wrap_text(std::string_view text) { return Object::check(PyUnicode_FromStringAndSize(text.data(), static_cast<Py_ssize_t>(text.size()))); }
+Object wrap_text(std::string_view text) {
+  return Object::check(PyUnicode_FromStringAndSize(text.data(), static_cast<Py_ssize_t>(text.size())));
+}
 
 Object wrap_dtype(DType dtype) { return Object::borrow(types.dtypes[static_cast<int>(dtype)]); }
 
@@ -129,7 +141,8 @@ Object wrap_element(Bits bits, DType dtype) {
 std::vector<Object> items_of(PyObject* iterable) {
   const Object tuple = Object::check(PySequence_Tuple(iterable));
   std::vector<Object> items(PyTuple_Size(tuple.get()));
-  for (size_t index = 0; index < items.size(); ++index) items[index] = Object::borrow(PyTuple_GetItem(tuple.get(), static_cast<Py_ssize_t>(index)));
+  for (size_t index = 0; index < items.size(); ++index)
+    items[index] = Object::borrow(PyTuple_GetItem(tuple.get(), static_cast<Py_ssize_t>(index)));
   return items;
 }
 
@@ -137,7 +150,9 @@ int64_t to_int(PyObject* object) {
   if (!PyLong_Check(object)) return to_int(Object::check(PyNumber_Index(object)).get());
   int overflow = 0;
   const int64_t value = checked(PyLong_AsLongLongAndOverflow(object, &overflow));
-  if (overflow != 0) fail(ErrorKind::Type, "an int overflows int64, whose range is -2**63 to 2**63 - 1; use a smaller one, or a float");
+  if (overflow != 0)
+    fail(ErrorKind::Type,
+         "an int overflows int64, whose range is -2**63 to 2**63 - 1; use a smaller one, or a float");
   return value;
 }
 
@@ -163,7 +178,9 @@ std::string_view to_text(PyObject* object) {
 bool to_number(PyObject* object, Argument& argument) {
   const bool is_builtin = PyLong_Check(object) || PyFloat_Check(object);
   // NumPy's arrays convert to numbers too, but unlike its scalars they have a length.
-  if (!is_builtin && (!PyNumber_Check(object) || PyObject_HasAttrString(object, "__len__") || PyComplex_Check(object))) return false;
+  if (!is_builtin &&
+      (!PyNumber_Check(object) || PyObject_HasAttrString(object, "__len__") || PyComplex_Check(object)))
+    return false;
   if (PyBool_Check(object) || (!is_builtin && type_name_of(object).starts_with("bool"))) {
     argument.kind = Argument::Kind::Bool;
     argument.integer = checked(PyObject_IsTrue(object));
@@ -178,7 +195,8 @@ bool to_number(PyObject* object, Argument& argument) {
 }
 
 bool to_argument(PyObject* object, Argument& argument) {
-  if (PyLong_CheckExact(object) || PyFloat_CheckExact(object) || PyBool_Check(object)) return to_number(object, argument);
+  if (PyLong_CheckExact(object) || PyFloat_CheckExact(object) || PyBool_Check(object))
+    return to_number(object, argument);
   if (object == Py_None) return true;
   if (is_tensor(object)) {
     argument.kind = Argument::Kind::Tensor;

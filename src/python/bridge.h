@@ -105,7 +105,8 @@ void* slot(Function* function) {
   return reinterpret_cast<void*>(function);
 }
 
-PyTypeObject* add_type(PyObject* module, const char* qualified_name, size_t size, unsigned flags, std::vector<PyType_Slot> slots);
+PyTypeObject* add_type(PyObject* module, const char* qualified_name, size_t size, unsigned flags,
+                       std::vector<PyType_Slot> slots);
 void add_object(PyObject* module, const char* name, const Object& value);
 /// Frees an instance of one of our types, whose members have been destroyed.
 void free_instance(PyObject* self);
@@ -114,8 +115,7 @@ std::string type_name_of(PyObject* object);
 // Tensors.
 
 struct TensorObject {
-  PyObject_HEAD
-  Tensor tensor;
+  PyObject_HEAD Tensor tensor;
 };
 
 inline bool is_tensor(PyObject* object) {

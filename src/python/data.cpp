@@ -9,8 +9,6 @@
 namespace rushlight::python {
 namespace {
 
-using Kind = Argument::Kind;
-
 /// Flattens nested sequences of numbers, and finds their shape and dtype.
 class Flattener {
  public:
@@ -21,7 +19,9 @@ class Flattener {
     visit_dtype(dtype, [&]<class T>(T) {
       T* next = tensor->storage->memory.data<T>();
       for (const auto& [bits, is_real] : elements_) {
-        if (is_integer(dtype)) check_number_fits(is_real ? Argument(from_bits<double>(bits)) : Argument(from_bits<int64_t>(bits)), dtype);
+        if (is_integer(dtype))
+          check_number_fits(is_real ? Argument(from_bits<double>(bits)) : Argument(from_bits<int64_t>(bits)),
+                            dtype);
         *next++ = is_real ? convert<T>(from_bits<double>(bits)) : convert<T>(from_bits<int64_t>(bits));
       }
     });
@@ -34,28 +34,39 @@ class Flattener {
     const bool is_plain = PyFloat_CheckExact(object) || PyLong_Check(object);
     if (!is_plain && is_tensor(object)) return visit_tensor(unwrap(object), depth);
     if (to_number(object, number)) {
-      const bool is_real = number.kind == Kind::Float;
-      const DType dtype = is_real ? default_float() : number.kind == Kind::Int ? DType::Int64 : DType::Bool;
-      return add(is_real ? to_bits(number.real) : to_bits(number.integer), is_real, is_plain ? dtype : declared_dtype(object, dtype), depth);
+      const bool is_real = number.kind == Argument::Kind::Float;
+      const DType dtype = is_real                              ? default_float()
+                          : number.kind == Argument::Kind::Int ? DType::Int64
+                                                               : DType::Bool;
+      return add(is_real ? to_bits(number.real) : to_bits(number.integer), is_real,
+                 is_plain ? dtype : declared_dtype(object, dtype), depth);
     }
     if (!PySequence_Check(object) || PyUnicode_Check(object)) {
-      fail(ErrorKind::Type, "tensor: the data must be numbers in nested lists, but it holds this {}", type_name_of(object));
+      fail(ErrorKind::Type, "tensor: the data must be numbers in nested lists, but it holds this {}",
+           type_name_of(object));
     }
     if (depth == kMaxRank) fail(ErrorKind::Value, "tensor: the data is nested more than {} deep", kMaxRank);
     const std::vector<Object> items = items_of(object);
     if (depth == sizes_.size() && elements_.empty()) sizes_.push_back(std::ssize(items));
-    if (depth == sizes_.size()) fail(ErrorKind::Value, "tensor: expected a number at depth {}, but found a sequence", depth);
+    if (depth == sizes_.size())
+      fail(ErrorKind::Value, "tensor: expected a number at depth {}, but found a sequence", depth);
     if (std::ssize(items) != sizes_[depth]) {
-      fail(ErrorKind::Value, "tensor: expected a sequence of length {} at depth {}, but found one of length {}", sizes_[depth], depth, items.size());
+      fail(ErrorKind::Value,
+           "tensor: expected a sequence of length {} at depth {}, but found one of length {}", sizes_[depth],
+           depth, items.size());
     }
     for (const Object& item : items) visit(item.get(), depth + 1);
   }
 
   void visit_tensor(const Tensor& tensor, size_t depth) {
-    if (tensor->numel != 1) fail(ErrorKind::Value, "tensor: a list holds a tensor of shape {}, not a number; use stack()", tensor->sizes);
+    if (tensor->numel != 1)
+      fail(ErrorKind::Value, "tensor: a list holds a tensor of shape {}, not a number; use stack()",
+           tensor->sizes);
     const Bits bits = single_element(tensor, "tensor() of a tensor");
     const bool is_real = is_floating(tensor->dtype);
-    add(is_real ? to_bits(decode<double>(bits, tensor->dtype)) : to_bits(decode<int64_t>(bits, tensor->dtype)), is_real, tensor->dtype, depth);
+    add(is_real ? to_bits(decode<double>(bits, tensor->dtype))
+                : to_bits(decode<int64_t>(bits, tensor->dtype)),
+        is_real, tensor->dtype, depth);
   }
 
   /// NumPy's scalar types have the names of our dtypes.
@@ -68,7 +79,9 @@ class Flattener {
   }
 
   void add(Bits bits, bool is_real, DType dtype, size_t depth) {
-    if (depth != sizes_.size()) fail(ErrorKind::Value, "tensor: expected a sequence of length {} at depth {}, but found a number", sizes_[depth], depth);
+    if (depth != sizes_.size())
+      fail(ErrorKind::Value, "tensor: expected a sequence of length {} at depth {}, but found a number",
+           sizes_[depth], depth);
     dtype_ = promote_types(dtype_.value_or(dtype), dtype);
     elements_.emplace_back(bits, is_real);
   }
@@ -86,7 +99,8 @@ Object list_of(const TensorImpl& tensor, const std::byte* memory, int64_t positi
   }
   Object list = Object::check(PyList_New(tensor.sizes[dim]));
   for (int64_t index = 0; index < tensor.sizes[dim]; ++index) {
-    PyList_SetItem(list.get(), index, list_of(tensor, memory, position + index * tensor.strides[dim], dim + 1).release());
+    PyList_SetItem(list.get(), index,
+                   list_of(tensor, memory, position + index * tensor.strides[dim], dim + 1).release());
   }
   return list;
 }
@@ -94,7 +108,8 @@ Object list_of(const TensorImpl& tensor, const std::byte* memory, int64_t positi
 /// Kernels rely on a bool being 0 or 1, which bytes from outside need not be.
 Object finish_import(Tensor tensor) {
   if (tensor->dtype == DType::Bool) {
-    for (uint8_t& byte : std::span(tensor->storage->memory.data<uint8_t>(), tensor->numel)) byte = byte != 0 ? 1 : 0;
+    for (uint8_t& byte : std::span(tensor->storage->memory.data<uint8_t>(), tensor->numel))
+      byte = byte != 0 ? 1 : 0;
   }
   return wrap(std::move(tensor));
 }
@@ -120,7 +135,8 @@ Object from_buffer(PyObject*, PyObject* arguments) {
   Tensor tensor = make_unallocated(to_ints(sizes), to_dtype(dtype));
   const int64_t bytes = tensor->storage->bytes;
   if (offset < 0 || bytes > buffer.len - offset) {
-    fail(ErrorKind::Value, "a buffer of {} bytes does not hold {} bytes at offset {}", buffer.len, bytes, offset);
+    fail(ErrorKind::Value, "a buffer of {} bytes does not hold {} bytes at offset {}", buffer.len, bytes,
+         offset);
   }
   allocate(*tensor->storage);
   std::copy_n(static_cast<const std::byte*>(buffer.buf) + offset, bytes, tensor->storage->data);
@@ -133,10 +149,13 @@ Object from_address(PyObject*, PyObject* arguments) {
   void* const memory = PyLong_AsVoidPtr(address);
   if (!memory && PyErr_Occurred()) throw PythonError();
   Geometry geometry{IntSpan(to_ints(sizes)), IntSpan(to_ints(strides))};
-  if (geometry.sizes.size() != geometry.strides.size() || std::any_of(geometry.strides.begin(), geometry.strides.end(), [](int64_t s) { return s < 0; })) {
-    fail(ErrorKind::Value, "shape {} needs as many strides, none negative, but they are {}", geometry.sizes, geometry.strides);
+  if (geometry.sizes.size() != geometry.strides.size() ||
+      std::any_of(geometry.strides.begin(), geometry.strides.end(), [](int64_t s) { return s < 0; })) {
+    fail(ErrorKind::Value, "shape {} needs as many strides, none negative, but they are {}", geometry.sizes,
+         geometry.strides);
   }
-  return wrap(make_borrowed(memory, to_dtype(dtype), std::move(geometry), std::make_shared<Object>(Object::borrow(owner))));
+  return wrap(make_borrowed(memory, to_dtype(dtype), std::move(geometry),
+                            std::make_shared<Object>(Object::borrow(owner))));
 }
 
 Object read_file(PyObject*, PyObject* arguments) {
@@ -146,15 +165,18 @@ Object read_file(PyObject*, PyObject* arguments) {
   parse(arguments, "iLOO", &descriptor, &offset, &dtype, &sizes);
   Tensor tensor = make_empty(to_ints(sizes), to_dtype(dtype));
   for (int64_t done = 0; done < tensor->storage->bytes;) {
-    const ssize_t count = pread(descriptor, tensor->storage->data + done, tensor->storage->bytes - done, offset + done);
-    if (count == 0) fail("the file ends {} bytes before the end of a tensor of shape {}", tensor->storage->bytes - done, tensor->sizes);
+    const ssize_t count =
+        pread(descriptor, tensor->storage->data + done, tensor->storage->bytes - done, offset + done);
+    if (count == 0)
+      fail("the file ends {} bytes before the end of a tensor of shape {}", tensor->storage->bytes - done,
+           tensor->sizes);
     if (count < 0 && errno != EINTR) return Object::check(PyErr_SetFromErrno(PyExc_OSError));
     done += std::max<ssize_t>(count, 0);
   }
   return finish_import(std::move(tensor));
 }
 
-PyMethodDef functions[] = {
+PyMethodDef data_functions[] = {
     {"empty", entry<empty>, METH_VARARGS},
     {"from_data", entry<from_data>, METH_VARARGS},
     {"from_buffer", entry<from_buffer>, METH_VARARGS},
@@ -177,10 +199,12 @@ Object tensor_to_bytes(PyObject* self, PyObject*) {
   const GradModeScope no_grad(false);
   const Tensor tensor = unwrap(self)->is_contiguous ? unwrap(self) : copy_in_order(unwrap(self));
   const int64_t size = item_size(tensor->dtype);
-  const std::byte* memory = readable_storage(tensor, "saving a tensor") + (tensor->numel == 0 ? 0 : tensor->offset * size);
-  return Object::check(PyBytes_FromStringAndSize(reinterpret_cast<const char*>(memory), tensor->numel * size));
+  const std::byte* memory =
+      readable_storage(tensor, "saving a tensor") + (tensor->numel == 0 ? 0 : tensor->offset * size);
+  return Object::check(
+      PyBytes_FromStringAndSize(reinterpret_cast<const char*>(memory), tensor->numel * size));
 }
 
-void add_data_functions(PyObject* module) { checked(PyModule_AddFunctions(module, functions)); }
+void add_data_functions(PyObject* module) { checked(PyModule_AddFunctions(module, data_functions)); }
 
 }  // namespace rushlight::python

@@ -5,14 +5,13 @@ namespace rushlight::python {
 namespace {
 
 struct GeneratorObject {
-  PyObject_HEAD
-  Generator generator;
+  PyObject_HEAD Generator generator;
 };
 static_assert(std::is_trivially_destructible_v<Generator>);
 
 Generator& generator_of(PyObject* self) { return reinterpret_cast<GeneratorObject*>(self)->generator; }
 
-PyObject* construct(PyTypeObject* type, PyObject*, PyObject*) {
+PyObject* construct_generator(PyTypeObject* type, PyObject*, PyObject*) {
   PyObject* self = PyType_GenericAlloc(type, 0);
   if (self) std::construct_at(&generator_of(self));
   return self;
@@ -23,12 +22,15 @@ Object manual_seed(PyObject* self, PyObject* given) {
   int overflow = 0;
   auto bits = static_cast<uint64_t>(checked(PyLong_AsLongLongAndOverflow(seed.get(), &overflow)));
   if (overflow > 0) bits = PyLong_AsUnsignedLongLong(seed.get());
-  if (overflow < 0 || PyErr_Occurred()) fail(ErrorKind::Value, "manual_seed: the seed must lie from -2**63 to 2**64 - 1");
+  if (overflow < 0 || PyErr_Occurred())
+    fail(ErrorKind::Value, "manual_seed: the seed must lie from -2**63 to 2**64 - 1");
   generator_of(self).manual_seed(bits);
   return Object::borrow(self);
 }
 
-Object initial_seed(PyObject* self, PyObject*) { return Object::check(PyLong_FromUnsignedLongLong(generator_of(self).initial_seed())); }
+Object initial_seed(PyObject* self, PyObject*) {
+  return Object::check(PyLong_FromUnsignedLongLong(generator_of(self).initial_seed()));
+}
 
 Object get_state(PyObject* self, PyObject*) {
   const std::string state = generator_of(self).state();
@@ -71,10 +73,12 @@ Object exponential(PyObject* self, PyObject* arguments) {
   return wrap(generator_of(self).exponential(to_ints(sizes), rate, to_dtype(dtype)));
 }
 
-Object permutation(PyObject* self, PyObject* count) { return wrap(generator_of(self).permutation(to_int(count))); }
+Object permutation(PyObject* self, PyObject* count) {
+  return wrap(generator_of(self).permutation(to_int(count)));
+}
 Object key(PyObject* self, PyObject*) { return wrap_int(static_cast<int64_t>(generator_of(self).bits())); }
 
-PyMethodDef methods[] = {
+PyMethodDef generator_methods[] = {
     {"manual_seed", entry<manual_seed>, METH_O, "Starts the stream again from a seed."},
     {"initial_seed", entry<initial_seed>, METH_NOARGS, "The seed that the stream started from."},
     {"_get_state", entry<get_state>, METH_NOARGS},
@@ -92,7 +96,9 @@ PyMethodDef methods[] = {
 
 void add_generator_type(PyObject* module) {
   add_type(module, "rushlight._C.Generator", sizeof(GeneratorObject), Py_TPFLAGS_BASETYPE,
-           {{Py_tp_new, slot(construct)}, {Py_tp_dealloc, slot(free_instance)}, {Py_tp_methods, methods}});
+           {{Py_tp_new, slot(construct_generator)},
+            {Py_tp_dealloc, slot(free_instance)},
+            {Py_tp_methods, generator_methods}});
 }
 
 }  // namespace rushlight::python

@@ -10,7 +10,8 @@ Object register_types(PyObject*, PyObject* arguments) {
   PyObject *tensor = nullptr, *size = nullptr, *dtypes = nullptr, *named_results = nullptr;
   parse(arguments, "O!OOO", &PyType_Type, &tensor, &size, &dtypes, &named_results);
   std::vector<Object> listed = items_of(dtypes);
-  ensure(PyType_IsSubtype(reinterpret_cast<PyTypeObject*>(tensor), types.tensor_base) != 0, "Tensor derives from TensorBase");
+  ensure(PyType_IsSubtype(reinterpret_cast<PyTypeObject*>(tensor), types.tensor_base) != 0,
+         "Tensor derives from TensorBase");
   ensure(listed.size() == kDTypeCount, "every dtype has an object");
   for (int code = 0; code < kDTypeCount; ++code) types.dtypes[code] = listed[code].release();
   types.tensor = reinterpret_cast<PyTypeObject*>(Object::borrow(tensor).release());
@@ -38,7 +39,11 @@ Object result_dtype(PyObject*, PyObject* arguments) {
       operands.push_back(unknown(unwrap(object)->dtype, Shape(unwrap(object)->sizes.size(), 1)));
     } else if (to_number(object, number)) {
       const bool is_int = number.kind == Argument::Kind::Int;
-      operands.push_back(input(0, number.kind == Argument::Kind::Bool ? DType::Bool : is_int ? DType::Int64 : DType::Float64, {}, true));
+      operands.push_back(input(0,
+                               number.kind == Argument::Kind::Bool ? DType::Bool
+                               : is_int                            ? DType::Int64
+                                                                   : DType::Float64,
+                               {}, true));
     } else {
       fail(ErrorKind::Type, "result_type: expected a tensor or a number, not {}", type_name_of(object));
     }
@@ -55,7 +60,8 @@ Object promote(PyObject*, PyObject* arguments) {
 Object call_recording(PyObject*, PyObject* arguments) {
   PyObject *function = nullptr, *positional = nullptr, *keywords = nullptr, *before_run = Py_None;
   int fullgraph = 0, dynamic = 0;
-  parse(arguments, "OO!O!pp|O", &function, &PyTuple_Type, &positional, &PyDict_Type, &keywords, &fullgraph, &dynamic, &before_run);
+  parse(arguments, "OO!O!pp|O", &function, &PyTuple_Type, &positional, &PyDict_Type, &keywords, &fullgraph,
+        &dynamic, &before_run);
   Object result;
   run_compiled({fullgraph != 0, dynamic != 0}, [&] {
     result = Object::check(PyObject_Call(function, positional, keywords));
@@ -120,10 +126,12 @@ PyMethodDef functions[] = {
     {},
 };
 
-PyModuleDef definition = {PyModuleDef_HEAD_INIT, "rushlight._C", "Rushlight's private extension.", -1, functions};
+PyModuleDef definition = {PyModuleDef_HEAD_INIT, "rushlight._C", "Rushlight's private extension.", -1,
+                          functions};
 
 PyObject* add_exception(PyObject* module, const char* name) {
-  Object type = Object::check(PyErr_NewException(fmt::format("rushlight.{}", name).c_str(), PyExc_RuntimeError, nullptr));
+  Object type = Object::check(
+      PyErr_NewException(fmt::format("rushlight.{}", name).c_str(), PyExc_RuntimeError, nullptr));
   add_object(module, name, type);
   return type.release();
 }
@@ -135,7 +143,9 @@ Object make_module() {
   std::vector<std::string_view> dtype_names(kDTypeCount);
   for (int code = 0; code < kDTypeCount; ++code) dtype_names[code] = name_of(static_cast<DType>(code));
   add_object(module.get(), "dtype_names", tuple_of(dtype_names, wrap_text));
-  for (const auto add : {add_tensor_type, add_operators, add_data_functions, add_autograd, add_generator_type}) add(module.get());
+  for (const auto add :
+       {add_tensor_type, add_operators, add_data_functions, add_autograd, add_generator_type})
+    add(module.get());
   return module;
 }
 
@@ -143,4 +153,6 @@ Object make_module() {
 }  // namespace rushlight::python
 
 // NOLINTNEXTLINE(bugprone-reserved-identifier): Python derives this name from the module's.
-extern "C" RUSHLIGHT_API PyObject* PyInit__C() { return rushlight::python::guarded(rushlight::python::make_module); }
+extern "C" RUSHLIGHT_API PyObject* PyInit__C() {
+  return rushlight::python::guarded(rushlight::python::make_module);
+}

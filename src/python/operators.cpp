@@ -22,7 +22,7 @@ std::deque<Callable>& callables() {
   return all;
 }
 
-const Callable* methods[kMostMethods];
+const Callable* method_callables[kMostMethods];
 
 Object wrap_results(const Operator& op, const Overload& overload, Tensors results) {
   if ((overload.traits & kReturnsList) != 0) return wrap_all(results);
@@ -30,7 +30,9 @@ Object wrap_results(const Operator& op, const Overload& overload, Tensors result
   static std::unordered_map<const Overload*, PyObject*> makers;
   if (!makers.contains(&overload)) {
     const Object name = wrap_text(op.name), fields = tuple_of(overload.schema.results, wrap_text);
-    makers.emplace(&overload, Object::check(PyObject_CallFunctionObjArgs(types.named_results, name.get(), fields.get(), nullptr)).release());
+    makers.emplace(&overload, Object::check(PyObject_CallFunctionObjArgs(types.named_results, name.get(),
+                                                                         fields.get(), nullptr))
+                                  .release());
   }
   return Object::check(PyObject_CallFunctionObjArgs(makers[&overload], wrap_all(results).get(), nullptr));
 }
@@ -38,20 +40,23 @@ Object wrap_results(const Operator& op, const Overload& overload, Tensors result
 void convert_argument(const Operator& op, PyObject* object, Argument& argument) {
   if (to_argument(object, argument)) return;
   const std::string type = type_name_of(object);
-  const char* mend = type == "ndarray"                    ? "; convert it with from_numpy()"
+  const char* mend = type == "ndarray"                   ? "; convert it with from_numpy()"
                      : type == "list" || type == "tuple" ? "; a list must hold only tensors or only ints"
-                                                          : "";
-  fail(ErrorKind::Type, "{}: expected a Tensor, number, dtype or str, but was given this {}{}", op.name, type, mend);
+                                                         : "";
+  fail(ErrorKind::Type, "{}: expected a Tensor, number, dtype or str, but was given this {}{}", op.name, type,
+       mend);
 }
 
-PyObject* invoke(PyObject* self, PyObject* const* objects, Py_ssize_t count, PyObject* names, const Callable& callable) noexcept {
+PyObject* invoke(PyObject* self, PyObject* const* objects, Py_ssize_t count, PyObject* names,
+                 const Callable& callable) noexcept {
   return guarded([&] {
     const Operator& op = *callable.op;
     const size_t first = self ? 1 : 0;
     SmallVector<Argument, 8> positional;
     positional.grow_to(first + count);
     if (self) to_argument(self, positional[0]);
-    for (Py_ssize_t index = 0; index < count; ++index) convert_argument(op, objects[index], positional[first + index]);
+    for (Py_ssize_t index = 0; index < count; ++index)
+      convert_argument(op, objects[index], positional[first + index]);
     if (self && count > 0 && (op.traits & kConditionFirst) != 0) std::swap(positional[0], positional[1]);
     SmallVector<Keyword, 4> keywords;
     keywords.grow_to(names ? PyTuple_Size(names) : 0);
@@ -66,13 +71,15 @@ PyObject* invoke(PyObject* self, PyObject* const* objects, Py_ssize_t count, PyO
 }
 
 PyObject* call_function(PyObject* capsule, PyObject* const* objects, Py_ssize_t count, PyObject* names) {
-  return invoke(nullptr, objects, count, names, *static_cast<const Callable*>(PyCapsule_GetPointer(capsule, nullptr)));
+  return invoke(nullptr, objects, count, names,
+                *static_cast<const Callable*>(PyCapsule_GetPointer(capsule, nullptr)));
 }
 
 using FastFunction = decltype(&call_function);
 
-[[gnu::noinline]] PyObject* call_method_number(PyObject* self, PyObject* const* objects, Py_ssize_t count, PyObject* names, size_t number) {
-  return invoke(self, objects, count, names, *methods[number]);
+[[gnu::noinline]] PyObject* call_method_number(PyObject* self, PyObject* const* objects, Py_ssize_t count,
+                                               PyObject* names, size_t number) {
+  return invoke(self, objects, count, names, *method_callables[number]);
 }
 
 template <size_t kNumber>
@@ -82,7 +89,8 @@ PyObject* call_method(PyObject* self, PyObject* const* objects, Py_ssize_t count
 
 constexpr auto kMethodFunctions = []<size_t... kNumbers>(std::index_sequence<kNumbers...>) {
   return std::array<FastFunction, kMostMethods>{call_method<kNumbers>...};
-}(std::make_index_sequence<kMostMethods>());
+}
+(std::make_index_sequence<kMostMethods>());
 
 /// The first overload's signature, in the form that `inspect` reads, and then every overload's description.
 std::string docstring_of(const Operator& op, const std::string& name, bool is_method) {
@@ -92,20 +100,25 @@ std::string docstring_of(const Operator& op, const std::string& name, bool is_me
     const Parameter& parameter = schema.parameters[index];
     if (is_method && index == ((op.traits & kConditionFirst) != 0 ? 1 : 0)) continue;
     if (!signature.empty()) signature += ", ";
-    if (index == schema.positional_count && (index == 0 || !schema.parameters[index - 1].variadic)) signature += "*, ";
+    if (index == schema.positional_count && (index == 0 || !schema.parameters[index - 1].variadic))
+      signature += "*, ";
     signature += parameter.variadic ? "*" : "";
     signature += parameter.name;
-    if (!parameter.variadic && !parameter.default_text.empty()) signature += fmt::format("={}", parameter.default_text);
+    if (!parameter.variadic && !parameter.default_text.empty())
+      signature += fmt::format("={}", parameter.default_text);
   }
   std::string doc = fmt::format("{}({})\n--\n", name, signature);
-  for (const Overload& overload : op.overloads) doc += fmt::format("\n{}({})\n    {}\n", op.name, overload.schema.text, overload.doc);
+  for (const Overload& overload : op.overloads)
+    doc += fmt::format("\n{}({})\n    {}\n", op.name, overload.schema.text, overload.doc);
   return doc;
 }
 
 Callable& add_callable(const Operator& op, bool in_place, bool is_method, FastFunction function) {
-  Callable& callable = callables().emplace_back(Callable{&op, in_place, std::string(op.name) + (in_place ? "_" : "")});
+  Callable& callable =
+      callables().emplace_back(Callable{&op, in_place, std::string(op.name) + (in_place ? "_" : "")});
   callable.doc = docstring_of(op, callable.name, is_method);
-  callable.definition = {callable.name.c_str(), reinterpret_cast<PyCFunction>(slot(function)), METH_FASTCALL | METH_KEYWORDS, callable.doc.c_str()};
+  callable.definition = {callable.name.c_str(), reinterpret_cast<PyCFunction>(slot(function)),
+                         METH_FASTCALL | METH_KEYWORDS, callable.doc.c_str()};
   return callable;
 }
 
@@ -150,14 +163,16 @@ PyObject* binary_slot(PyObject* left, PyObject* right) {
 
 template <bool kInPlaceForm>
 PyObject* power_slot(PyObject* base, PyObject* exponent, PyObject* modulus) {
-  return modulus == Py_None ? binary_slot<"pow", kInPlaceForm>(base, exponent) : Object::borrow(Py_NotImplemented).release();
+  return modulus == Py_None ? binary_slot<"pow", kInPlaceForm>(base, exponent)
+                            : Object::borrow(Py_NotImplemented).release();
 }
 
 PyObject* positive_slot(PyObject* self) { return Object::borrow(self).release(); }
 
 PyObject* compare_slot(PyObject* left, PyObject* right, int comparison) {
   static_assert(Py_LT == 0 && Py_LE == 1 && Py_EQ == 2 && Py_NE == 3 && Py_GT == 4 && Py_GE == 5);
-  constexpr binaryfunc kSlots[] = {binary_slot<"lt">, binary_slot<"le">, binary_slot<"eq">, binary_slot<"ne">, binary_slot<"gt">, binary_slot<"ge">};
+  constexpr binaryfunc kSlots[] = {binary_slot<"lt">, binary_slot<"le">, binary_slot<"eq">,
+                                   binary_slot<"ne">, binary_slot<"gt">, binary_slot<"ge">};
   return kSlots[comparison](left, right);
 }
 
@@ -176,8 +191,8 @@ std::vector<PyMethodDef> operator_methods() {
       if ((op.traits & (in_place ? kInPlace : kMethod)) == 0) continue;
       const size_t number = definitions.size();
       ensure(number < kMostMethods, "there is a C function for every method");
-      methods[number] = &add_callable(op, in_place, true, kMethodFunctions[number]);
-      definitions.push_back(methods[number]->definition);
+      method_callables[number] = &add_callable(op, in_place, true, kMethodFunctions[number]);
+      definitions.push_back(method_callables[number]->definition);
     }
   }
   return definitions;
@@ -185,10 +200,10 @@ std::vector<PyMethodDef> operator_methods() {
 
 std::vector<PyType_Slot> arithmetic_slots() {
   std::vector<PyType_Slot> slots = {
-      {Py_nb_negative, slot(unary_slot<"neg">)},       {Py_nb_positive, slot(positive_slot)},
-      {Py_nb_absolute, slot(unary_slot<"abs">)},       {Py_nb_invert, slot(unary_slot<"bitwise_not">)},
-      {Py_nb_power, slot(power_slot<false>)},          {Py_nb_inplace_power, slot(power_slot<true>)},
-      {Py_tp_richcompare, slot(compare_slot)},         {Py_nb_matrix_multiply, slot(binary_slot<"matmul">)}};
+      {Py_nb_negative, slot(unary_slot<"neg">)}, {Py_nb_positive, slot(positive_slot)},
+      {Py_nb_absolute, slot(unary_slot<"abs">)}, {Py_nb_invert, slot(unary_slot<"bitwise_not">)},
+      {Py_nb_power, slot(power_slot<false>)},    {Py_nb_inplace_power, slot(power_slot<true>)},
+      {Py_tp_richcompare, slot(compare_slot)},   {Py_nb_matrix_multiply, slot(binary_slot<"matmul">)}};
   add_binary_slots<"add">(slots, Py_nb_add, Py_nb_inplace_add);
   add_binary_slots<"sub">(slots, Py_nb_subtract, Py_nb_inplace_subtract);
   add_binary_slots<"mul">(slots, Py_nb_multiply, Py_nb_inplace_multiply);
@@ -209,7 +224,8 @@ void add_operators(PyObject* module) {
   for (const auto& [name, op] : all_operators()) {
     Callable& callable = add_callable(op, false, false, call_function);
     const Object capsule = Object::check(PyCapsule_New(&callable, nullptr, nullptr));
-    const Object function = Object::check(PyCFunction_NewEx(&callable.definition, capsule.get(), package.get()));
+    const Object function =
+        Object::check(PyCFunction_NewEx(&callable.definition, capsule.get(), package.get()));
     checked(PyDict_SetItemString(functions.get(), callable.name.c_str(), function.get()));
     if ((op.traits & kFunction) != 0 && !name.starts_with('_')) public_names.push_back(name);
   }

@@ -15,7 +15,8 @@ Index slice_index(PyObject* slice) {
   if (stop != PY_SSIZE_T_MAX) index.stop = stop;
   // `x[n:]` must record alike when n is 0, so only an absent start counts as none.
   static PyObject* const kStart = PyUnicode_InternFromString("start");
-  if (start == 0 && !index.stop && Object::check(PyObject_GetAttr(slice, kStart)).get() == Py_None) index.start.reset();
+  if (start == 0 && !index.stop && Object::check(PyObject_GetAttr(slice, kStart)).get() == Py_None)
+    index.start.reset();
   return index;
 }
 
@@ -23,12 +24,16 @@ Index to_index(PyObject* object) {
   if (PySlice_Check(object)) return slice_index(object);
   if (object == Py_None) return {.kind = Kind::NewAxis};
   if (object == Py_Ellipsis) return {.kind = Kind::Ellipsis};
-  if (!PyLong_CheckExact(object) && is_tensor(object)) return {.kind = Kind::Tensor, .tensor = unwrap(object)};
+  if (!PyLong_CheckExact(object) && is_tensor(object))
+    return {.kind = Kind::Tensor, .tensor = unwrap(object)};
   if (Argument number; to_number(object, number) && number.kind != Argument::Kind::Float) {
-    return {.kind = number.kind == Argument::Kind::Bool ? Kind::Flag : Kind::Position, .position = number.integer};
+    return {.kind = number.kind == Argument::Kind::Bool ? Kind::Flag : Kind::Position,
+            .position = number.integer};
   }
   if (!PySequence_Check(object) || PyUnicode_Check(object)) {
-    fail(ErrorKind::Index, "only ints, slices, ..., None, and lists or tensors of ints or bools are indices, not {}", type_name_of(object));
+    fail(ErrorKind::Index,
+         "only ints, slices, ..., None, and lists or tensors of ints or bools are indices, not {}",
+         type_name_of(object));
   }
   const Tensor tensor = tensor_from_data(object, std::nullopt);
   const bool is_mask = tensor->dtype == DType::Bool || tensor->dtype == DType::UInt8;
@@ -39,7 +44,8 @@ Index to_index(PyObject* object) {
 Indices to_indices(PyObject* object) {
   if (!PyTuple_Check(object)) return {to_index(object)};
   Indices indices;
-  for (Py_ssize_t index = 0; index < PyTuple_Size(object); ++index) indices.push_back(to_index(PyTuple_GetItem(object, index)));
+  for (Py_ssize_t index = 0; index < PyTuple_Size(object); ++index)
+    indices.push_back(to_index(PyTuple_GetItem(object, index)));
   return indices;
 }
 
@@ -60,7 +66,9 @@ int assign_subscript(PyObject* self, PyObject* index, PyObject* object) {
     if (is_tensor(object)) {
       value = unwrap(object);
     } else if (!to_number(object, value)) {
-      fail(ErrorKind::Type, "only a tensor or a number can be assigned to a tensor's items, not {}; convert it with tensor()", type_name_of(object));
+      fail(ErrorKind::Type,
+           "only a tensor or a number can be assigned to a tensor's items, not {}; convert it with tensor()",
+           type_name_of(object));
     }
     set_item(unwrap(self), to_indices(index), value);
   });
@@ -69,7 +77,9 @@ int assign_subscript(PyObject* self, PyObject* index, PyObject* object) {
 }  // namespace
 
 std::vector<PyType_Slot> indexing_slots() {
-  return {{Py_mp_length, slot(length)}, {Py_mp_subscript, slot(subscript)}, {Py_mp_ass_subscript, slot(assign_subscript)}};
+  return {{Py_mp_length, slot(length)},
+          {Py_mp_subscript, slot(subscript)},
+          {Py_mp_ass_subscript, slot(assign_subscript)}};
 }
 
 }  // namespace rushlight::python

@@ -31,17 +31,22 @@ Py_hash_t hash(PyObject* self) { return static_cast<Py_hash_t>(reinterpret_cast<
 
 // Conversions to Python's numbers.
 
-Object number_of(PyObject* self, const char* reason) { return wrap_element(single_element(unwrap(self), reason), impl(self).dtype); }
+Object number_of(PyObject* self, const char* reason) {
+  return wrap_element(single_element(unwrap(self), reason), impl(self).dtype);
+}
 
 Object convertible_number(PyObject* self, const char* reason) {
-  if (impl(self).numel != 1) fail(ErrorKind::Value, "{}: a tensor with {} elements is not a single number; index or reduce it first", reason, impl(self).numel);
+  if (impl(self).numel != 1)
+    fail(ErrorKind::Value, "{}: a tensor with {} elements is not a single number; index or reduce it first",
+         reason, impl(self).numel);
   return number_of(self, reason);
 }
 
 int truth(PyObject* self) {
   bool result = false;
   const int status = guarded_status([&] {
-    if (impl(self).numel != 1) fail("the truth value of a tensor with {} elements is ambiguous; use any() or all()", impl(self).numel);
+    if (impl(self).numel != 1)
+      fail("the truth value of a tensor with {} elements is ambiguous; use any() or all()", impl(self).numel);
     result = decode<bool>(single_element(unwrap(self), "bool()"), impl(self).dtype);
   });
   return status < 0 ? status : static_cast<int>(result);
@@ -58,9 +63,11 @@ PyObject* as_float(PyObject* self) {
 PyObject* as_index(PyObject* self) {
   return guarded([&] {
     if (impl(self).numel != 1 || is_floating(impl(self).dtype)) {
-      fail(ErrorKind::Type, "only an integer tensor of one element is an index, not a {} tensor of shape {}", impl(self).dtype, impl(self).sizes);
+      fail(ErrorKind::Type, "only an integer tensor of one element is an index, not a {} tensor of shape {}",
+           impl(self).dtype, impl(self).sizes);
     }
-    return wrap_int(decode<int64_t>(single_element(unwrap(self), "using a tensor as an int"), impl(self).dtype));
+    return wrap_int(
+        decode<int64_t>(single_element(unwrap(self), "using a tensor as an int"), impl(self).dtype));
   });
 }
 
@@ -77,7 +84,8 @@ int setter(PyObject* self, PyObject* value, void*) {
 }
 
 Object get_shape(PyObject* self) {
-  return Object::check(PyObject_CallFunctionObjArgs(types.size, tuple_of(impl(self).sizes, wrap_int).get(), nullptr));
+  return Object::check(
+      PyObject_CallFunctionObjArgs(types.size, tuple_of(impl(self).sizes, wrap_int).get(), nullptr));
 }
 Object get_ndim(PyObject* self) { return wrap_int(impl(self).rank()); }
 Object get_dtype(PyObject* self) { return wrap_dtype(impl(self).dtype); }
@@ -92,7 +100,9 @@ Object get_retains_grad(PyObject* self) { return wrap_bool(retains_grad(impl(sel
 Object get_grad(PyObject* self) {
   TensorImpl& tensor = impl(self);
   if (!tensor.grad && history_of(tensor).node && !retains_grad(tensor)) {
-    checked(PyErr_WarnEx(PyExc_UserWarning, "backward() does not fill .grad of a tensor that is not a leaf; call retain_grad() on it first", 1));
+    checked(PyErr_WarnEx(
+        PyExc_UserWarning,
+        "backward() does not fill .grad of a tensor that is not a leaf; call retain_grad() on it first", 1));
   }
   return wrap(tensor.grad);
 }
@@ -133,7 +143,8 @@ PyObject* size_or_stride(PyObject* self, PyObject* const* arguments, Py_ssize_t 
       fail(ErrorKind::Type, "{}: expected at most one argument, dim", kStrides ? "stride" : "size");
     }
     const TensorImpl& tensor = impl(self);
-    if (count + named == 0 || arguments[0] == Py_None) return kStrides ? tuple_of(tensor.strides, wrap_int) : get_shape(self);
+    if (count + named == 0 || arguments[0] == Py_None)
+      return kStrides ? tuple_of(tensor.strides, wrap_int) : get_shape(self);
     const int64_t dim = to_int(arguments[0]), size = unwrap(self).size(dim);
     return wrap_int(kStrides ? tensor.strides[wrap_dim(dim, tensor.rank())] : size);
   });
@@ -144,8 +155,12 @@ Object numel(PyObject* self, PyObject*) { return wrap_int(impl(self).numel); }
 Object storage_offset(PyObject* self, PyObject*) { return wrap_int(impl(self).offset); }
 Object item(PyObject* self, PyObject*) { return number_of(self, "item()"); }
 Object is_view(PyObject* self, PyObject*) { return wrap_bool(static_cast<bool>(impl(self).base)); }
-Object storage_id(PyObject* self, PyObject*) { return Object::check(PyLong_FromVoidPtr(impl(self).storage.get())); }
-Object data_ptr(PyObject* self, PyObject*) { return Object::check(PyLong_FromVoidPtr(expose(unwrap(self), "numpy() or data_ptr()"))); }
+Object storage_id(PyObject* self, PyObject*) {
+  return Object::check(PyLong_FromVoidPtr(impl(self).storage.get()));
+}
+Object data_ptr(PyObject* self, PyObject*) {
+  return Object::check(PyLong_FromVoidPtr(expose(unwrap(self), "numpy() or data_ptr()")));
+}
 
 Object is_dense(PyObject* self, PyObject* arguments) {
   PyObject* given = Py_None;
@@ -153,7 +168,9 @@ Object is_dense(PyObject* self, PyObject* arguments) {
   if (given == Py_None) return wrap_bool(impl(self).is_contiguous);
   const std::vector<int64_t> order = to_ints(given);
   const int64_t rank = impl(self).rank();
-  const bool is_order = std::ssize(order) == rank && std::all_of(order.begin(), order.end(), [&](int64_t d) { return d >= 0 && d < rank; });
+  const bool is_order = std::ssize(order) == rank && std::all_of(order.begin(), order.end(), [&](int64_t d) {
+                          return d >= 0 && d < rank;
+                        });
   return wrap_bool(is_order && is_dense_in(impl(self), IntSpan(order)));
 }
 
@@ -173,9 +190,11 @@ Object detach_in_place(PyObject* self, PyObject*) {
 }
 
 Object add_python_hook(PyObject* self, PyObject* function) {
-  return wrap_int(static_cast<int64_t>(add_hook(impl(self), [hook = Object::borrow(function)](const Tensor& gradient) {
-    return optional_tensor(Object::check(PyObject_CallFunctionObjArgs(hook.get(), wrap(gradient).get(), nullptr)).get());
-  })));
+  return wrap_int(
+      static_cast<int64_t>(add_hook(impl(self), [hook = Object::borrow(function)](const Tensor& gradient) {
+        return optional_tensor(
+            Object::check(PyObject_CallFunctionObjArgs(hook.get(), wrap(gradient).get(), nullptr)).get());
+      })));
 }
 
 Object remove_python_hook(PyObject* self, PyObject* key) {
@@ -187,32 +206,41 @@ Object remove_python_hook(PyObject* self, PyObject* key) {
 
 void add_tensor_type(PyObject* module) {
   constexpr int kFast = METH_FASTCALL | METH_KEYWORDS;
-  static auto& methods = *new std::vector<PyMethodDef>(operator_methods());  // Never destroyed: the type points into it.
-  methods.insert(methods.end(), {
-      {"size", reinterpret_cast<PyCFunction>(slot(size_or_stride<false>)), kFast, "The shape, or one dimension's size."},
-      {"stride", reinterpret_cast<PyCFunction>(slot(size_or_stride<true>)), kFast, "All strides, or one, in elements."},
-      {"dim", entry<dim>, METH_NOARGS, "The number of dimensions."},
-      {"numel", entry<numel>, METH_NOARGS, "The number of elements."},
-      {"storage_offset", entry<storage_offset>, METH_NOARGS, "Where the first element lies in the storage."},
-      {"item", entry<item>, METH_NOARGS, "The only element, as a Python number."},
-      {"tolist", entry<tensor_to_list>, METH_NOARGS, "The elements, as nested lists."},
-      {"data_ptr", entry<data_ptr>, METH_NOARGS, "The address of the first element."},
-      {"retain_grad", entry<retain>, METH_NOARGS, "Has backward() fill `grad` although this is not a leaf."},
-      {"detach_", entry<detach_in_place>, METH_NOARGS, "Forgets the history."},
-      {"_is_dense", entry<is_dense>, METH_VARARGS},
-      {"_is_view", entry<is_view>, METH_NOARGS},
-      {"_storage_id", entry<storage_id>, METH_NOARGS},
-      {"_tobytes", entry<tensor_to_bytes>, METH_NOARGS},
-      {"_mark_static", entry<mark_static>, METH_NOARGS},
-      {"_add_hook", entry<add_python_hook>, METH_O},
-      {"_remove_hook", entry<remove_python_hook>, METH_O},
-      {},
-  });
-  std::vector<PyType_Slot> slots = {{Py_tp_new, slot(construct)},    {Py_tp_dealloc, slot(destroy)}, {Py_tp_hash, slot(hash)},
-                                    {Py_tp_methods, methods.data()}, {Py_tp_getset, attributes},     {Py_nb_bool, slot(truth)},
-                                    {Py_nb_int, slot(as_int)},       {Py_nb_float, slot(as_float)},  {Py_nb_index, slot(as_index)}};
-  for (const std::vector<PyType_Slot>& more : {arithmetic_slots(), indexing_slots()}) slots.insert(slots.end(), more.begin(), more.end());
-  types.tensor_base = add_type(module, "rushlight._C.TensorBase", sizeof(TensorObject), Py_TPFLAGS_BASETYPE, std::move(slots));
+  static auto& methods =
+      *new std::vector<PyMethodDef>(operator_methods());  // Never destroyed: the type points into it.
+  methods.insert(methods.end(),
+                 {
+                     {"size", reinterpret_cast<PyCFunction>(slot(size_or_stride<false>)), kFast,
+                      "The shape, or one dimension's size."},
+                     {"stride", reinterpret_cast<PyCFunction>(slot(size_or_stride<true>)), kFast,
+                      "All strides, or one, in elements."},
+                     {"dim", entry<dim>, METH_NOARGS, "The number of dimensions."},
+                     {"numel", entry<numel>, METH_NOARGS, "The number of elements."},
+                     {"storage_offset", entry<storage_offset>, METH_NOARGS,
+                      "Where the first element lies in the storage."},
+                     {"item", entry<item>, METH_NOARGS, "The only element, as a Python number."},
+                     {"tolist", entry<tensor_to_list>, METH_NOARGS, "The elements, as nested lists."},
+                     {"data_ptr", entry<data_ptr>, METH_NOARGS, "The address of the first element."},
+                     {"retain_grad", entry<retain>, METH_NOARGS,
+                      "Has backward() fill `grad` although this is not a leaf."},
+                     {"detach_", entry<detach_in_place>, METH_NOARGS, "Forgets the history."},
+                     {"_is_dense", entry<is_dense>, METH_VARARGS},
+                     {"_is_view", entry<is_view>, METH_NOARGS},
+                     {"_storage_id", entry<storage_id>, METH_NOARGS},
+                     {"_tobytes", entry<tensor_to_bytes>, METH_NOARGS},
+                     {"_mark_static", entry<mark_static>, METH_NOARGS},
+                     {"_add_hook", entry<add_python_hook>, METH_O},
+                     {"_remove_hook", entry<remove_python_hook>, METH_O},
+                     {},
+                 });
+  std::vector<PyType_Slot> slots = {
+      {Py_tp_new, slot(construct)},    {Py_tp_dealloc, slot(destroy)}, {Py_tp_hash, slot(hash)},
+      {Py_tp_methods, methods.data()}, {Py_tp_getset, attributes},     {Py_nb_bool, slot(truth)},
+      {Py_nb_int, slot(as_int)},       {Py_nb_float, slot(as_float)},  {Py_nb_index, slot(as_index)}};
+  for (const std::vector<PyType_Slot>& more : {arithmetic_slots(), indexing_slots()})
+    slots.insert(slots.end(), more.begin(), more.end());
+  types.tensor_base = add_type(module, "rushlight._C.TensorBase", sizeof(TensorObject), Py_TPFLAGS_BASETYPE,
+                               std::move(slots));
 }
 
 }  // namespace rushlight::python

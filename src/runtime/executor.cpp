@@ -12,7 +12,9 @@ constexpr size_t kAlignment = 64;
 class RoutineLaunch : public Launchable {
  public:
   RoutineLaunch(const RoutineCall& call, const Target& target)
-      : call_(call), routine_(target.find_routine(call.name, call.operands[0].dtype)), arrays_(call.operands.size()) {
+      : call_(call),
+        routine_(target.find_routine(call.name, call.operands[0].dtype)),
+        arrays_(call.operands.size()) {
     ensure(routine_ != nullptr, "the target has each of the plan's routines");
   }
 
@@ -55,7 +57,8 @@ class CheckLaunch : public Launchable {
 
 std::unique_ptr<Launchable> prepare(const Launch& launch, const Target& target) {
   if (const auto* kernel = std::get_if<Kernel>(&launch.work)) return target.prepare(*kernel);
-  if (const auto* call = std::get_if<RoutineCall>(&launch.work)) return std::make_unique<RoutineLaunch>(*call, target);
+  if (const auto* call = std::get_if<RoutineCall>(&launch.work))
+    return std::make_unique<RoutineLaunch>(*call, target);
   return std::make_unique<CheckLaunch>(std::get<DataCheck>(launch.work));
 }
 
@@ -83,7 +86,8 @@ bool Executor::bind(IntSpan integers) {
     for (const SizeProgram::Slot slot : launch.parameters) *parameter++ = slots_[slot];
   }
   for (size_t slot = 0; slot < plan_.arena_bytes.size(); ++slot) {
-    const int64_t end = checked_add(static_cast<int64_t>(arena_offsets_[slot] + kAlignment - 1), slots_[plan_.arena_bytes[slot]]);
+    const int64_t end = checked_add(static_cast<int64_t>(arena_offsets_[slot] + kAlignment - 1),
+                                    slots_[plan_.arena_bytes[slot]]);
     arena_offsets_[slot + 1] = end / kAlignment * kAlignment;
   }
   return is_bound_ = true;
@@ -93,17 +97,20 @@ void Executor::launch(size_t index, std::span<void* const> buffers) {
   const Launch& launch = plan_.launches[index];
   void** next = launch_buffers_.data();
   for (const int32_t buffer : launch.buffers) *next++ = buffers[buffer];
-  steps_[index].launchable->run({launch_buffers_.data(), launch.buffers.size()},
-                                {parameters_.data() + steps_[index].first_parameter, launch.parameters.size()});
+  steps_[index].launchable->run(
+      {launch_buffers_.data(), launch.buffers.size()},
+      {parameters_.data() + steps_[index].first_parameter, launch.parameters.size()});
 }
 
 void Executor::run(std::span<void*> buffers) {
   launches_done_ = 0;
   const size_t slot_count = plan_.arena_bytes.size();
   const Allocation arena = slot_count == 0 ? Allocation() : Allocation(arena_offsets_.back());
-  for (size_t slot = 0; slot < slot_count; ++slot) buffers.last(slot_count)[slot] = arena.data() + arena_offsets_[slot];
+  for (size_t slot = 0; slot < slot_count; ++slot)
+    buffers.last(slot_count)[slot] = arena.data() + arena_offsets_[slot];
   try {
-    for (; static_cast<size_t>(launches_done_) < steps_.size(); ++launches_done_) launch(launches_done_, buffers);
+    for (; static_cast<size_t>(launches_done_) < steps_.size(); ++launches_done_)
+      launch(launches_done_, buffers);
   } catch (const Error&) {
     for (size_t index = launches_done_ + 1; index < steps_.size(); ++index) {
       const int32_t source = plan_.launches[index].commits;

@@ -29,10 +29,12 @@ Size take_multiples(Size& a, Size divisor) {
   Size quotient = 0;
   for (SizeTerm term : terms_of(a)) {
     if (by.coefficient != -1 && term.coefficient % by.coefficient != 0) continue;
-    if (!std::includes(term.factors.begin(), term.factors.end(), by.factors.begin(), by.factors.end())) continue;
+    if (!std::includes(term.factors.begin(), term.factors.end(), by.factors.begin(), by.factors.end()))
+      continue;
     term.coefficient =
         by.coefficient == -1 ? checked_multiply(term.coefficient, -1) : term.coefficient / by.coefficient;
-    for (const uint32_t id : by.factors) term.factors.erase(std::find(term.factors.begin(), term.factors.end(), id));
+    for (const uint32_t id : by.factors)
+      term.factors.erase(std::find(term.factors.begin(), term.factors.end(), id));
     int64_t hint = term.coefficient;
     for (const uint32_t id : term.factors) hint = checked_multiply(hint, env.atom(id).hint);
     quotient = quotient + env.sum({term}, hint);
@@ -44,7 +46,9 @@ Size take_multiples(Size& a, Size divisor) {
 std::string formula_of(const SizeEnv& env, uint32_t id) {
   const Atom& atom = env.atom(id);
   if (atom.kind == Atom::Kind::Symbol) return fmt::format("s{}", atom.input);
-  const char* name = atom.kind == Atom::Kind::FloorDiv ? "floor_div" : atom.kind == Atom::Kind::Min ? "min" : "max";
+  const char* name = atom.kind == Atom::Kind::FloorDiv ? "floor_div"
+                     : atom.kind == Atom::Kind::Min    ? "min"
+                                                       : "max";
   return fmt::format("{}({}, {})", name, formula_of(atom.a), formula_of(atom.b));
 }
 
@@ -52,13 +56,15 @@ std::string formula_of(const SizeEnv& env, uint32_t id) {
 
 int64_t checked_add(int64_t a, int64_t b) {
   int64_t result = 0;
-  if (__builtin_add_overflow(a, b, &result)) fail("the size {} + {} overflows int64; use smaller sizes", a, b);
+  if (__builtin_add_overflow(a, b, &result))
+    fail("the size {} + {} overflows int64; use smaller sizes", a, b);
   return result;
 }
 
 int64_t checked_multiply(int64_t a, int64_t b) {
   int64_t result = 0;
-  if (__builtin_mul_overflow(a, b, &result)) fail("the size {} * {} overflows int64; use smaller sizes", a, b);
+  if (__builtin_mul_overflow(a, b, &result))
+    fail("the size {} * {} overflows int64; use smaller sizes", a, b);
   return result;
 }
 

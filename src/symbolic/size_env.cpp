@@ -159,7 +159,8 @@ bool SizeEnv::proves(const Condition& condition) {
 }
 
 void SizeEnv::assume(const Condition& condition) {
-  const Condition& known = known_storage_.emplace_back(Condition{resolve(condition.difference), condition.relation});
+  const Condition& known =
+      known_storage_.emplace_back(Condition{resolve(condition.difference), condition.relation});
   if (known.difference.is_constant()) return;
   known_.insert(hash_mix(static_cast<uint64_t>(known.relation), known.difference), &known);
   guards_.push_back(known);
@@ -189,8 +190,9 @@ void SizeEnv::learn_equality(Size zero) {
     if (term.factors.size() != 1 || std::abs(term.coefficient) != 1 || !is_symbol(term.factors[0])) continue;
     const uint32_t id = term.factors[0];
     const bool alone = std::all_of(terms.begin(), terms.end(), [&](const SizeTerm& other) {
-      return &other == &term || std::all_of(other.factors.begin(), other.factors.end(),
-                                            [&](uint32_t factor) { return factor != id && is_symbol(factor); });
+      return &other == &term || std::all_of(other.factors.begin(), other.factors.end(), [&](uint32_t factor) {
+        return factor != id && is_symbol(factor);
+      });
     });
     if (!alone) continue;
     const Size solution = atom_size(id) - zero * term.coefficient;

@@ -35,8 +35,9 @@ std::string SizeProgram::describe(Slot slot) const {
   if (slot < input_count_) return fmt::format("s{}", slot);
   const Step& step = steps_[slot - input_count_];
   if (step.op == Op::Constant) return std::to_string(step.constant);
-  constexpr const char* kForms[] = {"",            "({} + {})", "{}*{}",    "floor_div({}, {})", "min({}, {})",
-                                    "max({}, {})", "{} == {}",  "{} != {}", "{} >= {}"};
+  constexpr const char* kForms[] = {
+      "",         "({} + {})", "{}*{}",   "floor_div({}, {})", "min({}, {})", "max({}, {})",
+      "{} == {}", "{} != {}",  "{} >= {}"};
   return fmt::format(fmt::runtime(kForms[static_cast<int>(step.op)]), describe(step.a), describe(step.b));
 }
 
@@ -81,7 +82,8 @@ SizeProgram::Slot SizeProgramBuilder::slot_of(Size size) {
     if (added) entry->second = emit({.op = SizeProgram::Op::Constant, .constant = size.hint()});
     return entry->second;
   }
-  if (const auto found = expressions_.find(size.expr()->id); found != expressions_.end()) return found->second;
+  if (const auto found = expressions_.find(size.expr()->id); found != expressions_.end())
+    return found->second;
   const Slot slot = sum_slot(size.expr()->terms);
   return expressions_[size.expr()->id] = slot;
 }
@@ -91,7 +93,9 @@ SizeProgram::Slot SizeProgramBuilder::atom_slot(uint32_t id) {
   const Atom& atom = env_.atom(id);
   if (atom.kind == Atom::Kind::Symbol) return atom.input;
   if (const auto found = atoms_.find(id); found != atoms_.end()) return found->second;
-  const Op op = atom.kind == Atom::Kind::FloorDiv ? Op::FloorDiv : atom.kind == Atom::Kind::Min ? Op::Min : Op::Max;
+  const Op op = atom.kind == Atom::Kind::FloorDiv ? Op::FloorDiv
+                : atom.kind == Atom::Kind::Min    ? Op::Min
+                                                  : Op::Max;
   const Slot slot = emit({op, slot_of(atom.a), slot_of(atom.b)});
   return atoms_[id] = slot;
 }

@@ -27,7 +27,8 @@ Argument parse_default(std::string_view text) {
 }
 
 void add_overload(std::map<std::string_view, Operator>& table, std::string_view name, Overload overload) {
-  for (const Parameter& parameter : overload.schema.parameters) overload.defaults.push_back(parse_default(parameter.default_text));
+  for (const Parameter& parameter : overload.schema.parameters)
+    overload.defaults.push_back(parse_default(parameter.default_text));
   Operator& op = table[name];
   op.name = name;
   op.traits |= overload.traits;
@@ -35,11 +36,14 @@ void add_overload(std::map<std::string_view, Operator>& table, std::string_view 
 }
 
 std::map<std::string_view, Operator>& table() {
-  static auto& operators = *new std::map<std::string_view, Operator>;  // Never destroyed: signatures point into it.
+  static auto& operators =
+      *new std::map<std::string_view, Operator>;  // Never destroyed: signatures point into it.
   return operators;
 }
 
-bool is_number(const Argument& argument) { return argument.kind >= Kind::Bool && argument.kind <= Kind::Float; }
+bool is_number(const Argument& argument) {
+  return argument.kind >= Kind::Bool && argument.kind <= Kind::Float;
+}
 
 bool is_index(const Tensor& tensor) { return tensor->rank() == 0 && is_integer(tensor->dtype); }
 
@@ -52,7 +56,8 @@ bool fits(const Parameter& parameter, const Argument& argument) {
   const bool is_tensor = argument.kind == Kind::Tensor;
   switch (parameter.type) {
     case Type::Tensor: return is_tensor;
-    case Type::Tensors: return argument.kind == Kind::Tensors || (argument.kind == Kind::Ints && argument.ints.empty());
+    case Type::Tensors:
+      return argument.kind == Kind::Tensors || (argument.kind == Kind::Ints && argument.ints.empty());
     case Type::Float:
     case Type::Number: return is_number(argument) || (is_tensor && argument.tensor->rank() == 0);
     case Type::Operand:
@@ -62,7 +67,8 @@ bool fits(const Parameter& parameter, const Argument& argument) {
     case Type::Sizes:
     case Type::Ints:
       return argument.kind == Kind::Ints || is_int(argument) ||
-             (argument.kind == Kind::Tensors && std::all_of(argument.tensors.begin(), argument.tensors.end(), is_index));
+             (argument.kind == Kind::Tensors &&
+              std::all_of(argument.tensors.begin(), argument.tensors.end(), is_index));
     case Type::Bool: return argument.kind == Kind::Bool;
     case Type::Text: return argument.kind == Kind::Text;
     case Type::DType: return argument.kind == Kind::DType;
@@ -71,40 +77,47 @@ bool fits(const Parameter& parameter, const Argument& argument) {
 }
 
 bool answers_to(std::string_view parameter, std::string_view keyword) {
-  return parameter == keyword || (parameter == "dim" && keyword == "axis") || (parameter == "keepdim" && keyword == "keepdims");
+  return parameter == keyword || (parameter == "dim" && keyword == "axis") ||
+         (parameter == "keepdim" && keyword == "keepdims");
 }
 
-bool try_bind(const Overload& overload, std::span<const Argument> positional, std::span<const Keyword> keywords, BoundCall& call) {
+bool try_bind(const Overload& overload, std::span<const Argument> positional,
+              std::span<const Keyword> keywords, BoundCall& call) {
   const std::vector<Parameter>& parameters = overload.schema.parameters;
   const size_t count = overload.schema.positional_count;
   const bool gathers = positional.size() > count;
-  if (gathers && (count == 0 || !parameters[count - 1].variadic ||
-                  !std::all_of(positional.begin() + static_cast<ptrdiff_t>(count - 1), positional.end(), is_int))) {
+  if (gathers &&
+      (count == 0 || !parameters[count - 1].variadic ||
+       !std::all_of(positional.begin() + static_cast<ptrdiff_t>(count - 1), positional.end(), is_int))) {
     return false;
   }
   Bound& bound = call.arguments;
   bound.clear();
   bound.resize(parameters.size(), nullptr);
-  for (size_t index = 0; index < std::min(count, positional.size()); ++index) bound[index] = &positional[index];
+  for (size_t index = 0; index < std::min(count, positional.size()); ++index)
+    bound[index] = &positional[index];
   call.out = {};
   for (const Keyword& keyword : keywords) {
     size_t index = 0;
     while (index < parameters.size() && !answers_to(parameters[index].name, keyword.name)) ++index;
     if (index < parameters.size() && !bound[index]) {
       bound[index] = &keyword.value;
-    } else if (keyword.name == "out" && keyword.value.kind <= Kind::Tensor && (overload.traits & kFunction) != 0) {
+    } else if (keyword.name == "out" && keyword.value.kind <= Kind::Tensor &&
+               (overload.traits & kFunction) != 0) {
       call.out = keyword.value.tensor;
     } else {
       return false;
     }
   }
   for (size_t index = 0; index < parameters.size(); ++index) {
-    if (bound[index] ? !fits(parameters[index], *bound[index]) : parameters[index].default_text.empty()) return false;
+    if (bound[index] ? !fits(parameters[index], *bound[index]) : parameters[index].default_text.empty())
+      return false;
     if (!bound[index]) bound[index] = &overload.defaults[index];
   }
   if (gathers) {
     call.gathered = std::vector<int64_t>();
-    for (const Argument& argument : positional.subspan(count - 1)) call.gathered.ints.push_back(int_of(argument));
+    for (const Argument& argument : positional.subspan(count - 1))
+      call.gathered.ints.push_back(int_of(argument));
     bound[count - 1] = &call.gathered;
   }
   call.overload = &overload;
@@ -112,31 +125,36 @@ bool try_bind(const Overload& overload, std::span<const Argument> positional, st
 }
 
 std::string_view describe(const Argument& argument) {
-  constexpr std::string_view kNames[] = {"None", "Tensor", "bool", "int", "float", "str", "dtype", "ints", "Tensors"};
+  constexpr std::string_view kNames[] = {"None", "Tensor", "bool", "int",    "float",
+                                         "str",  "dtype",  "ints", "Tensors"};
   return kNames[static_cast<int>(argument.kind)];
 }
 
 }  // namespace
 
 bool register_native(const char* name, const char* schema, unsigned traits, const char* doc, Native native) {
-  add_overload(table(), name, {.schema = parse_schema(schema), .traits = traits, .doc = doc, .native = native});
+  add_overload(table(), name,
+               {.schema = parse_schema(schema), .traits = traits, .doc = doc, .native = native});
   return true;
 }
 
 const std::map<std::string_view, Operator>& all_operators() {
   [[maybe_unused]] static const bool kHasDefinitions = [] {
-    for (const OperatorDefinition& op : operator_definitions()) add_overload(table(), op.name, {op.schema, op.traits, op.doc, op.define});
+    for (const OperatorDefinition& op : operator_definitions())
+      add_overload(table(), op.name, {op.schema, op.traits, op.doc, op.define});
     return true;
   }();
   return table();
 }
 
-void bind(const Operator& op, std::span<const Argument> positional, std::span<const Keyword> keywords, BoundCall& call) {
+void bind(const Operator& op, std::span<const Argument> positional, std::span<const Keyword> keywords,
+          BoundCall& call) {
   for (const Overload& overload : op.overloads) {
     if (try_bind(overload, positional, keywords, call)) return;
   }
   std::string given, expected;
-  for (const Argument& argument : positional) given += fmt::format("{}{}", given.empty() ? "" : ", ", describe(argument));
+  for (const Argument& argument : positional)
+    given += fmt::format("{}{}", given.empty() ? "" : ", ", describe(argument));
   for (const Keyword& keyword : keywords) {
     given += fmt::format("{}{}={}", given.empty() ? "" : ", ", keyword.name, describe(keyword.value));
   }
@@ -150,10 +168,12 @@ void bind(const Operator& op, std::span<const Argument> positional, std::span<co
 
 Bits single_element(const Tensor& tensor, const char* reason) {
   if (tensor->numel != 1) {
-    fail("{}: a tensor with {} elements is not a single number; index or reduce it first", reason, tensor->numel);
+    fail("{}: a tensor with {} elements is not a single number; index or reduce it first", reason,
+         tensor->numel);
   }
   Bits bits = 0;
-  std::memcpy(&bits, readable_storage(tensor, reason) + tensor->offset * item_size(tensor->dtype), item_size(tensor->dtype));
+  std::memcpy(&bits, readable_storage(tensor, reason) + tensor->offset * item_size(tensor->dtype),
+              item_size(tensor->dtype));
   return bits;
 }
 

@@ -45,7 +45,8 @@ struct BoundCall {
 };
 
 /// Fills in `call` for the first overload that fits, or throws a TypeError that lists them all.
-void bind(const Operator& op, std::span<const Argument> positional, std::span<const Keyword> keywords, BoundCall& call);
+void bind(const Operator& op, std::span<const Argument> positional, std::span<const Keyword> keywords,
+          BoundCall& call);
 
 /// Splits a call of a defined operator into its signature and its operands.
 Signature& encode(const Operator& op, const BoundCall& call, Operands& operands);

@@ -15,7 +15,8 @@ int64_t head(Tag tag, size_t detail) { return static_cast<int64_t>(detail << 8 |
 
 double real_of(const Argument& argument) {
   if (argument.kind == Kind::Tensor) {
-    return decode<double>(single_element(argument.tensor, "using a tensor as a float"), argument.tensor->dtype);
+    return decode<double>(single_element(argument.tensor, "using a tensor as a float"),
+                          argument.tensor->dtype);
   }
   return argument.kind == Kind::Float ? argument.real : static_cast<double>(argument.integer);
 }
@@ -30,7 +31,9 @@ void encode_tensors(std::span<const Tensor> tensors, Words& words, Operands& ope
 }
 
 void encode_number(const Argument& argument, bool is_literal, Words& words, Operands& operands) {
-  const DType dtype = argument.kind == Kind::Float ? DType::Float64 : argument.kind == Kind::Int ? DType::Int64 : DType::Bool;
+  const DType dtype = argument.kind == Kind::Float ? DType::Float64
+                      : argument.kind == Kind::Int ? DType::Int64
+                                                   : DType::Bool;
   const Bits bits = argument.kind == Kind::Float ? to_bits(argument.real) : to_bits(argument.integer);
   words.push_back(head(is_literal ? kLiteral : kNumber, static_cast<size_t>(dtype)));
   if (is_literal) {
@@ -49,8 +52,10 @@ void encode_argument(Type type, const Argument& argument, bool is_default, Words
     case Type::Operand:
     case Type::Exponent: {
       if (argument.kind == Kind::Tensor) return encode_tensors({&argument.tensor, 1}, words, operands);
-      const bool is_special = type == Type::Exponent && argument.kind != Kind::Bool && is_special_exponent(real_of(argument));
-      return encode_number(argument, is_special || (is_default && argument.kind != Kind::Bool), words, operands);
+      const bool is_special =
+          type == Type::Exponent && argument.kind != Kind::Bool && is_special_exponent(real_of(argument));
+      return encode_number(argument, is_special || (is_default && argument.kind != Kind::Bool), words,
+                           operands);
     }
     case Type::Size:
     case Type::Sizes: {
@@ -79,7 +84,8 @@ struct ArgumentForm {
   std::string text;
 };
 
-Values define(const Overload& overload, const std::vector<ArgumentForm>& forms, const TracedOperands& operands) {
+Values define(const Overload& overload, const std::vector<ArgumentForm>& forms,
+              const TracedOperands& operands) {
   SmallVector<TracedArgument, 6> arguments(forms.size());
   std::span<const Value> tensors = operands.tensors;
   ShapeSpan sizes = operands.sizes;
@@ -89,11 +95,14 @@ Values define(const Overload& overload, const std::vector<ArgumentForm>& forms, 
     TracedArgument& argument = arguments[index];
     switch (form.tag) {
       case kNone: argument.is_none = true; break;
-      case kTensors: argument.values = std::exchange(tensors, tensors.subspan(form.count)).first(form.count); break;
+      case kTensors:
+        argument.values = std::exchange(tensors, tensors.subspan(form.count)).first(form.count);
+        break;
       case kNumber: argument.values = {*number++}; break;
       case kLiteral:
-        argument.values = {static_cast<DType>(form.count) == DType::Int64 ? Value(form.ints[0])
-                                                                          : Value(std::bit_cast<double>(form.ints[0]))};
+        argument.values = {static_cast<DType>(form.count) == DType::Int64
+                               ? Value(form.ints[0])
+                               : Value(std::bit_cast<double>(form.ints[0]))};
         break;
       case kSizes: argument.sizes = std::exchange(sizes, sizes.subspan(form.count)).first(form.count); break;
       case kInts: argument.ints = form.ints; break;
@@ -105,11 +114,13 @@ Values define(const Overload& overload, const std::vector<ArgumentForm>& forms, 
 }
 
 Signature make_signature(const Operator& op, const Overload& overload, IntSpan words) {
-  Signature signature{.name = std::string(op.name), .keeps_layout = (overload.traits & kKeepsLayout) != 0};
+  Signature signature{.name = std::string(op.name.substr(op.name.starts_with('_') ? 1 : 0)),
+                      .keeps_layout = (overload.traits & kKeepsLayout) != 0};
   signature.visible_results = std::max<size_t>(overload.schema.results.size(), 1);
   std::vector<ArgumentForm> forms;
   while (!words.empty()) {
-    ArgumentForm& form = forms.emplace_back(ArgumentForm{static_cast<Tag>(words[0] & 0xFF), static_cast<size_t>(words[0] >> 8)});
+    ArgumentForm& form = forms.emplace_back(
+        ArgumentForm{static_cast<Tag>(words[0] & 0xFF), static_cast<size_t>(words[0] >> 8)});
     const bool is_listed = form.tag == kTensors || form.tag == kInts || form.tag == kText;
     form.ints = words.subspan(1, is_listed ? form.count : form.tag == kLiteral || form.tag == kReal ? 1 : 0);
     words = words.subspan(1 + form.ints.size());
@@ -120,7 +131,8 @@ Signature make_signature(const Operator& op, const Overload& overload, IntSpan w
     if (form.tag == kNumber) signature.numbers.push_back(static_cast<DType>(form.count));
     if (form.tag == kSizes) signature.size_count += form.count;
   }
-  signature.define = [&overload, forms = std::move(forms), made_with = default_float()](const TracedOperands& operands) {
+  signature.define = [&overload, forms = std::move(forms),
+                      made_with = default_float()](const TracedOperands& operands) {
     const DefaultFloatScope scope(made_with);
     return define(overload, forms, operands);
   };
@@ -140,13 +152,17 @@ Signature& encode(const Operator& op, const BoundCall& call, Operands& operands)
   Words words{std::bit_cast<int64_t>(&overload), static_cast<int64_t>(default_float())};
   for (size_t index = 0; index < call.arguments.size(); ++index) {
     const Argument* argument = call.arguments[index];
-    encode_argument(overload.schema.parameters[index].type, *argument, argument == &overload.defaults[index], words, operands);
+    encode_argument(overload.schema.parameters[index].type, *argument, argument == &overload.defaults[index],
+                    words, operands);
   }
   uint64_t hash = 0;
   for (const int64_t word : words) hash = hash * 31 + static_cast<uint64_t>(word);
   hash = hash_mix(0, hash);
-  InternedSignature* found = table.find(hash, [&](const InternedSignature& other) { return other.words == words; });
-  if (!found) found = table.insert(hash, new InternedSignature{words, make_signature(op, overload, IntSpan(words).subspan(2))});
+  InternedSignature* found =
+      table.find(hash, [&](const InternedSignature& other) { return other.words == words; });
+  if (!found)
+    found = table.insert(
+        hash, new InternedSignature{words, make_signature(op, overload, IntSpan(words).subspan(2))});
   return found->signature;
 }
 

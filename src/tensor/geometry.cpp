@@ -23,12 +23,14 @@ Ints by_falling_stride(const Geometry& geometry) {
 }  // namespace
 
 int64_t checked_numel(IntSpan sizes) {
-  if (sizes.size() > kMaxRank) fail("a tensor may have at most {} dimensions, not {}", kMaxRank, sizes.size());
+  if (sizes.size() > kMaxRank)
+    fail("a tensor may have at most {} dimensions, not {}", kMaxRank, sizes.size());
   // Strides skip zeros, so the product must fit without them too.
   int64_t product = 1;
   for (const int64_t size : sizes) {
     if (size < 0) fail("sizes must not be negative, but the shape is {}", Ints(sizes));
-    if (__builtin_mul_overflow(product, std::max<int64_t>(size, 1), &product) || product > (int64_t{1} << 59)) {
+    if (__builtin_mul_overflow(product, std::max<int64_t>(size, 1), &product) ||
+        product > (int64_t{1} << 59)) {
       fail("the number of bytes in a tensor of shape {} overflows int64; use smaller sizes", Ints(sizes));
     }
   }

@@ -43,7 +43,8 @@ uint64_t hash_words(const std::vector<uint64_t>& words) {
 }
 
 Executor* find_executor(const Record& record, uint64_t hash, PlanCache::Family*& family) {
-  family = cache().table.find(hash, [&](const PlanCache::Family& other) { return other.words == record.words; });
+  family =
+      cache().table.find(hash, [&](const PlanCache::Family& other) { return other.words == record.words; });
   if (!family) return nullptr;
   std::list<Executor>& executors = family->executors;
   for (auto candidate = executors.begin(); candidate != executors.end(); ++candidate) {
@@ -66,7 +67,8 @@ Executor& add_executor(const Record& record, uint64_t hash, PlanCache::Family* f
     plans = PlanCache();
     family = nullptr;
   }
-  if (!family) family = plans.table.insert(hash, &plans.families.emplace_back(PlanCache::Family{record.words}));
+  if (!family)
+    family = plans.table.insert(hash, &plans.families.emplace_back(PlanCache::Family{record.words}));
   if (family->executors.size() == kMostPlansPerKey) {
     if (plans.last_compiled == &family->executors.back()) plans.last_compiled = nullptr;
     family->executors.pop_back();
@@ -90,6 +92,8 @@ Executor& executor_for(const Record& record, bool is_compiled) {
   return executor;
 }
 
-std::string describe_last_plan() { return cache().last_compiled ? to_string(cache().last_compiled->plan()) : ""; }
+std::string describe_last_plan() {
+  return cache().last_compiled ? to_string(cache().last_compiled->plan()) : "";
+}
 
 }  // namespace rushlight

@@ -27,7 +27,8 @@ Value apply_view(Value x, ViewKind kind, const Ints& structure, const Shape& siz
     case ViewKind::Strided: break;
   }
   const size_t rank = sizes.size() / 2;
-  const Value flat = regroup(order == 0 ? x : permute(x, unpack_order(order, x.rank())), 0, x.rank(), {x.numel()});
+  const Value flat =
+      regroup(order == 0 ? x : permute(x, unpack_order(order, x.rank())), 0, x.rank(), {x.numel()});
   return strided(flat, ShapeSpan(sizes).first(rank), ShapeSpan(sizes).subspan(rank, rank), sizes.back());
 }
 
@@ -35,7 +36,9 @@ Value apply_view(Value x, ViewKind kind, const Ints& structure, const Shape& siz
 class Replay {
  public:
   Replay(const Record& record, SizeEnv& sizes)
-      : record_(record), sizes_(sizes), aliasing_reshapes_(record.aliasing_reshapes.begin(), record.aliasing_reshapes.end()) {
+      : record_(record),
+        sizes_(sizes),
+        aliasing_reshapes_(record.aliasing_reshapes.begin(), record.aliasing_reshapes.end()) {
     for (const RootNote& note : record.roots) notes_[note.tensor] = note;
   }
 
@@ -106,7 +109,8 @@ class Replay {
     const int64_t rank = word();
     external.is_contiguous = word() != 0;
     const bool is_static = word() != 0;
-    for (int64_t dim = 0; dim < rank; ++dim) external.shape.push_back(is_static ? Size(word()) : integer({.low = 0}));
+    for (int64_t dim = 0; dim < rank; ++dim)
+      external.shape.push_back(is_static ? Size(word()) : integer({.low = 0}));
     external.strides = external.is_contiguous ? dense_strides(external.shape) : integers(rank);
     add_root(input(next_external_, external.dtype, external.shape), next_external_);
     ++next_external_;
@@ -142,7 +146,8 @@ class Replay {
     const bool reshapes = kind == ViewKind::Reshape || kind == ViewKind::Regroup;
     if (reshapes && !aliasing_reshapes_.contains(static_cast<int32_t>(slots_.size()))) return add_root(value);
     const Value region = slots_[source].region;
-    slots_.push_back({value, root, region ? apply_view(region, kind, structure, sizes, order) : region, slots_[root].version});
+    slots_.push_back({value, root, region ? apply_view(region, kind, structure, sizes, order) : region,
+                      slots_[root].version});
   }
 
   void replay_write() {
@@ -168,13 +173,15 @@ class Replay {
 
 uint64_t pack_order(const Ints& order) {
   uint64_t packed = 0;
-  for (size_t index = 0; index < order.size(); ++index) packed |= static_cast<uint64_t>(order[index]) << (4 * index);
+  for (size_t index = 0; index < order.size(); ++index)
+    packed |= static_cast<uint64_t>(order[index]) << (4 * index);
   return packed;
 }
 
 Ints unpack_order(uint64_t packed, int64_t rank) {
   Ints order;
-  for (int64_t index = 0; packed != 0 && index < rank; ++index) order.push_back(static_cast<int64_t>(packed >> (4 * index)) & 15);
+  for (int64_t index = 0; packed != 0 && index < rank; ++index)
+    order.push_back(static_cast<int64_t>(packed >> (4 * index)) & 15);
   return order;
 }
 

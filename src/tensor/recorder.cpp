@@ -24,6 +24,7 @@ struct Root {
   // For an external: its rank, offset, sizes and strides start here in `geometries`.
   int32_t geometry = -1;
   bool is_written = false;
+  uint32_t checks_before_write = 0;
   bool is_strided = false;  // Some view depends on its layout.
   // Writes to it cannot be followed as values: it has several externals, or one that overlaps itself.
   bool is_tangled = false;
@@ -65,8 +66,8 @@ class Recorder {
     return tensor.mark.index;
   }
 
-  Tensors add_operator(const Signature& signature, const Operands& operands, const Specialization& specialization,
-                       Tensors results) {
+  void add_operator(const Signature& signature, const Operands& operands,
+                    const Specialization& specialization, const Tensors& results) {
     for (TensorImpl* tensor : operands.tensors) number_of(*tensor);
     begin_entry(Entry::Operator);
     words().push_back(std::bit_cast<uint64_t>(&signature));
@@ -75,7 +76,7 @@ class Recorder {
     for (const int64_t size : operands.sizes) record_.integers.push_back(size);
     for (const Bits number : operands.numbers) record_.numbers.push_back(number);
     for (const Tensor& result : results) add_result(result);
-    return results;
+    check_count_ += specialization.checks_data ? 1 : 0;
   }
 
   void add_result(const Tensor& result) {
@@ -83,12 +84,14 @@ class Recorder {
     has_work_ = true;
     if (!result) return;
     result->mark = {id_, number};
-    add_root(impl_of(result), number).order = result->is_contiguous ? 0 : pack_order(order_of(impl_of(result)));
+    add_root(impl_of(result), number).order =
+        result->is_contiguous ? 0 : pack_order(order_of(impl_of(result)));
   }
 
   void add_view_entry(int32_t source, const ViewStep& step) {
     begin_entry(Entry::View);
-    for (const size_t word : {static_cast<size_t>(source), static_cast<size_t>(step.kind), step.sizes.size(), step.structure.size()}) {
+    for (const size_t word : {static_cast<size_t>(source), static_cast<size_t>(step.kind), step.sizes.size(),
+                              step.structure.size()}) {
       words().push_back(word);
     }
     for (const int64_t item : step.structure) words().push_back(item);
@@ -116,16 +119,23 @@ class Recorder {
     admit(both);
     if (const Root* root = root_of(*destination.storage)) {
       const bool is_new_external = destination.mark.record != id_ && !is_root_tensor(*root, destination);
-      if (root->is_tangled || is_new_external) run();
+      // A plan stores only final values, but an earlier write must stay if a check between the two fails.
+      const bool spans_check =
+          root->is_external() && root->is_written && root->checks_before_write != check_count_;
+      if (root->is_tangled || is_new_external || spans_check) run();
     }
     const int32_t to = number_of(destination), from = number_of(value);
     begin_entry(Entry::Write);
     words().push_back(to);
     words().push_back(from);
-    root_of(*destination.storage)->is_written = has_work_ = true;
+    Root& root = *root_of(*destination.storage);
+    root.is_written = has_work_ = true;
+    root.checks_before_write = check_count_;
   }
 
-  Root* root_of(const Storage& storage) { return storage.mark.record == id_ ? &roots_[storage.mark.index] : nullptr; }
+  Root* root_of(const Storage& storage) {
+    return storage.mark.record == id_ ? &roots_[storage.mark.index] : nullptr;
+  }
   bool must_run() const { return touches_exposed_ || entry_count_ >= kMostEntries; }
 
   int64_t pending_bytes() const {
@@ -188,7 +198,8 @@ class Recorder {
     }
     begin_entry(Entry::External);
     const bool is_static = tensor.is_static && is_compiled_;
-    for (const int64_t word : {static_cast<int64_t>(tensor.dtype), tensor.rank(), int64_t{tensor.is_contiguous}, int64_t{is_static}}) {
+    for (const int64_t word : {static_cast<int64_t>(tensor.dtype), tensor.rank(),
+                               int64_t{tensor.is_contiguous}, int64_t{is_static}}) {
       words().push_back(word);
     }
     for (const int64_t size : tensor.sizes) {
@@ -198,8 +209,10 @@ class Recorder {
         record_.integers.push_back(size);
       }
     }
-    if (!tensor.is_contiguous) record_.integers.insert(record_.integers.end(), tensor.strides.begin(), tensor.strides.end());
-    record_.externals.push_back(tensor.storage->data + (tensor.numel == 0 ? 0 : tensor.offset * item_size(tensor.dtype)));
+    if (!tensor.is_contiguous)
+      record_.integers.insert(record_.integers.end(), tensor.strides.begin(), tensor.strides.end());
+    record_.externals.push_back(tensor.storage->data +
+                                (tensor.numel == 0 ? 0 : tensor.offset * item_size(tensor.dtype)));
     touches_exposed_ |= tensor.storage->is_exposed;
     return tensor_count_++;
   }
@@ -211,7 +224,8 @@ class Recorder {
       const bool is_live = root.is_live();
       if (!is_live && !root.is_written && !root.is_strided) continue;
       record_.roots.push_back({root.tensor, is_live, root.is_written, root.order});
-      words().push_back(static_cast<uint64_t>(root.tensor) << 2 | uint64_t{is_live} << 1 | uint64_t{root.is_written});
+      words().push_back(static_cast<uint64_t>(root.tensor) << 2 | uint64_t{is_live} << 1 |
+                        uint64_t{root.is_written});
       words().push_back(root.order);
       if (root.is_output()) outputs_.push_back(&root);
     }
@@ -221,8 +235,8 @@ class Recorder {
       words().push_back(tensor);
     }
     if (!record_.is_dynamic) words().insert(words().end(), record_.integers.begin(), record_.integers.end());
-    words().push_back(record_.entry_words << 32 | record_.roots.size() << 2 | uint64_t{record_.is_dynamic} << 1 |
-                      uint64_t{is_compiled_});
+    words().push_back(record_.entry_words << 32 | record_.roots.size() << 2 |
+                      uint64_t{record_.is_dynamic} << 1 | uint64_t{is_compiled_});
   }
 
   void execute() {
@@ -289,6 +303,7 @@ class Recorder {
   std::vector<const Root*> outputs_;
   size_t entry_count_ = 0;
   int32_t tensor_count_ = 0;
+  uint32_t check_count_ = 0;
   bool is_compiled_ = false, has_work_ = false, touches_exposed_ = false;
 };
 
@@ -299,7 +314,8 @@ Ints inherited_order(const Operands& operands, IntSpan sizes) {
   const TensorImpl* permuted = nullptr;
   for (const TensorImpl* tensor : operands.tensors) {
     if (tensor->sizes.size() != sizes.size() || (!tensor->is_contiguous && is_stretched(*tensor))) continue;
-    if (std::equal(sizes.begin(), sizes.end(), tensor->sizes.begin())) return tensor->is_contiguous ? Ints() : order_of(*tensor);
+    if (std::equal(sizes.begin(), sizes.end(), tensor->sizes.begin()))
+      return tensor->is_contiguous ? Ints() : order_of(*tensor);
     if (!permuted && !tensor->is_contiguous) permuted = tensor;
   }
   return permuted ? order_of(*permuted) : Ints();
@@ -307,8 +323,10 @@ Ints inherited_order(const Operands& operands, IntSpan sizes) {
 
 void run_for_reader(const char* reason) {
   if (thread_mode.options.fullgraph) {
-    fail("compile(fullgraph=True): {} needs a value that is not computed yet, which splits the call in two; "
-         "move it out of the compiled function, or leave fullgraph off", reason);
+    fail(
+        "compile(fullgraph=True): {} needs a value that is not computed yet, which splits the call in two; "
+        "move it out of the compiled function, or leave fullgraph off",
+        reason);
   }
   if (is_compiling()) ++counters.breaks;
   recorder.run();
@@ -346,7 +364,8 @@ Tensors record_operator(Signature& signature, const Operands& operands, Speciali
     results.push_back(result.exists ? make_unallocated(sizes, result.dtype, order) : Tensor());
   }
   recorder.admit(operands.tensors);
-  return recorder.add_operator(signature, operands, specialization, std::move(results));
+  recorder.add_operator(signature, operands, specialization, results);
+  return results;
 }
 
 void record_write(const Tensor& destination, const Tensor& value) {
@@ -364,7 +383,8 @@ Tensor record_view(const Tensor& source, const ViewStep& step, Geometry geometry
   Tensor view = make_alias(source, std::move(geometry));
   recorder.claim();
   const bool is_recorded = recorder.root_of(*source->storage) != nullptr;
-  if (!is_recorded && (!is_compiling() || source->storage->is_exposed || source->storage->failure)) return view;
+  if (!is_recorded && (!is_compiling() || source->storage->is_exposed || source->storage->failure))
+    return view;
   TensorImpl* const operand = &impl_of(source);
   recorder.admit({&operand, 1});
   recorder.add_view(*operand, step, impl_of(view));

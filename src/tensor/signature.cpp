@@ -15,6 +15,8 @@ Specialization trace_specialization(const Signature& signature, const Operands& 
   const Graph::Scope scope(graph);
   const Values results = signature.trace(signature.stand_ins(operands, sizes));
   Specialization specialization;
+  for (size_t id = 0; id < graph.size(); ++id)
+    specialization.checks_data |= graph[id]->primitive == Primitive::Check;
   SizeProgramBuilder formulas(sizes);
   for (const Value value : results) {
     Specialization::Result& result = specialization.results.emplace_back();

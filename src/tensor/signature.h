@@ -45,6 +45,7 @@ struct Specialization {
 
   SizeProgram formulas;  // Over the tensors' sizes, then the size arguments.
   std::vector<Result> results;
+  bool checks_data = false;  // Whether running it can raise an error.
   std::deque<SavedSet> saved_sets;
 };
 

@@ -77,7 +77,8 @@ struct Geometry {
 /// What only a few tensors have.
 struct TensorExtras {
   std::vector<GradHook> leaf_hooks;
-  std::shared_ptr<TensorImpl*> retainer;  // Lets the tape find a tensor that keeps its gradient, while it lives.
+  std::shared_ptr<TensorImpl*>
+      retainer;  // Lets the tape find a tensor that keeps its gradient, while it lives.
 };
 
 struct TensorImpl : Counted, Geometry {
@@ -108,7 +109,9 @@ struct TensorImpl : Counted, Geometry {
 };
 
 inline TensorImpl& impl_of(const Tensor& tensor) { return *tensor.operator->(); }
-inline bool same_tensor(const Tensor& a, const Tensor& b) { return a.operator->().get() == b.operator->().get(); }
+inline bool same_tensor(const Tensor& a, const Tensor& b) {
+  return a.operator->().get() == b.operator->().get();
+}
 
 /// A dense tensor with a storage that has no memory yet. Sizes are checked.
 /// `order` lists dimensions from outermost to innermost; empty is row-major.

@@ -35,13 +35,15 @@ std::optional<Geometry> view_geometry(const Geometry& source, const ViewStep& st
       break;
     case ViewStep::Kind::Unsqueeze:
       view.sizes.insert(view.sizes.begin() + dim, 1);
-      view.strides.insert(view.strides.begin() + dim, static_cast<size_t>(dim) == rank ? 1 : source.sizes[dim] * source.strides[dim]);
+      view.strides.insert(view.strides.begin() + dim,
+                          static_cast<size_t>(dim) == rank ? 1 : source.sizes[dim] * source.strides[dim]);
       break;
     case ViewStep::Kind::Expand:
       view.sizes = step.sizes;
       view.strides = Ints(step.sizes.size(), 0);
       for (size_t index = 0, added = step.sizes.size() - rank; index < rank; ++index) {
-        if (source.sizes[index] == step.sizes[added + index]) view.strides[added + index] = source.strides[index];
+        if (source.sizes[index] == step.sizes[added + index])
+          view.strides[added + index] = source.strides[index];
       }
       break;
     case ViewStep::Kind::Reshape:
@@ -55,7 +57,8 @@ std::optional<Geometry> view_geometry(const Geometry& source, const ViewStep& st
     }
     case ViewStep::Kind::Strided: {
       const IntSpan sizes = step.sizes;
-      return Geometry{sizes.first(sizes.size() / 2), sizes.subspan(sizes.size() / 2, sizes.size() / 2), sizes.back()};
+      return Geometry{sizes.first(sizes.size() / 2), sizes.subspan(sizes.size() / 2, sizes.size() / 2),
+                      sizes.back()};
     }
   }
   return view;

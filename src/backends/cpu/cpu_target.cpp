@@ -30,7 +30,9 @@ constexpr NamedRoutine kRoutines[] = {
 
 class CpuTarget : public Target {
  public:
-  std::unique_ptr<Launchable> prepare(const Kernel& kernel) const override { return cpu::prepare_kernel(kernel); }
+  std::unique_ptr<Launchable> prepare(const Kernel& kernel) const override {
+    return cpu::prepare_kernel(kernel);
+  }
 
   const Routine* find_routine(std::string_view name, DType dtype) const override {
     for (const NamedRoutine& named : kRoutines) {

@@ -28,7 +28,8 @@ std::optional<Shape> reshaped_strides(Value view, const Shape& strides, bool may
     const ShapeSpan group_sizes = from.subspan(from_begin, count);
     const ShapeSpan group_strides = ShapeSpan(strides).subspan(from_begin, count);
     std::optional<Size> stride = merged_stride(group_sizes, group_strides, false);
-    if (!stride && may_guard) stride = view.numel() == 0 ? Size(0) : merged_stride(group_sizes, group_strides, true);
+    if (!stride && may_guard)
+      stride = view.numel() == 0 ? Size(0) : merged_stride(group_sizes, group_strides, true);
     if (!stride) return std::nullopt;
     for (int64_t dim = to_end; dim-- > to_begin;) {
       result[dim] = *stride;
@@ -77,7 +78,8 @@ std::optional<Access> access_through(Value view, const Access& access, bool may_
       break;
     }
     case Primitive::Strided:
-      for (int64_t dim = 0; dim < view.rank(); ++dim) result.strides.push_back(resolve(access.strides[0] * attributes[dim]));
+      for (int64_t dim = 0; dim < view.rank(); ++dim)
+        result.strides.push_back(resolve(access.strides[0] * attributes[dim]));
       result.offset = resolve(access.offset + access.strides[0] * attributes.back());
       break;
     default: fail_internal("only views change accesses");
@@ -118,7 +120,8 @@ uint32_t overlapping_axes(Value region) {
     } else if (view->primitive == Primitive::Permute) {
       const uint64_t before = std::exchange(axes, 0);
       for (int64_t dim = 0; dim < view.rank(); ++dim) axes |= ((before >> view->attribute(dim)) & 1) << dim;
-    } else if (view->primitive == Primitive::Strided || (view->primitive == Primitive::Reshape && axes != 0)) {
+    } else if (view->primitive == Primitive::Strided ||
+               (view->primitive == Primitive::Reshape && axes != 0)) {
       axes = all;
     }
   }

@@ -27,8 +27,9 @@ std::vector<Layout> choose_layouts(const Program& program) {
     if (chosen.order.empty() && chosen.like_input == kNoBuffer) chosen = layout;
   };
   for (const Program::Output& output : program.outputs) {
-    wish(output.value, output.destination == Program::kFresh ? Layout{or_row_major(output.order, output.value.rank())}
-                                                             : Layout{.like_input = output.destination});
+    wish(output.value, output.destination == Program::kFresh
+                           ? Layout{or_row_major(output.order, output.value.rank())}
+                           : Layout{.like_input = output.destination});
   }
 
   for (size_t id = graph.size(); id-- > 0;) {
@@ -47,7 +48,8 @@ std::vector<Layout> choose_layouts(const Program& program) {
       case Primitive::Reshape: {
         const Value x = node->inputs[0];
         const bool merges = real_rank(x->shape) > real_rank(node->shape);
-        const bool stays_row_major = !layout.order.empty() && std::is_sorted(layout.order.begin(), layout.order.end());
+        const bool stays_row_major =
+            !layout.order.empty() && std::is_sorted(layout.order.begin(), layout.order.end());
         if (merges || stays_row_major) wish(x, {or_row_major({}, x.rank())});
         break;
       }

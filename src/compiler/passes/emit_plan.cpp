@@ -52,13 +52,15 @@ class Emitter {
     Launch launch;
     if (task.kind == Task::Kind::Check) {
       const DType witness = schedule_.buffers[task.inputs[1].access.buffer].dtype;
-      launch.work = DataCheck{std::string(task.message->origin), task.message->format, task.message->kind, witness};
+      launch.work =
+          DataCheck{std::string(task.message->origin), task.message->format, task.message->kind, witness};
       for (const Operand& input : task.inputs) launch.buffers.push_back(plan_buffer(input.access.buffer));
     } else {
       RoutineCall call{std::string(task.routine), {}, task.inputs.size()};
       for (const auto* operands : {&task.inputs, &task.outputs}) {
         for (const auto& [access, shape] : *operands) {
-          call.operands.push_back({schedule_.buffers[access.buffer].dtype, static_cast<int32_t>(shape.size())});
+          call.operands.push_back(
+              {schedule_.buffers[access.buffer].dtype, static_cast<int32_t>(shape.size())});
           launch.buffers.push_back(plan_buffer(access.buffer));
           launch.parameters.push_back(sizes_.slot_of(access.offset));
           add_parameters(launch, shape);
@@ -130,22 +132,31 @@ class Emitter {
       collect_terms(write.displacement, terms);
     }
     for (const Term* term : terms) {
-      const auto source = std::find_if(task.writes.begin(), task.writes.end(),
-                                       [&](const Write& write) { return write.access.buffer == term->buffer; });
+      const auto source = std::find_if(task.writes.begin(), task.writes.end(), [&](const Write& write) {
+        return write.access.buffer == term->buffer;
+      });
       if (source != task.writes.end()) {
         steps.push_back(step_of(source->value));
         continue;
       }
       const auto& [a, b, c] = term->operands;
       steps.push_back(static_cast<int32_t>(body.size()));
-      body.push_back({term->kind, term->op, term->dtype, {step_of(a), step_of(b), step_of(c)},
-                      term->has_access() ? add_access(term->buffer, term->offset, term->strides) : LoopStep::kNone, term->bits});
+      body.push_back(
+          {term->kind,
+           term->op,
+           term->dtype,
+           {step_of(a), step_of(b), step_of(c)},
+           term->has_access() ? add_access(term->buffer, term->offset, term->strides) : LoopStep::kNone,
+           term->bits});
     }
     for (const Write& write : task.writes) {
       if (write.is_dropped) continue;
-      body.push_back({write.kind, write.op, write.value->dtype,
+      body.push_back({write.kind,
+                      write.op,
+                      write.value->dtype,
                       {step_of(write.value), step_of(write.displacement), LoopStep::kNone},
-                      add_access(write.access.buffer, write.access.offset, write.access.strides), write.axes});
+                      add_access(write.access.buffer, write.access.offset, write.access.strides),
+                      write.axes});
     }
     return stage;
   }

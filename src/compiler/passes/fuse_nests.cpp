@@ -12,9 +12,12 @@ constexpr int32_t kSiblingDistance = 16;
 class NestFusion {
  public:
   explicit NestFusion(Schedule& schedule)
-      : schedule_(schedule), writer_(schedule.buffers.size(), -1), last_reader_(schedule.buffers.size(), -1),
+      : schedule_(schedule),
+        writer_(schedule.buffers.size(), -1),
+        last_reader_(schedule.buffers.size(), -1),
         readers_left_(schedule.buffers.size()) {
-    for (const Task& task : schedule.tasks) task.for_each_read([&](int32_t buffer) { ++readers_left_[buffer]; });
+    for (const Task& task : schedule.tasks)
+      task.for_each_read([&](int32_t buffer) { ++readers_left_[buffer]; });
     for (size_t id = 0; id < schedule.buffers.size(); ++id) {
       const Buffer& buffer = schedule.buffers[id];
       if (buffer.output != kNoBuffer || buffer.destination != kNoBuffer) ++readers_left_[id];
@@ -34,7 +37,8 @@ class NestFusion {
         schedule_.tasks.push_back(task);
         if (task.kind == Task::Kind::Check) last_check_ = place;
       }
-      task.for_each_read([&](int32_t buffer) { last_reader_[buffer] = std::max(last_reader_[buffer], place); });
+      task.for_each_read(
+          [&](int32_t buffer) { last_reader_[buffer] = std::max(last_reader_[buffer], place); });
       task.for_each_written([&](int32_t buffer) { writer_[buffer] = std::max(writer_[buffer], place); });
     }
   }
@@ -49,12 +53,14 @@ class NestFusion {
     Terms terms;
     for (const Write& write : task.writes) collect_terms(write.value, terms);
     const auto is_position = [](const Term* term) { return term->kind == LoopStep::Kind::Position; };
-    return {static_cast<int32_t>(terms.size()), static_cast<size_t>(std::count_if(terms.begin(), terms.end(), is_position))};
+    return {static_cast<int32_t>(terms.size()),
+            static_cast<size_t>(std::count_if(terms.begin(), terms.end(), is_position))};
   }
 
   /// A partial write stays alone, so that it can be done in place.
   bool is_free_nest(const Task& task) const {
-    return task.kind == Task::Kind::Nest && schedule_.buffers[task.writes[0].access.buffer].inherits == kNoBuffer;
+    return task.kind == Task::Kind::Nest &&
+           schedule_.buffers[task.writes[0].access.buffer].inherits == kNoBuffer;
   }
 
   /// The nest that last wrote what `task` reads, or else a later one that reads the same.
@@ -62,12 +68,14 @@ class NestFusion {
     int32_t producer = -1;
     task.for_each_read([&](int32_t buffer) { producer = std::max(producer, writer_[buffer]); });
     if (producer > last_check_ && can_merge(task, producer)) return producer;
-    const int32_t earliest = std::max({producer, last_check_, static_cast<int32_t>(totals_.size()) - kSiblingDistance});
+    const int32_t earliest =
+        std::max({producer, last_check_, static_cast<int32_t>(totals_.size()) - kSiblingDistance});
     for (const Term* load : task.loads) {
       const int32_t sibling = last_reader_[load->buffer];
       if (!load->varies || sibling <= earliest) continue;
       const Terms& theirs = schedule_.tasks[sibling].loads;
-      if (std::find(theirs.begin(), theirs.end(), load) != theirs.end() && can_merge(task, sibling)) return sibling;
+      if (std::find(theirs.begin(), theirs.end(), load) != theirs.end() && can_merge(task, sibling))
+        return sibling;
     }
     return -1;
   }

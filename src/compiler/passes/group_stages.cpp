@@ -24,8 +24,9 @@ Touch touch_of(const Schedule& schedule, const Access& access, const Shape& doma
     const auto dim = static_cast<int32_t>(is_dense ? buffer.order[index] : index);
     if (buffer.shape[dim].is_constant(1)) continue;
     size_t axis = 0;
-    while (axis < domain.size() && !(touch.dims[axis] == kNoAxis && identical(domain[axis], buffer.shape[dim]) &&
-                                     identical(access.strides[axis], buffer.strides[dim]))) {
+    while (axis < domain.size() &&
+           !(touch.dims[axis] == kNoAxis && identical(domain[axis], buffer.shape[dim]) &&
+             identical(access.strides[axis], buffer.strides[dim]))) {
       ++axis;
     }
     if (axis == domain.size()) {
@@ -39,7 +40,8 @@ Touch touch_of(const Schedule& schedule, const Access& access, const Shape& doma
 
 std::vector<Touch> touches_of(const Schedule& schedule, const Task& task) {
   std::vector<Touch> touches;
-  for (const Term* load : task.loads) touches.push_back(touch_of(schedule, load->access(), task.domain, false));
+  for (const Term* load : task.loads)
+    touches.push_back(touch_of(schedule, load->access(), task.domain, false));
   for (const Write& write : task.writes) {
     if (!write.is_dropped) touches.push_back(touch_of(schedule, write.access, task.domain, true));
   }
@@ -49,7 +51,9 @@ std::vector<Touch> touches_of(const Schedule& schedule, const Task& task) {
 class Grouping {
  public:
   explicit Grouping(const Schedule& schedule)
-      : schedule_(schedule), touches_(schedule.tasks.size()), last_write_(schedule.buffers.size(), -1),
+      : schedule_(schedule),
+        touches_(schedule.tasks.size()),
+        last_write_(schedule.buffers.size(), -1),
         last_use_(schedule.buffers.size(), -1) {}
 
   std::vector<Group> run() && {
@@ -80,7 +84,9 @@ class Grouping {
       groups_.push_back({{index}, {band}});
       if (task.kind == Task::Kind::Check) last_check_ = place;
     }
-    const auto use = [&](int32_t buffer) { last_use_[memory_of(buffer)] = std::max(last_use_[memory_of(buffer)], place); };
+    const auto use = [&](int32_t buffer) {
+      last_use_[memory_of(buffer)] = std::max(last_use_[memory_of(buffer)], place);
+    };
     task.for_each_read(use);
     task.for_each_written(use);
     task.for_each_written([&](int32_t buffer) { last_write_[memory_of(buffer)] = place; });
@@ -96,7 +102,8 @@ class Grouping {
           const int32_t dim = theirs.dims[group.bands[stage][position]];
           const int32_t* found = std::find(ours.dims.begin(), ours.dims.end(), dim);
           const auto axis = static_cast<int32_t>(found - ours.dims.begin());
-          if (dim == kNoAxis || found == ours.dims.end() || (agreed != kNoAxis && axis != agreed)) return kNoAxis;
+          if (dim == kNoAxis || found == ours.dims.end() || (agreed != kNoAxis && axis != agreed))
+            return kNoAxis;
           agreed = axis;
         }
       }
@@ -116,7 +123,8 @@ class Grouping {
       band.push_back(axis);
     }
     if (kept.empty()) return false;
-    // A kernel that already works row by row keeps its rows, and a band of just the innermost axis is useless.
+    // A kernel that already works row by row keeps its rows, and a band of just the innermost axis is
+    // useless.
     if (kept[0] != 0 && (group.tasks.size() > 1 || kept[0] == old_rank - 1)) return false;
 
     for (std::vector<int32_t>& axes : group.bands) {

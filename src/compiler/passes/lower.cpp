@@ -34,8 +34,8 @@ std::vector<Demand> find_demands(const Program& program) {
   }
   for (size_t id = 0; id < graph.size(); ++id) {
     const Value node = graph[id];
-    demands[id].is_region =
-        node->primitive == Primitive::Hole || (is_view(node->primitive) && demands[node->inputs[0]->id].is_region);
+    demands[id].is_region = node->primitive == Primitive::Hole ||
+                            (is_view(node->primitive) && demands[node->inputs[0]->id].is_region);
   }
   for (size_t id = graph.size(); id-- > 0;) {
     const Primitive primitive = graph[id]->primitive;
@@ -46,11 +46,13 @@ std::vector<Demand> find_demands(const Program& program) {
       if (is_view(primitive)) {
         demand.uses += demands[id].uses;
         demand.needs_memory |= demands[id].needs_memory;
-        demand.is_repeated |= demands[id].is_repeated || primitive == Primitive::Broadcast || primitive == Primitive::Window;
+        demand.is_repeated |=
+            demands[id].is_repeated || primitive == Primitive::Broadcast || primitive == Primitive::Window;
       } else if (index == 0 || inputs[index].node() != inputs[index - 1].node()) {
         ++demand.uses;
         demand.needs_memory |= primitive == Primitive::Call || primitive == Primitive::Scan ||
-                               primitive == Primitive::ArgSort || (primitive == Primitive::Gather && index == 0);
+                               primitive == Primitive::ArgSort ||
+                               (primitive == Primitive::Gather && index == 0);
       }
     }
   }
@@ -60,8 +62,12 @@ std::vector<Demand> find_demands(const Program& program) {
 class Lowering {
  public:
   Lowering(const Program& program, const std::vector<Layout>& layouts, const Target& target)
-      : program_(program), layouts_(layouts), target_(target), demands_(find_demands(program)),
-        terms_(program.graph->size()), pool_(*schedule_.terms) {}
+      : program_(program),
+        layouts_(layouts),
+        target_(target),
+        demands_(find_demands(program)),
+        terms_(program.graph->size()),
+        pool_(*schedule_.terms) {}
 
   Schedule run() && {
     for (size_t index = 0; index < program_.inputs.size(); ++index) {
@@ -90,7 +96,9 @@ class Lowering {
       case Primitive::SizeValue: return pool_.position({.offset = node->attributes[0]});
       case Primitive::Iota: return pool_.position(normalized({.strides = {1}}, node->shape));
       case Primitive::Pointwise: {
-        const auto operand = [&](size_t index) { return index < inputs.size() ? term(inputs[index]) : nullptr; };
+        const auto operand = [&](size_t index) {
+          return index < inputs.size() ? term(inputs[index]) : nullptr;
+        };
         return pool_.compute(node->op, node.dtype(), operand(0), operand(1), operand(2));
       }
       case Primitive::Alias: return term(inputs[0]);
@@ -111,8 +119,8 @@ class Lowering {
       case Primitive::Gather: return lower_gather(node);
       case Primitive::Scatter: return lower_scatter(node);
       case Primitive::Call:
-        emit_routine(static_cast<const Function*>(node->detail)->name, inputs, program_.graph->results.at(node->id),
-                     node->attributes);
+        emit_routine(static_cast<const Function*>(node->detail)->name, inputs,
+                     program_.graph->results.at(node->id), node->attributes);
         return nullptr;
       case Primitive::Hole:
       case Primitive::StopGradient:
@@ -125,7 +133,8 @@ class Lowering {
     const Term* value = term(node);
     const Demand& demand = demands_[node->id];
     if (value->is_plain_load() || is_view(node->primitive) || !demand.outputs.empty()) return false;
-    if (demand.needs_memory || value->steps > kMostInlinedSteps || value->accesses > kMostInlinedAccesses) return true;
+    if (demand.needs_memory || value->steps > kMostInlinedSteps || value->accesses > kMostInlinedAccesses)
+      return true;
     if (demand.uses <= 1 && !demand.is_repeated) return false;
     return value->cost > kCheapCost || (demand.uses > 1 && streams_of(value, node->shape) > 1);
   }
@@ -138,7 +147,8 @@ class Lowering {
     for (const Term* load : terms) {
       if (load->kind != Kind::Load || !load->varies) continue;
       bool is_full = true;
-      for (size_t dim = 0; dim < shape.size(); ++dim) is_full &= shape[dim].is_constant(1) || !load->strides[dim].is_constant(0);
+      for (size_t dim = 0; dim < shape.size(); ++dim)
+        is_full &= shape[dim].is_constant(1) || !load->strides[dim].is_constant(0);
       streams += load->operands[0] ? 2 : is_full ? 1 : 0;
     }
     return streams;
@@ -173,17 +183,24 @@ class Lowering {
     return add_buffer(std::move(buffer));
   }
 
-  const Term* load_whole(int32_t buffer) { return pool_.load(schedule_.whole(buffer), schedule_.buffers[buffer].dtype); }
+  const Term* load_whole(int32_t buffer) {
+    return pool_.load(schedule_.whole(buffer), schedule_.buffers[buffer].dtype);
+  }
 
   const Term* store(const Term* value, ShapeSpan shape, const Layout& layout) {
     const int32_t buffer = add_buffer(value->dtype, shape, layout);
-    schedule_.tasks.push_back(make_nest(shape, {{.access = schedule_.whole(buffer), .value = value, .is_whole = true}}));
+    schedule_.tasks.push_back(
+        make_nest(shape, {{.access = schedule_.whole(buffer), .value = value, .is_whole = true}}));
     return load_whole(buffer);
   }
 
-  const Term* store(Value value, const Layout& layout = {}) { return store(term(value), value->shape, layout); }
+  const Term* store(Value value, const Layout& layout = {}) {
+    return store(term(value), value->shape, layout);
+  }
 
-  const Term* in_memory(Value value) { return term(value)->is_plain_load() ? term(value) : terms_[value->id] = store(value); }
+  const Term* in_memory(Value value) {
+    return term(value)->is_plain_load() ? term(value) : terms_[value->id] = store(value);
+  }
 
   /// Whether `value` is all of one buffer, with these strides.
   bool fills_buffer(Value value, const Shape& strides) const {
@@ -196,14 +213,16 @@ class Lowering {
     const Program::Output& output = program_.outputs[index];
     const Value value = output.value;
     const bool is_fresh = output.destination == Program::kFresh;
-    const Shape strides = is_fresh ? dense_strides(value->shape, output.order) : program_.inputs[output.destination].strides;
+    const Shape strides =
+        is_fresh ? dense_strides(value->shape, output.order) : program_.inputs[output.destination].strides;
     const Term* load = term(value);
     bool can_claim = fills_buffer(value, strides);
     if (can_claim) {
       const Buffer& buffer = schedule_.buffers[load->buffer];
       can_claim = buffer.input == kNoBuffer && buffer.output == kNoBuffer && buffer.destination == kNoBuffer;
       // A write to an input must not be done ahead of a check that was recorded before it.
-      if (!is_fresh) can_claim &= load->buffer >= first_buffer_after_check_ && identical(buffer.shape, value->shape);
+      if (!is_fresh)
+        can_claim &= load->buffer >= first_buffer_after_check_ && identical(buffer.shape, value->shape);
     }
     if (!can_claim) {
       const bool is_trivial = load->is_plain_load() || load->kind == Kind::Constant;
@@ -238,8 +257,8 @@ class Lowering {
 
   const Term* lower_reduce(Value node) {
     const Value x = node->inputs[0];
-    const Write write =
-        reduction(node->op, term(x), x->shape, static_cast<uint32_t>(node->attribute(0)), layouts_[node->id].order);
+    const Write write = reduction(node->op, term(x), x->shape, static_cast<uint32_t>(node->attribute(0)),
+                                  layouts_[node->id].order);
     schedule_.tasks.push_back(make_nest(x->shape, {write}));
     return load_whole(write.access.buffer);
   }
@@ -247,10 +266,12 @@ class Lowering {
   const Term* lower_check(Value node) {
     const Term *subject = term(node->inputs[0]), *ok = term(node->inputs[1]);
     const DType dtype = is_floating(node.dtype()) ? DType::Float64 : DType::Int64;
-    const Term* offender = pool_.compute(ScalarOp::Select, dtype, ok, pool_.constant(identity_of(ScalarOp::Max, dtype), dtype),
-                                         pool_.compute(ScalarOp::Cast, dtype, subject));
+    const Term* offender =
+        pool_.compute(ScalarOp::Select, dtype, ok, pool_.constant(identity_of(ScalarOp::Max, dtype), dtype),
+                      pool_.compute(ScalarOp::Cast, dtype, subject));
     const auto all_axes = static_cast<uint32_t>((uint64_t{1} << node.rank()) - 1);
-    const Write failed = reduction(ScalarOp::Max, pool_.compute(ScalarOp::Not, DType::Bool, ok), node->shape, all_axes);
+    const Write failed =
+        reduction(ScalarOp::Max, pool_.compute(ScalarOp::Not, DType::Bool, ok), node->shape, all_axes);
     const Write witness = reduction(ScalarOp::Max, offender, node->shape, all_axes);
     schedule_.tasks.push_back(make_nest(node->shape, {failed, witness}));
     schedule_.tasks.push_back({.kind = Task::Kind::Check,
@@ -261,9 +282,11 @@ class Lowering {
     return subject;
   }
 
-  void emit_routine(std::string_view name, std::span<const Value> inputs, const Values& results, const Shape& attributes) {
+  void emit_routine(std::string_view name, std::span<const Value> inputs, const Values& results,
+                    const Shape& attributes) {
     const Routine* routine = target_.find_routine(name, inputs[0].dtype());
-    if (!routine) fail(ErrorKind::NotImplemented, "Rushlight lacks {} for {} on this device", name, inputs[0].dtype());
+    if (!routine)
+      fail(ErrorKind::NotImplemented, "Rushlight lacks {} for {} on this device", name, inputs[0].dtype());
     Task task{.kind = Task::Kind::Routine, .routine = name, .attributes = attributes};
     for (const Value input : inputs) {
       if (input) task.inputs.push_back({in_memory(input)->access(), input->shape});
@@ -283,7 +306,8 @@ class Lowering {
     const int32_t buffer = add_buffer(node.dtype(), node->shape, layouts_[node->id]);
     Access place = schedule_.whole(buffer);
     for (const Value part : node->inputs) {
-      schedule_.tasks.push_back(make_nest(part->shape, {{.access = normalized(place, part->shape), .value = term(part)}}));
+      schedule_.tasks.push_back(
+          make_nest(part->shape, {{.access = normalized(place, part->shape), .value = term(part)}}));
       place.offset = resolve(place.offset + place.strides[dim] * part->shape[dim]);
     }
     return load_whole(buffer);
@@ -298,7 +322,8 @@ class Lowering {
       const Buffer& buffer = schedule_.buffers[load->buffer];
       // Another input's layout may name an element twice, and could not be copied as it is.
       const bool is_usable = buffer.input == kNoBuffer || buffer.input == layout.like_input;
-      if (is_usable && identical(buffer.shape, base->shape) && load->is_at(schedule_.whole(load->buffer))) return load->buffer;
+      if (is_usable && identical(buffer.shape, base->shape) && load->is_at(schedule_.whole(load->buffer)))
+        return load->buffer;
     }
     return store(base, layout.like_input != kNoBuffer || order.empty() ? layout : Layout{order})->buffer;
   }
@@ -329,7 +354,8 @@ class Lowering {
     const Value region = node->inputs[1];
     const auto locate = [&](int32_t buffer) {
       std::optional<Access> access = schedule_.whole(buffer);
-      for (const Value view : views_of(region)) access = access ? access_through(view, *access, true) : access;
+      for (const Value view : views_of(region))
+        access = access ? access_through(view, *access, true) : access;
       return access;
     };
     const Dims order = hints_of(node->attributes.subspan(1));
@@ -337,12 +363,14 @@ class Lowering {
     if (!place) place = locate(store(node->inputs[0], {order})->buffer);
     ensure(place.has_value(), "a region needs no copy in its stated layout");
     const bool adds = node->attribute(0) != 0;
-    return write_into_base({.kind = adds ? Kind::AddTo : Kind::Store, .access = *place, .value = term(node->inputs[2])},
-                           region->shape, adds ? overlapping_axes(region) : 0);
+    return write_into_base(
+        {.kind = adds ? Kind::AddTo : Kind::Store, .access = *place, .value = term(node->inputs[2])},
+        region->shape, adds ? overlapping_axes(region) : 0);
   }
 
   /// Splits an access by a gather's map into an affine part and a displacement.
-  std::pair<Access, const Term*> indexed(const Access& source, ShapeSpan map, std::span<const Value> indices) {
+  std::pair<Access, const Term*> indexed(const Access& source, ShapeSpan map,
+                                         std::span<const Value> indices) {
     const ShapeSpan domain = indices[0]->shape;
     Access access{source.buffer, source.offset, Shape(domain.size())};
     const Term* displacement = pool_.constant(0, DType::Int64);
@@ -355,7 +383,8 @@ class Lowering {
       }
       const Term* part = term(indices[by_index(from)]);
       if (stride.is_constant() && !stride.is_constant(1)) {
-        part = pool_.compute(ScalarOp::Mul, DType::Int64, part, pool_.constant(to_bits(stride.hint()), DType::Int64));
+        part = pool_.compute(ScalarOp::Mul, DType::Int64, part,
+                             pool_.constant(to_bits(stride.hint()), DType::Int64));
       } else if (!stride.is_constant()) {
         const Term* factor = pool_.position({.offset = stride, .strides = Shape(domain.size())});
         part = pool_.compute(ScalarOp::Mul, DType::Int64, part, factor);
@@ -368,21 +397,24 @@ class Lowering {
   }
 
   const Term* lower_gather(Value node) {
-    const auto [access, displacement] = indexed(in_memory(node->inputs[0])->access(), node->attributes, node->inputs.subspan(1));
+    const auto [access, displacement] =
+        indexed(in_memory(node->inputs[0])->access(), node->attributes, node->inputs.subspan(1));
     return pool_.load(access, node.dtype(), displacement);
   }
 
   const Term* lower_scatter(Value node) {
     const Value values = node->inputs[1];
     const ShapeSpan map = node->attributes.subspan(1);
-    const auto [access, displacement] = indexed(schedule_.whole(base_buffer(node, {})), map, node->inputs.subspan(2));
+    const auto [access, displacement] =
+        indexed(schedule_.whole(base_buffer(node, {})), map, node->inputs.subspan(2));
     uint64_t serial_axes = (uint64_t{1} << values.rank()) - 1;
     for (const Size from : map) {
       if (from.hint() >= 0) serial_axes &= ~(uint64_t{1} << from.hint());
     }
     const Kind kind = node->attribute(0) != 0 ? Kind::AddTo : Kind::Store;
-    return write_into_base({.kind = kind, .access = access, .value = term(values), .displacement = displacement},
-                           values->shape, static_cast<uint32_t>(serial_axes));
+    return write_into_base(
+        {.kind = kind, .access = access, .value = term(values), .displacement = displacement}, values->shape,
+        static_cast<uint32_t>(serial_axes));
   }
 
   const Program& program_;

@@ -14,8 +14,8 @@ Program simplify(const Program& program, const Target& target);
 
 /// How a value should lie in memory, if it comes to be stored.
 struct Layout {
-  Dims order;                       // Outermost first; empty if nothing asks for one.
-  int32_t like_input = kNoBuffer;   // It is on its way to replacing this input.
+  Dims order;                      // Outermost first; empty if nothing asks for one.
+  int32_t like_input = kNoBuffer;  // It is on its way to replacing this input.
 };
 
 /// Needs: a simplified program. Gives a Layout for each node, chosen so that outputs, writes in place and

@@ -8,7 +8,10 @@ namespace {
 class Placement {
  public:
   explicit Placement(Schedule& schedule)
-      : schedule_(schedule), buffers_(schedule.buffers), last_read_(buffers_.size(), -1), holder_(buffers_.size()),
+      : schedule_(schedule),
+        buffers_(schedule.buffers),
+        last_read_(buffers_.size(), -1),
+        holder_(buffers_.size()),
         is_placed_(buffers_.size()) {
     std::iota(holder_.begin(), holder_.end(), 0);
     for (size_t index = 0; index < schedule.tasks.size(); ++index) {
@@ -23,7 +26,8 @@ class Placement {
   void run() {
     std::vector<Task> tasks = std::exchange(schedule_.tasks, {});
     for (size_t index = 0; index < tasks.size(); ++index) {
-      tasks[index].for_each_written([&](int32_t buffer) { place(buffer, tasks[index], static_cast<int32_t>(index)); });
+      tasks[index].for_each_written(
+          [&](int32_t buffer) { place(buffer, tasks[index], static_cast<int32_t>(index)); });
       schedule_.tasks.push_back(std::move(tasks[index]));
     }
     for (size_t id = 0; id < buffers_.size(); ++id) {
@@ -53,9 +57,11 @@ class Placement {
 
   bool can_take_over(int32_t id, int32_t old, const Task& task, int32_t index) const {
     const Buffer &next = buffers_[id], &previous = buffers_[old];
-    if (previous.output != kNoBuffer || previous.destination != kNoBuffer || last_read_[old] > index) return false;
+    if (previous.output != kNoBuffer || previous.destination != kNoBuffer || last_read_[old] > index)
+      return false;
     const int32_t input = buffers_[previous.memory].input;
-    if (input != kNoBuffer && (next.output != kNoBuffer || (next.destination != kNoBuffer && next.destination != input))) {
+    if (input != kNoBuffer &&
+        (next.output != kNoBuffer || (next.destination != kNoBuffer && next.destination != input))) {
       return false;
     }
     if (last_read_[old] < index) return true;
@@ -67,8 +73,8 @@ class Placement {
     const bool is_only_write = write->is_whole || next.inherits != kNoBuffer;
     const Access own{old, write->access.offset, write->access.strides};
     return std::all_of(task.loads.begin(), task.loads.end(), [&](const Term* load) {
-      return load->buffer != old || (is_only_write && write->kind == LoopStep::Kind::Store && !write->displacement &&
-                                     load->is_plain_load() && load->is_at(own));
+      return load->buffer != old || (is_only_write && write->kind == LoopStep::Kind::Store &&
+                                     !write->displacement && load->is_plain_load() && load->is_at(own));
     });
   }
 

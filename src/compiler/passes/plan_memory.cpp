@@ -24,7 +24,9 @@ MemoryPlan plan_memory(const Schedule& schedule, const std::vector<Group>& group
 
   // The slot freed last is the one most likely to be in cache.
   std::map<std::pair<const SizeExpr*, int64_t>, std::vector<int32_t>> free_slots;
-  const auto free_slots_of = [&](Size bytes) -> std::vector<int32_t>& { return free_slots[{bytes.expr(), bytes.hint()}]; };
+  const auto free_slots_of = [&](Size bytes) -> std::vector<int32_t>& {
+    return free_slots[{bytes.expr(), bytes.hint()}];
+  };
   for (size_t index = 0; index < groups.size(); ++index) {
     int32_t local_count = 0;
     for_each_memory(groups[index], [&](int32_t memory) {

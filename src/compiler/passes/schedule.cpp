@@ -12,7 +12,8 @@ int32_t cost_of(ScalarOp op) {
 
 std::string describe(const Access& access) {
   const std::string place = fmt::format("{} + {}", formula_of(access.offset), formula_of(access.strides));
-  return access.buffer == kNoBuffer ? fmt::format("position({})", place) : fmt::format("b{}({})", access.buffer, place);
+  return access.buffer == kNoBuffer ? fmt::format("position({})", place)
+                                    : fmt::format("b{}({})", access.buffer, place);
 }
 
 std::string describe(const Term* term) {
@@ -22,7 +23,8 @@ std::string describe(const Term* term) {
     if (operand) operands += (operands.empty() ? "" : ", ") + describe(operand);
   }
   if (term->has_access()) return describe(term->access()) + (operands.empty() ? "" : "[" + operands + "]");
-  return fmt::format("{}({})", term->op == ScalarOp::Cast ? name_of(term->dtype) : name_of(term->op), operands);
+  return fmt::format("{}({})", term->op == ScalarOp::Cast ? name_of(term->dtype) : name_of(term->op),
+                     operands);
 }
 
 std::string describe(const Task& task) {
@@ -35,9 +37,12 @@ std::string describe(const Task& task) {
   }
   text = fmt::format("for {}\n", formula_of(task.domain));
   for (const Write& write : task.writes) {
-    const std::string_view how = write.kind == Kind::Reduce ? name_of(write.op) : write.kind == Kind::AddTo ? "+" : "";
+    const std::string_view how = write.kind == Kind::Reduce  ? name_of(write.op)
+                                 : write.kind == Kind::AddTo ? "+"
+                                                             : "";
     text += fmt::format("  {}{}{} {}= {}\n", write.is_dropped ? "let " : "", describe(write.access),
-                        write.displacement ? "[" + describe(write.displacement) + "]" : "", how, describe(write.value));
+                        write.displacement ? "[" + describe(write.displacement) + "]" : "", how,
+                        describe(write.value));
   }
   return text;
 }
@@ -61,26 +66,29 @@ const Term* TermPool::load(const Access& access, DType dtype, const Term* displa
 
 const Term* TermPool::compute(ScalarOp op, DType dtype, const Term* a, const Term* b, const Term* c) {
   if (op == ScalarOp::Cast && a->dtype == dtype) return a;
-  if (op == ScalarOp::Cast && dtype == DType::Int32 && a->kind == Kind::Position) return position(a->access(), dtype);
+  if (op == ScalarOp::Cast && dtype == DType::Int32 && a->kind == Kind::Position)
+    return position(a->access(), dtype);
   return intern({.kind = Kind::Compute, .op = op, .dtype = dtype, .operands = {a, b, c}});
 }
 
 const Term* TermPool::intern(Term term) {
-  uint64_t hash = hash_mix(static_cast<uint64_t>(term.op) << 40 | static_cast<uint32_t>(term.buffer), term.bits);
+  uint64_t hash =
+      hash_mix(static_cast<uint64_t>(term.op) << 40 | static_cast<uint32_t>(term.buffer), term.bits);
   for (const Term* operand : term.operands) hash = hash_mix(hash, operand);
   for (const Size stride : term.strides) hash = hash_mix(hash, stride);
   hash = hash_mix(hash, term.offset);
   const Term* found = table_.find(hash, [&](const Term& other) {
-    return term.kind == other.kind && term.op == other.op && term.dtype == other.dtype && term.bits == other.bits &&
-           term.operands == other.operands && term.buffer == other.buffer && identical(term.offset, other.offset) &&
-           identical(term.strides, other.strides);
+    return term.kind == other.kind && term.op == other.op && term.dtype == other.dtype &&
+           term.bits == other.bits && term.operands == other.operands && term.buffer == other.buffer &&
+           identical(term.offset, other.offset) && identical(term.strides, other.strides);
   });
   if (found) return found;
 
   term.strides = arena_.copy(term.strides);
   term.steps = 1;
   term.accesses = term.has_access() ? 1 : 0;
-  term.varies = std::any_of(term.strides.begin(), term.strides.end(), [](Size s) { return !s.is_constant(0); });
+  term.varies =
+      std::any_of(term.strides.begin(), term.strides.end(), [](Size s) { return !s.is_constant(0); });
   for (const Term* operand : term.operands) {
     if (!operand) continue;
     term.steps += operand->steps;
@@ -155,10 +163,12 @@ void verify(const Schedule& schedule) {
       ensure(holder[memory_of(buffer)] == buffer, "a task reads only what memory still holds");
     });
     task.for_each_written([&](int32_t buffer) { holder[memory_of(buffer)] = buffer; });
-    for (const Term* load : task.loads) ensure(load->strides.size() == task.domain.size(), "a load spans its nest");
+    for (const Term* load : task.loads)
+      ensure(load->strides.size() == task.domain.size(), "a load spans its nest");
     for (const Write& write : task.writes) {
       ensure(write.access.strides.size() == task.domain.size(), "a write spans its nest");
-      ensure(write.value->dtype == schedule.buffers[write.access.buffer].dtype, "a write has its buffer's dtype");
+      ensure(write.value->dtype == schedule.buffers[write.access.buffer].dtype,
+             "a write has its buffer's dtype");
     }
   }
 }

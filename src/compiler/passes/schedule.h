@@ -52,7 +52,8 @@ class TermPool {
   const Term* constant(Bits bits, DType dtype);
   const Term* position(const Access& access, DType dtype = DType::Int64);
   const Term* load(const Access& access, DType dtype, const Term* displacement = nullptr);
-  const Term* compute(ScalarOp op, DType dtype, const Term* a, const Term* b = nullptr, const Term* c = nullptr);
+  const Term* compute(ScalarOp op, DType dtype, const Term* a, const Term* b = nullptr,
+                      const Term* c = nullptr);
 
  private:
   const Term* intern(Term term);
@@ -69,8 +70,8 @@ struct Buffer {
   DType dtype = DType::Float32;
   Shape shape;
   Shape strides;
-  Dims order;           // Outermost first, if it is dense; else empty.
-  Size element_count;   // What its layout spans.
+  Dims order;                       // Outermost first, if it is dense; else empty.
+  Size element_count;               // What its layout spans.
   int32_t input = kNoBuffer;        // The program's input that it is.
   int32_t output = kNoBuffer;       // The program's fresh output that it is.
   int32_t destination = kNoBuffer;  // The input whose final value it is.

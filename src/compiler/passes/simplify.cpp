@@ -10,7 +10,8 @@ Shape resolved(ShapeSpan sizes) {
 }
 
 bool has_routine(Value call, const Target& target) {
-  return call->inputs[0] && target.find_routine(static_cast<const Function*>(call->detail)->name, call->inputs[0].dtype());
+  return call->inputs[0] &&
+         target.find_routine(static_cast<const Function*>(call->detail)->name, call->inputs[0].dtype());
 }
 
 /// The one input that a node merely stands for, if there is one.
@@ -25,10 +26,12 @@ Value stands_for(Value node, const Target& target, const std::vector<bool>& is_w
 
 /// `node` has its new inputs and resolved sizes. Gives an existing value that equals it, if one is at hand.
 Value fold(const Node& node) {
-  if (node.primitive == Primitive::SizeValue && node.attributes[0].is_constant()) return number(node.attributes[0]);
+  if (node.primitive == Primitive::SizeValue && node.attributes[0].is_constant())
+    return number(node.attributes[0]);
   if (node.inputs.empty()) return {};
   const Value x = node.inputs[0];
-  if (node.primitive == Primitive::Pointwise && node.op == ScalarOp::Cast && x.dtype() == node.dtype) return x;
+  if (node.primitive == Primitive::Pointwise && node.op == ScalarOp::Cast && x.dtype() == node.dtype)
+    return x;
   const bool only_reshapes = node.primitive == Primitive::Reshape || node.primitive == Primitive::Broadcast;
   if (only_reshapes && identical(node.shape, x->shape)) return x;
   if (node.primitive == Primitive::Reshape && x->primitive == Primitive::Reshape &&
@@ -90,12 +93,14 @@ Program simplify(const Program& program, const Target& target) {
       // A routine fills all its results, so all of them need a place.
       Values& results = result.graph->results[rebuilt[id]->id];
       results.clear();
-      for (const Value old : graph.results.at(node->id)) results.push_back(rebuild(*old.node(), {rebuilt[id], Value()}));
+      for (const Value old : graph.results.at(node->id))
+        results.push_back(rebuild(*old.node(), {rebuilt[id], Value()}));
     }
   }
 
   for (const Program::Input& input : program.inputs) {
-    result.inputs.push_back({input.dtype, resolved(input.shape), resolved(input.strides), input.is_contiguous});
+    result.inputs.push_back(
+        {input.dtype, resolved(input.shape), resolved(input.strides), input.is_contiguous});
   }
   for (const Program::Output& output : program.outputs) {
     result.outputs.push_back({rebuilt[output.value->id], output.destination, output.order});

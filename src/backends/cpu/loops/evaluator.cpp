@@ -21,7 +21,7 @@ void write(void* buffer, int64_t index, DType dtype, Bits bits) {
 }
 
 /// Float32 sums are carried in float64, so that long ones stay accurate.
-DType carried_type(const LoopStep& reduce) {
+DType total_type(const LoopStep& reduce) {
   return reduce.op == ScalarOp::Add && reduce.dtype == DType::Float32 ? DType::Float64 : reduce.dtype;
 }
 
@@ -72,14 +72,13 @@ class StageEvaluator {
   void start_reduce(const LoopStep& step) {
     size_t count = 1;
     for (int axis = 0; axis < nest_.rank; ++axis) count *= step.bits >> axis & 1 ? 1 : extents_[axis];
-    totals_[step.access].assign(count, identity_of(step.op, carried_type(step)));
+    totals_[step.access].assign(count, identity_of(step.op, total_type(step)));
   }
 
   void finish_reduce(const LoopStep& step) {
     int64_t index = 0;
     for (const Bits total : totals_[step.access]) {
-      write(buffer(step), index++, step.dtype,
-            evaluate(ScalarOp::Cast, step.dtype, carried_type(step), total));
+      write(buffer(step), index++, step.dtype, evaluate(ScalarOp::Cast, step.dtype, total_type(step), total));
     }
   }
 
@@ -103,7 +102,7 @@ class StageEvaluator {
         break;
       }
       case Kind::Reduce: {
-        const DType carried = carried_type(step);
+        const DType carried = total_type(step);
         Bits& total = totals_[step.access][element(step)];
         total =
             evaluate(step.op, carried, carried, total, evaluate(ScalarOp::Cast, carried, dtype, operand(0)));

@@ -9,16 +9,15 @@
 namespace rushlight::cpu {
 namespace {
 
-using Kind = Location::Kind;
-
 struct Life {
   int32_t last_use = -1;  // In its own block.
   int32_t weight = 0;     // How much a register would help, if it outlives its block.
   bool outlives_block = false;
 };
 
-Kind register_kind(const VectorProgram& program, ValueId value) {
-  return program.values[value].is_mask && program.target.mask_registers > 0 ? Kind::Mask : Kind::Vector;
+Location::Kind register_kind(const VectorProgram& program, ValueId value) {
+  return program.values[value].is_mask && program.target.mask_registers > 0 ? Location::Kind::Mask
+                                                                            : Location::Kind::Vector;
 }
 
 void note_uses(const VectorProgram& program, Block block, std::vector<Life>& lives) {
@@ -57,7 +56,7 @@ bool is_temporary(ValueId value, const std::vector<Life>& lives) {
   return value != kNoValue && !lives[value].outlives_block && lives[value].last_use >= 0;
 }
 
-int peak(const VectorProgram& program, Block block, Kind kind, const std::vector<Life>& lives) {
+int peak(const VectorProgram& program, Block block, Location::Kind kind, const std::vector<Life>& lives) {
   int live = 0, most = 0;
   int32_t position = 0;
   for (const VectorInstruction& instruction : program[block]) {
@@ -77,8 +76,8 @@ class Allocator {
 
   Homes run() && {
     for (int block = 0; block < kBlockCount; ++block) note_uses(program_, static_cast<Block>(block), lives_);
-    place_long_lived(Kind::Vector, program_.target.vector_registers);
-    place_long_lived(Kind::Mask, program_.target.mask_registers);
+    place_long_lived(Location::Kind::Vector, program_.target.vector_registers);
+    place_long_lived(Location::Kind::Mask, program_.target.mask_registers);
     const int32_t first_free_slot = homes_.stack_slots;
     for (int block = 0; block < kBlockCount; ++block) {
       scan(static_cast<Block>(block));
@@ -95,9 +94,9 @@ class Allocator {
     std::array<ValueId, 32> holders{};
   };
 
-  File& file(Kind kind) { return kind == Kind::Mask ? masks_ : vectors_; }
+  File& file(Location::Kind kind) { return kind == Location::Kind::Mask ? masks_ : vectors_; }
 
-  void place_long_lived(Kind kind, int registers) {
+  void place_long_lived(Location::Kind kind, int registers) {
     std::vector<ValueId> values;
     int variables = 0;
     for (ValueId value = 0; value < std::ssize(lives_); ++value) {
@@ -120,9 +119,9 @@ class Allocator {
         home = {kind, registers - ++rank};
         free.taken |= 1U << home.index;
       } else if (program_.values[value].constant >= 0) {
-        home = {Kind::Constant, program_.values[value].constant};
+        home = {Location::Kind::Constant, program_.values[value].constant};
       } else {
-        home = {Kind::Stack, homes_.stack_slots++};
+        home = {Location::Kind::Stack, homes_.stack_slots++};
       }
     }
   }
@@ -133,7 +132,7 @@ class Allocator {
       Location reusable;
       for_each_dying(instruction, position++, lives_, [&](ValueId value) {
         const Location home = homes_.of_value[value];
-        if (home.kind == Kind::Stack) return;
+        if (home.kind == Location::Kind::Stack) return;
         file(home.kind).lent &= ~(1U << home.index);
         reusable = home;
       });
@@ -146,7 +145,7 @@ class Allocator {
 
   /// Taking over an operand's register saves a copy where an instruction overwrites an operand.
   void place_temporary(ValueId value, Location reusable) {
-    const Kind kind = register_kind(program_, value);
+    const Location::Kind kind = register_kind(program_, value);
     File& registers = file(kind);
     const uint32_t free = registers.all & ~registers.taken & ~registers.lent;
     int index = reusable.kind == kind ? reusable.index : std::countr_zero(free);
@@ -157,7 +156,7 @@ class Allocator {
         const ValueId holder = registers.holders[std::countr_zero(rest)];
         if (lives_[holder].last_use > lives_[longest].last_use) longest = holder;
       }
-      index = std::exchange(homes_.of_value[longest], {Kind::Stack}).index;
+      index = std::exchange(homes_.of_value[longest], {Location::Kind::Stack}).index;
       if (longest == value) return;
     }
     homes_.of_value[value] = {kind, index};
@@ -171,10 +170,11 @@ class Allocator {
     int32_t position = 0;
     for (const VectorInstruction& instruction : program_[block]) {
       for_each_dying(instruction, position++, lives_, [&](ValueId value) {
-        if (homes_.of_value[value].kind == Kind::Stack) free.push_back(homes_.of_value[value].index);
+        if (homes_.of_value[value].kind == Location::Kind::Stack)
+          free.push_back(homes_.of_value[value].index);
       });
       const ValueId result = instruction.result;
-      if (!is_temporary(result, lives_) || homes_.of_value[result].kind != Kind::Stack) continue;
+      if (!is_temporary(result, lives_) || homes_.of_value[result].kind != Location::Kind::Stack) continue;
       if (free.empty()) free.push_back(next_slot++);
       homes_.of_value[result].index = free.back();
       free.pop_back();
@@ -193,7 +193,7 @@ class Allocator {
 int register_pressure(const VectorProgram& program, Block block) {
   std::vector<Life> lives(program.values.size());
   note_uses(program, block, lives);
-  return peak(program, block, Kind::Vector, lives);
+  return peak(program, block, Location::Kind::Vector, lives);
 }
 
 Homes allocate_registers(const VectorProgram& program) { return Allocator(program).run(); }

@@ -4,7 +4,6 @@ namespace rushlight::cpu {
 namespace {
 
 using Kind = LoopStep::Kind;
-constexpr int32_t kNone = LoopStep::kNone;
 
 class Unroller {
  public:
@@ -13,7 +12,7 @@ class Unroller {
         variant_(variant),
         points_(variant.copies(~0U)),
         axes_(body_.size()),
-        copies_(body_.size() * points_, kNone) {}
+        copies_(body_.size() * points_, LoopStep::kNone) {}
 
   UnrolledBody run() && {
     for (const AccessForm& form : variant_.accesses) {
@@ -25,15 +24,17 @@ class Unroller {
     }
     for (size_t index = 0; index < body_.size(); ++index) {
       const LoopStep& step = body_[index];
-      if (step.access != kNone) axes_[index] = variant_.accesses[step.access].unrolled_along;
+      if (step.access != LoopStep::kNone) axes_[index] = variant_.accesses[step.access].unrolled_along;
       if (step.writes()) continue;
-      for (const int32_t operand : step.operands) axes_[index] |= operand == kNone ? 0 : axes_[operand];
+      for (const int32_t operand : step.operands)
+        axes_[index] |= operand == LoopStep::kNone ? 0 : axes_[operand];
     }
     // Point by point, so that few values are live at once; and writes last, because loads may alias them.
     for (int point = 0; point < points_; ++point) {
       for (size_t index = 0; index < body_.size(); ++index) {
         if (body_[index].kind == Kind::Reduce) combine(index, point);
-        if (!body_[index].writes() && copy(index, point) == kNone) copy(index, point) = add(at(index, point));
+        if (!body_[index].writes() && copy(index, point) == LoopStep::kNone)
+          copy(index, point) = add(at(index, point));
       }
     }
     for (int point = 0; point < points_; ++point) {
@@ -68,8 +69,9 @@ class Unroller {
 
   LoopStep at(size_t index, int point) {
     LoopStep step = body_[index];
-    for (int32_t& operand : step.operands) operand = operand == kNone ? kNone : copy(operand, point);
-    if (step.access != kNone) {
+    for (int32_t& operand : step.operands)
+      operand = operand == LoopStep::kNone ? LoopStep::kNone : copy(operand, point);
+    if (step.access != LoopStep::kNone) {
       step.access =
           first_streams_[step.access] + project(point, variant_.accesses[step.access].unrolled_along);
     }
@@ -81,13 +83,15 @@ class Unroller {
     const LoopStep& reduce = body_[index];
     const int32_t term = copy(reduce.operands[0], point);
     int32_t& total = copy(index, point);
-    total = total == kNone ? term : add({Kind::Compute, reduce.op, reduce.dtype, {total, term, kNone}});
+    total = total == LoopStep::kNone
+                ? term
+                : add({Kind::Compute, reduce.op, reduce.dtype, {total, term, LoopStep::kNone}});
   }
 
   void write(size_t index, int point) {
     LoopStep step = at(index, point);
-    if (step.kind == Kind::Reduce) step.operands[0] = std::exchange(copy(index, point), kNone);
-    if (step.operands[0] != kNone) add(step);
+    if (step.kind == Kind::Reduce) step.operands[0] = std::exchange(copy(index, point), LoopStep::kNone);
+    if (step.operands[0] != LoopStep::kNone) add(step);
   }
 
   const std::vector<LoopStep>& body_;

@@ -178,6 +178,17 @@ BlockSize block_size(const Product<T>& p, Method method, int64_t threads) {
   return {p.rows, round_up(ceil_div(p.columns, blocks), matrix_kernels<T>().lanes)};
 }
 
+template <class T>
+void multiply_blocks(const Product<T>& p, Method method, int64_t threads) {
+  const BlockSize size = block_size(p, method, threads);
+  const int64_t strips = ceil_div(p.columns, size.columns);
+  for_each_item(ceil_div(p.rows, size.rows) * strips, threads, [&](int64_t block) {
+    multiply_block(
+        p.part(piece(block / strips, size.rows, p.rows), piece(block % strips, size.columns, p.columns)),
+        method);
+  });
+}
+
 }  // namespace
 
 template <class T>
@@ -199,13 +210,7 @@ void multiply(const Product<T>& product, int64_t threads) {
   const Method method = method_for(p);
   if (threads == 1 && p.rows * (p.depth + p.columns) * kSize<T> <= kFirstLevelBytes * 4)
     return multiply_block(p, method);
-  const BlockSize size = block_size(p, method, threads);
-  const int64_t strips = ceil_div(p.columns, size.columns);
-  for_each_item(ceil_div(p.rows, size.rows) * strips, threads, [&](int64_t block) {
-    multiply_block(
-        p.part(piece(block / strips, size.rows, p.rows), piece(block % strips, size.columns, p.columns)),
-        method);
-  });
+  multiply_blocks(p, method, threads);
 }
 
 template double cost_of(const Product<float>&);
