@@ -6,7 +6,7 @@ from . import _C
 
 # Importing this registers Tensor with the extension, which must happen before any tensor is made.
 from ._tensor import TENSOR_TYPES as _TENSOR_TYPES
-from ._tensor import Tensor, clone, is_complex, is_floating_point, is_tensor, numel
+from ._tensor import Tensor, clone, is_complex, is_floating_point, is_tensor, nonzero, numel
 
 # isort: split
 from . import _missing
@@ -45,12 +45,14 @@ from ._dtypes import (
     float32,
     float64,
     get_default_dtype,
+    get_float32_matmul_precision,
     iinfo,
     int8,
     int16,
     int32,
     int64,
     set_default_dtype,
+    set_float32_matmul_precision,
     uint8,
 )
 from ._dtypes import bool_ as bool
@@ -94,12 +96,13 @@ __getattr__ = _missing.missing_name_hook(__name__)
 
 short, int, long = int16, int32, int64
 half, float, double = float16, float32, float64
+newaxis = None
 
 globals().update({kind.__name__: kind for kind in _TENSOR_TYPES})
-globals().update({name: _C.operators[name] for name in _C.function_names})
+globals().update({name: _C.operators[name] for name in _C.function_names if name not in globals()})
 
-# What follows builds on the names above, and the functions written in Python replace operators of their name.
-from . import _functions, autograd, backends, compiler, cuda, nn, optim, random, safetensors
+# What follows builds on the names above. A function written in Python takes the place of its operator.
+from . import _functions, accelerator, autograd, backends, compiler, cuda, nn, optim, random, safetensors
 from ._functions import *
 from .compiler import compile
 

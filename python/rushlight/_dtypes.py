@@ -82,6 +82,17 @@ def set_default_dtype(d: dtype) -> None:
     _C.set_default_dtype(d)
 
 
+def get_float32_matmul_precision() -> str:
+    """Products of float32 matrices always keep full precision."""
+    return "highest"
+
+
+def set_float32_matmul_precision(precision: str) -> None:
+    """Permits products of lower precision. Rushlight does not use the permission."""
+    if precision not in ("highest", "high", "medium"):
+        raise ValueError(f"the precision must be 'highest', 'high' or 'medium', not {precision!r}")
+
+
 def can_cast(from_: dtype, to: dtype) -> bool:
     """Whether a result of type `from_` may be written into a tensor of type `to`."""
     if from_.is_floating_point:

@@ -5,12 +5,14 @@ from __future__ import annotations
 import functools
 import gc
 import sys
+import time
 from typing import Any, Callable, TypeVar, cast
 
 from . import _C
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _IS_PYPY = sys.implementation.name == "pypy"
+_LOOK_EVERY_SECONDS = 1e-3  # Asking the extension costs as much as an operator.
 _STEP_EVERY_BYTES = 64 << 20
 _LARGE_RECORD_BYTES = 16 << 20
 
@@ -19,10 +21,15 @@ class _Pacer:
     """Takes one step of the collector for so many bytes allocated, and a full one when use has doubled."""
 
     def __init__(self) -> None:
+        self._next_look = 0.0
         self._next_step = _STEP_EVERY_BYTES
         self._next_full = 4 * _STEP_EVERY_BYTES
 
     def pace(self) -> None:
+        now = time.monotonic()
+        if now < self._next_look:
+            return
+        self._next_look = now + _LOOK_EVERY_SECONDS
         memory = _C.memory_stats()
         if memory["total_allocated"] < self._next_step:
             return

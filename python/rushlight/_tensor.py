@@ -16,6 +16,7 @@ from ._shapes import Size, contiguous_format, order_of_format, preserve_format
 from .autograd._engine import backward
 
 _new_leaf = _C.TensorBase.__new__
+_nonzero = _C.operators["nonzero"]
 _DTYPES_BY_TYPE_NAME = {name: kind for kind, name in _dtypes.TENSOR_TYPE_NAMES.items()}
 
 
@@ -146,6 +147,12 @@ class Tensor(_C.TensorBase):
     def expand_as(self, other: Tensor) -> Tensor:
         """A view broadcast to `other`'s shape."""
         return self.expand(other.shape)
+
+    def nonzero(self, *, as_tuple: builtins.bool = False) -> Any:
+        """Where the non-zero elements are: a row for each, or `as_tuple` a vector for each dimension."""
+        if not as_tuple:
+            return _nonzero(self)
+        return _nonzero(self if self.ndim else self.unsqueeze(0)).unbind(1)
 
     # Conversions.
 
@@ -389,6 +396,11 @@ def is_complex(input: Tensor) -> bool:
 def numel(input: Tensor) -> int:
     """The number of elements."""
     return input.numel()
+
+
+def nonzero(input: Tensor, *, as_tuple: bool = False) -> Any:
+    """Where the non-zero elements are: a row for each, or `as_tuple` a vector for each dimension."""
+    return input.nonzero(as_tuple=as_tuple)
 
 
 def clone(input: Tensor, *, memory_format: _shapes.memory_format | None = preserve_format) -> Tensor:

@@ -24,7 +24,7 @@ def _recording(function: Callable[..., Any], fullgraph: bool, dynamic: bool) -> 
     def compiled(*args: Any, **kwargs: Any) -> Any:
         return call_compiled(function, args, kwargs, fullgraph, dynamic, before_run)
 
-    return paced(compiled)
+    return functools.wraps(function)(paced(compiled))
 
 
 class _CompiledModule(Module):
@@ -72,6 +72,12 @@ class _CompiledModule(Module):
         else:
             delattr(self._orig_mod, name)
 
+    def __len__(self) -> int:
+        return len(self._orig_mod)  # type: ignore[arg-type]
+
+    def __bool__(self) -> bool:
+        return bool(self._orig_mod)
+
     def _get_name(self) -> str:
         return "OptimizedModule"
 
@@ -86,7 +92,7 @@ def compile(
     options: dict[str, Any] | None = None,
     disable: bool = False,
 ) -> Any:
-    """Makes a function or module run as fused kernels. It also works as a decorator, with or without options.
+    """Makes a function or module run as fused kernels. It also decorates functions and Module classes.
 
     The Python runs on every call, but its operators are only recorded, and run together at the end.
     `fullgraph` makes it an error to need a value earlier, as `item()` and `print` do.
@@ -107,7 +113,12 @@ def compile(
     settings = bool(fullgraph), dynamic is None or bool(dynamic)
     if isinstance(model, Module):
         return _CompiledModule(model, *settings)
-    return functools.wraps(model)(_recording(model, *settings))
+    if isinstance(model, type):
+        if not issubclass(model, Module):
+            raise TypeError(f"compile: {model.__name__} is a class but not a Module; decorate its methods")
+        model.forward = _recording(model.forward, *settings)  # type: ignore[method-assign]
+        return model
+    return _recording(model, *settings)
 
 
 def is_compiling() -> bool:

@@ -139,6 +139,7 @@ def conversions(torch):
     yield x.element_size(), x.nbytes, x.is_floating_point(), x.is_cuda, x.nelement(), x.get_device()
     m = torch.arange(6).view(1, 2, 3)
     yield m.mT, m[0].T, m.view_as(m.mT), m.expand_as(torch.ones(2, 2, 3)).stride(), list(m[0]), reversed(m[0])
+    yield m[0].nonzero(), torch.nonzero(m[0], as_tuple=True), x[0].nonzero(as_tuple=True)
     yield 4 in m, 9 in m, f"{x[0]:.2f} {m[0, 0, 1]} {x}", raised(iter, x[0]), raised(format, x, ".2f")
 
 
@@ -715,7 +716,7 @@ def compiled_modules(torch):
     fast.note = 3
     fast.eval()
     yield list(fast.state_dict()), fast._orig_mod is net, net.note, net.training, fast.training, fast.scratch
-    yield repr(fast), len(list(fast.parameters()))
+    yield repr(fast), len(list(fast.parameters())), len(fast), bool(fast)
 
 
 if __name__ == "__main__":

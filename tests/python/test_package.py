@@ -6,6 +6,7 @@ import pickle
 import re
 import threading
 import weakref
+from pathlib import Path
 
 import pytest
 
@@ -62,6 +63,10 @@ def test_mistakes_are_explained(mistake, kind, words):
     assert torch.ones(3).sum().item() == 3
 
 
+def test_the_version_is_the_packaged_one():
+    assert f'version = "{torch.__version__}"' in (Path(__file__).parents[2] / "pyproject.toml").read_text()
+
+
 def test_loading_nothing_warns():
     with pytest.warns(UserWarning, match="loaded nothing.*'_orig_mod.'"):
         nn.Linear(2, 2).load_state_dict(linear_state("_orig_mod."), strict=False)
@@ -69,7 +74,7 @@ def test_loading_nothing_warns():
 
 def test_questions_about_gpus_have_truthful_answers():
     assert not (torch.cuda.is_available() or torch.backends.mps.is_available() or torch.cuda.device_count())
-    assert torch.cuda.max_memory_reserved() == 0
+    assert torch.cuda.max_memory_reserved() == 0 and torch.accelerator.current_accelerator() is None
 
 
 def test_compile_as_a_decorator():
@@ -89,6 +94,12 @@ def test_compile_as_a_decorator():
         def apply(self, x):
             return x * self.scale
 
+    @torch.compile
+    class Probe(nn.Module):
+        def forward(self):
+            return torch.compiler.is_compiling()
+
+    assert isinstance(Probe(), nn.Module) and Probe()()
     assert bare(torch.ones(1), scale=2) == (2, True) and not torch.compiler.is_compiling()
     assert (bare.__name__, bare.__doc__) == ("bare", "Its own words.")
     assert Scaler().apply(torch.ones(1)) == 3
