@@ -90,6 +90,9 @@ Value atan_of(Value x) { return angle(x, 1); }
 RUSHLIGHT_OP("asin", evaluated<asin_of>, "input: Tensor", kPointwise, "The inverse sine.");
 RUSHLIGHT_OP("acos", evaluated<acos_of>, "input: Tensor", kPointwise, "The inverse cosine.");
 RUSHLIGHT_OP("atan", evaluated<atan_of>, "input: Tensor", kPointwise, "The inverse tangent.");
+RUSHLIGHT_OP("arcsin", evaluated<asin_of>, "input: Tensor", kPointwise, "Another name for asin.");
+RUSHLIGHT_OP("arccos", evaluated<acos_of>, "input: Tensor", kPointwise, "Another name for acos.");
+RUSHLIGHT_OP("arctan", evaluated<atan_of>, "input: Tensor", kPointwise, "Another name for atan.");
 
 DType floating_result(Value a, Value b) {
   const DType dtype = result_type({a, b});

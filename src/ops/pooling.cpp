@@ -61,10 +61,9 @@ Values define_max_pool(const Values& inputs, const PoolGeometry& geometry) {
 }
 Values max_pool_derivative(const Backward& backward) {
   const Slides slides = pool_slides(backward.attributes);
-  const auto per_window = [&](Value y) { return regroup(y, y.rank(), y.rank(), Shape(slides.size(), 1)); };
-  const Value chosen = equal(per_window(backward.outputs[1]), places_in_window(slides));
-  return {
-      fold_windows(where(chosen, per_window(backward.gradients[0]), 0), backward.inputs[0].shape(), slides)};
+  const Value chosen = equal(per_window(backward.outputs[1], slides), places_in_window(slides));
+  const Value windows = where(chosen, per_window(backward.gradients[0], slides), 0);
+  return {fold_windows(windows, backward.inputs[0].shape(), slides)};
 }
 constexpr Function kMaxPool{"max_pool", define_max_pool, max_pool_derivative, 1};
 

@@ -68,7 +68,7 @@ def test_sample(text):
         check_slope(sample, lambda: sample.gradients(sample.evaluate(), create_graph=True), salt=20)
 
 
-def test_every_function_has_a_sample():
+def test_all_of_nn_functional_is_sampled():
     named = set(re.findall(r"\w+", operator_samples.TABLE.read_text()))
     functional = rushlight.nn.functional
     own = {name for name, value in vars(functional).items() if callable(value) and name.islower()}
