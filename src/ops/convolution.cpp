@@ -185,9 +185,9 @@ RUSHLIGHT_OP("conv1d", convolution<1>, kNumberedPadding, kFunction,
              "Correlates [batch, channels, length] with weight [outputs, channels / groups, size].");
 RUSHLIGHT_OP("conv1d", convolution_with_named_padding<1>, kNamedPadding, kFunction, "");
 RUSHLIGHT_OP(
-    "conv2d", convolution<2>, kNumberedPadding, kFunction | kKeepsLayout,
+    "conv2d", convolution<2>, kNumberedPadding, kFunction | kKeepsChannelsLast,
     "Correlates [batch, channels, height, width] with weight [outputs, channels / groups, rows, columns].");
-RUSHLIGHT_OP("conv2d", convolution_with_named_padding<2>, kNamedPadding, kFunction | kKeepsLayout, "");
+RUSHLIGHT_OP("conv2d", convolution_with_named_padding<2>, kNamedPadding, kFunction | kKeepsChannelsLast, "");
 
 template <int kCount>
 Value transposed_convolution(Value input, Value weight, Value bias, const Ints& stride, const Ints& padding,
@@ -218,7 +218,7 @@ constexpr const char* kTransposed =
     "output_padding: ints = 0, groups: int = 1, dilation: ints = 1";
 RUSHLIGHT_OP("conv_transpose1d", transposed_convolution<1>, kTransposed, kFunction,
              "The transpose of conv1d, with weight [channels, outputs / groups, size].");
-RUSHLIGHT_OP("conv_transpose2d", transposed_convolution<2>, kTransposed, kFunction | kKeepsLayout,
+RUSHLIGHT_OP("conv_transpose2d", transposed_convolution<2>, kTransposed, kFunction | kKeepsChannelsLast,
              "The transpose of conv2d, with weight [channels, outputs / groups, rows, columns].");
 
 }  // namespace

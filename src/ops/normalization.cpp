@@ -139,7 +139,7 @@ Value batch_norm_inference(Value input, Value running_mean, Value running_var, V
 RUSHLIGHT_OP(
     "_batch_norm_inference", batch_norm_inference,
     "input: Tensor, running_mean: Tensor, running_var: Tensor, weight: Tensor?, bias: Tensor?, eps: Number",
-    kKeepsLayout, "Standardises each channel by the running statistics, then scales and shifts.");
+    kKeepsChannelsLast, "Standardises each channel by the running statistics, then scales and shifts.");
 
 /// The running statistics are only checked, and give their dtype to the batch's; the caller updates them.
 Values batch_norm_training(Value input, Value running_mean, Value running_var, Value weight, Value bias,
@@ -168,7 +168,8 @@ Values batch_norm_training(Value input, Value running_mean, Value running_var, V
 RUSHLIGHT_OP("_batch_norm_training", batch_norm_training,
              "input: Tensor, running_mean: Tensor?, running_var: Tensor?, weight: Tensor?, bias: Tensor?, "
              "eps: Number -> output, batch_mean, batch_var | mean, rstd",
-             kKeepsLayout, "Standardises each channel by the batch's statistics, then scales and shifts.");
+             kKeepsChannelsLast,
+             "Standardises each channel by the batch's statistics, then scales and shifts.");
 
 }  // namespace
 }  // namespace rushlight

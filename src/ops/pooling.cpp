@@ -109,12 +109,12 @@ constexpr const char* kMaxPoolWithIndicesSchema =
     RUSHLIGHT_MAX_POOL_PARAMETERS " -> output, indices | places";
 #undef RUSHLIGHT_MAX_POOL_PARAMETERS
 RUSHLIGHT_OP("max_pool1d", max_pool<1>, kMaxPoolSchema, kFunction, "The maximum of each window.");
-RUSHLIGHT_OP("max_pool2d", max_pool<2>, kMaxPoolSchema, kFunction | kKeepsLayout,
+RUSHLIGHT_OP("max_pool2d", max_pool<2>, kMaxPoolSchema, kFunction | kKeepsChannelsLast,
              "The maximum of each window.");
 RUSHLIGHT_OP("max_pool1d_with_indices", max_pool_with_indices<1>, kMaxPoolWithIndicesSchema, 0,
              "max_pool1d, and the position of each maximum.");
-RUSHLIGHT_OP("max_pool2d_with_indices", max_pool_with_indices<2>, kMaxPoolWithIndicesSchema, kKeepsLayout,
-             "max_pool2d, and the position of each maximum in its flattened plane.");
+RUSHLIGHT_OP("max_pool2d_with_indices", max_pool_with_indices<2>, kMaxPoolWithIndicesSchema,
+             kKeepsChannelsLast, "max_pool2d, and the position of each maximum in its flattened plane.");
 
 /// How many elements each window covers along a dimension of `length`.
 Value covered(const Slide& slide, Size length, bool count_include_pad) {
@@ -165,7 +165,7 @@ RUSHLIGHT_OP(
     "avg_pool2d", avg_pool<2>,
     "input: Tensor, kernel_size: ints, stride: ints? = None, padding: ints = 0, ceil_mode: bool = False, "
     "count_include_pad: bool = True, divisor_override: int? = None",
-    kKeepsLayout, "The mean of each window.");
+    kKeepsChannelsLast, "The mean of each window.");
 
 /// The means of `count` windows that cover `dim`. They overlap where it does not divide evenly.
 Value adaptive_mean(Value x, int64_t dim, int64_t count) {
@@ -193,8 +193,8 @@ Value adaptive_avg_pool(Value input, const Ints& output_size) {
 }
 RUSHLIGHT_OP("adaptive_avg_pool1d", adaptive_avg_pool<1>, "input: Tensor, output_size: ints", kFunction,
              "The means of output_size windows that cover the length.");
-RUSHLIGHT_OP("adaptive_avg_pool2d", adaptive_avg_pool<2>, "input: Tensor, output_size: ints", kKeepsLayout,
-             "The means of output_size windows that cover each plane.");
+RUSHLIGHT_OP("adaptive_avg_pool2d", adaptive_avg_pool<2>, "input: Tensor, output_size: ints",
+             kKeepsChannelsLast, "The means of output_size windows that cover each plane.");
 
 }  // namespace
 }  // namespace rushlight

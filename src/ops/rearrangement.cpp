@@ -225,10 +225,10 @@ Value pad(Value input, const Shape& widths, std::string_view mode, Value value) 
   }
   return constant ? with_border(x, border_before, border_after, element(value ? value : 0, x.dtype())) : x;
 }
-constexpr const char* kPadSchema = "input: Tensor, pad: Sizes, mode: str = 'constant', value: Number? = None";
-RUSHLIGHT_OP("pad", pad, kPadSchema, 0, "Pads the last dimensions by the widths before and after each.");
-RUSHLIGHT_OP("_pad_channels_last", pad, kPadSchema, kKeepsLayout,
-             "pad, for an input whose layout is to be kept.");
+RUSHLIGHT_OP(
+    "pad", pad, "input: Tensor, pad: Sizes, mode: str = 'constant', value: Number? = None",
+    kKeepsChannelsLast,
+    "Pads the last dimensions. `pad` holds the widths before and after, for the last dimension first.");
 
 }  // namespace
 }  // namespace rushlight

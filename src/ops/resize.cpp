@@ -58,7 +58,7 @@ Value resize(Value input, const Shape& size, std::string_view mode, bool align_c
 RUSHLIGHT_OP("_resize", resize,
              "input: Tensor, size: Sizes, mode: str, align_corners: bool, first_factor: Number? = None, "
              "second_factor: Number? = None, third_factor: Number? = None",
-             kKeepsLayout, "Resamples the dimensions after batch and channels to size.");
+             kKeepsChannelsLast, "Resamples the dimensions after batch and channels to size.");
 
 }  // namespace
 }  // namespace rushlight

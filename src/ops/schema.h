@@ -37,7 +37,8 @@ enum Trait : unsigned {
   kMethod = 2,       // `tensor.name(...)`.
   kInPlace = 4,      // `tensor.name_(...)`.
   kKeepsLayout = 8,  // The first result follows the dimension order of the inputs of its rank, not row-major.
-  kConditionFirst = 16,  // As a method, the tensor is the second argument.
+  kConditionFirst = 16,     // As a method, the tensor is the second argument.
+  kKeepsChannelsLast = 32,  // As kKeepsLayout, but only if that order is channels-last.
   kGeneral = kFunction | kMethod,
   kPointwise = kGeneral | kInPlace | kKeepsLayout,
 };

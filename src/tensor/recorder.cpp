@@ -1,6 +1,7 @@
 #include "tensor/recorder.h"
 
 #include "base/stats.h"
+#include "ops/schema.h"
 #include "tensor/geometry.h"
 #include "tensor/plan_cache.h"
 
@@ -321,6 +322,19 @@ Ints inherited_order(const Operands& operands, IntSpan sizes) {
   return permuted ? order_of(*permuted) : Ints();
 }
 
+Ints first_result_order(unsigned traits, const Operands& operands, IntSpan sizes) {
+  if ((traits & kKeepsLayout) != 0) return inherited_order(operands, sizes);
+  if ((traits & kKeepsChannelsLast) == 0 || sizes.size() != 4) return {};
+  const Ints channels_last{0, 2, 3, 1};
+  const bool keeps =
+      std::any_of(operands.tensors.begin(), operands.tensors.end(), [&](const TensorImpl* tensor) {
+        return tensor->rank() == 4 && !tensor->is_contiguous &&
+               is_dense_in({tensor->sizes, dense_strides_of(tensor->sizes, order_of(*tensor))},
+                           channels_last);
+      });
+  return keeps ? channels_last : Ints();
+}
+
 void run_for_reader(const char* reason) {
   if (thread_mode.options.fullgraph) {
     fail(
@@ -360,7 +374,7 @@ Tensors record_operator(Signature& signature, const Operands& operands, Speciali
   for (const Specialization::Result& result : specialization.results) {
     Ints sizes;
     for (const SizeProgram::Slot slot : result.sizes) sizes.push_back(slots[slot]);
-    const Ints order = signature.keeps_layout && results.empty() ? inherited_order(operands, sizes) : Ints();
+    const Ints order = results.empty() ? first_result_order(signature.traits, operands, sizes) : Ints();
     results.push_back(result.exists ? make_unallocated(sizes, result.dtype, order) : Tensor());
   }
   recorder.admit(operands.tensors);

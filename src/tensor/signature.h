@@ -59,7 +59,7 @@ struct Signature {
   std::vector<DType> numbers;
   std::function<Values(const TracedOperands&)> define;
   size_t visible_results = SIZE_MAX;
-  bool keeps_layout = false;
+  unsigned traits = 0;
 
   std::deque<Specialization> specializations;
   /// The signatures derived from this one, by a key of their maker's choosing.

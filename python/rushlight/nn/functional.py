@@ -208,15 +208,7 @@ def scaled_dot_product_attention(
 
 # Padding, pooling and resizing.
 
-
-def _has_channels_last(input: Tensor) -> bool:
-    """Of all layouts, this is the only one that PyTorch's image operators keep."""
-    return input.ndim == 4 and input._is_dense((0, 2, 3, 1))
-
-
-def pad(input: Tensor, pad: Sequence[int], mode: str = "constant", value: float | None = None) -> Tensor:
-    """Pads the last dimensions. `pad` holds the widths before and after, for the last dimension first."""
-    return _ops["_pad_channels_last" if _has_channels_last(input) else "pad"](input, pad, mode, value)
+pad = _ops["pad"]
 
 
 def max_pool1d(
@@ -310,10 +302,6 @@ def batch_norm(
 
     Training uses the batch's statistics, and moves the running ones toward them by `momentum`.
     """
-    if input.ndim < 4:
-        input = (
-            input.contiguous()
-        )  # The result follows the input's layout, but PyTorch's does so only for images.
     if not training:
         if running_mean is None or running_var is None:
             raise RuntimeError("batch_norm: running_mean and running_var are needed unless training=True")

@@ -109,6 +109,16 @@ const Term* term_through(Value view, const Term* term, TermPool& pool) {
   return after.back();
 }
 
+std::optional<uint32_t> axes_before_merge(Value reshape, uint32_t axes) {
+  uint32_t before = 0;
+  int64_t from = 0;
+  for (size_t group = 0; 2 * group < reshape->attributes.size(); ++group) {
+    if (reshape->attribute(2 * group + 1) != static_cast<int64_t>(group) + 1) return std::nullopt;
+    for (; from < reshape->attribute(2 * group); ++from) before |= ((axes >> group) & 1) << from;
+  }
+  return before;
+}
+
 uint32_t overlapping_axes(Value region) {
   uint64_t axes = 0;
   for (const Value view : views_of(region)) {

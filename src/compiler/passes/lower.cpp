@@ -2,6 +2,7 @@
 #include <numeric>
 
 #include "compiler/passes/access.h"
+#include "compiler/passes/demands.h"
 #include "compiler/passes/passes.h"
 
 namespace rushlight {
@@ -14,50 +15,6 @@ constexpr int32_t kMostInlinedSteps = 96;
 constexpr int32_t kMostInlinedAccesses = 14;
 // Arithmetic up to this cost is cheaper to repeat than to store.
 constexpr int32_t kCheapCost = 4;
-
-/// How a value is used, looking through views.
-struct Demand {
-  uint32_t uses = 0;
-  bool is_repeated = false;   // Some user reads each element many times.
-  bool needs_memory = false;  // Some user cannot take an expression.
-  bool is_region = false;
-  SmallVector<int32_t, 1> outputs;
-};
-
-std::vector<Demand> find_demands(const Program& program) {
-  const Graph& graph = *program.graph;
-  std::vector<Demand> demands(graph.size());
-  for (size_t index = 0; index < program.outputs.size(); ++index) {
-    Demand& demand = demands[program.outputs[index].value->id];
-    demand.outputs.push_back(static_cast<int32_t>(index));
-    ++demand.uses;
-  }
-  for (size_t id = 0; id < graph.size(); ++id) {
-    const Value node = graph[id];
-    demands[id].is_region = node->primitive == Primitive::Hole ||
-                            (is_view(node->primitive) && demands[node->inputs[0]->id].is_region);
-  }
-  for (size_t id = graph.size(); id-- > 0;) {
-    const Primitive primitive = graph[id]->primitive;
-    const auto inputs = graph[id]->inputs;
-    for (size_t index = 0; index < inputs.size(); ++index) {
-      if (!inputs[index]) continue;
-      Demand& demand = demands[inputs[index]->id];
-      if (is_view(primitive)) {
-        demand.uses += demands[id].uses;
-        demand.needs_memory |= demands[id].needs_memory;
-        demand.is_repeated |=
-            demands[id].is_repeated || primitive == Primitive::Broadcast || primitive == Primitive::Window;
-      } else if (index == 0 || inputs[index].node() != inputs[index - 1].node()) {
-        ++demand.uses;
-        demand.needs_memory |= primitive == Primitive::Call || primitive == Primitive::Scan ||
-                               primitive == Primitive::ArgSort ||
-                               (primitive == Primitive::Gather && index == 0);
-      }
-    }
-  }
-  return demands;
-}
 
 class Lowering {
  public:
@@ -256,11 +213,17 @@ class Lowering {
   }
 
   const Term* lower_reduce(Value node) {
-    const Value x = node->inputs[0];
-    const Write write = reduction(node->op, term(x), x->shape, static_cast<uint32_t>(node->attribute(0)),
-                                  layouts_[node->id].order);
+    Value x = node->inputs[0];
+    auto axes = static_cast<uint32_t>(node->attribute(0));
+    // Over the dimensions that were merged, the reduction can join the nest that computes them.
+    const std::optional<uint32_t> unmerged =
+        x->primitive == Primitive::Reshape ? axes_before_merge(x, axes) : std::nullopt;
+    if (unmerged) std::tie(x, axes) = std::pair(x->inputs[0], *unmerged);
+    const Dims order = unmerged ? Dims() : layouts_[node->id].order;
+    const Write write = reduction(node->op, term(x), x->shape, axes, order);
     schedule_.tasks.push_back(make_nest(x->shape, {write}));
-    return load_whole(write.access.buffer);
+    return pool_.load(normalized({write.access.buffer, 0, dense_strides(node->shape, order)}, node->shape),
+                      node.dtype());
   }
 
   const Term* lower_check(Value node) {

@@ -69,6 +69,15 @@ Lanes divide_integers(ScalarOp op, const Lanes& a, const Lanes& b) {
   return select(large, evaluate_slowly(op, DType::Int64, a, b, large), result);
 }
 
+/// In float64, a quotient of floats below 2^26 truncates correctly, and the remainder is then exact.
+Lanes float_remainder(const Lanes& a, const Lanes& b) {
+  const Lanes dividend = convert_lanes(a, Float64), divisor = convert_lanes(b, Float64);
+  const Lanes whole = round_to_whole(ScalarOp::Trunc, dividend / divisor);
+  const Lanes rest = convert_lanes(apply(VectorOp::MulSubtract, whole, divisor, dividend), Float32);
+  const Lanes unusual = ~((absolute(a / b) < 0x1p25) & (absolute(b) < std::numeric_limits<double>::infinity()));
+  return select(unusual, evaluate_slowly(ScalarOp::Rem, DType::Float32, a, b, unusual), rest | sign_bit(a));
+}
+
 Lanes extreme(ScalarOp op, const Lanes& a, const Lanes& b) {
   if (a.type == Int64) return select(op == ScalarOp::Max ? a < b : b < a, b, a);
   const Lanes result = apply(op == ScalarOp::Max ? VectorOp::Larger : VectorOp::Smaller, a, b);
@@ -135,7 +144,9 @@ Lanes apply_arithmetic(ScalarOp op, DType dtype, const Lanes& a, const Lanes& b)
     case ScalarOp::Sub: return a - b;
     case ScalarOp::Mul: return a * b;
     case ScalarOp::Div: return floating ? a / b : divide_integers(op, a, b);
-    case ScalarOp::Rem: return floating ? slowly() : divide_integers(op, a, b);
+    case ScalarOp::Rem:
+      if (!floating) return divide_integers(op, a, b);
+      return a.type == Float32 ? float_remainder(a, b) : slowly();
     case ScalarOp::Pow: return floating ? math::pow(a, b) : slowly();
     case ScalarOp::ShiftLeft: return apply(VectorOp::ShiftLeft, a, b);
     case ScalarOp::MulHigh: return multiply_high(a, b);

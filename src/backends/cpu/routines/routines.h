@@ -14,9 +14,9 @@ void matmul(Arrays inputs, Arrays outputs, IntSpan attributes);
 /// (x [N, C, H, W], weight [K, C / groups, R, S], optional bias [K]) -> [N, K, P, Q]. Float32.
 /// Attributes: two strides, two paddings, two dilations (height first), and the number of groups.
 void conv2d(Arrays inputs, Arrays outputs, IntSpan attributes);
-/// (gradient [N, K, P, Q], weight) -> the gradient of x.
+/// (gradient [N, K, P, Q], weight, x) -> the gradient of x. Only the shape of x matters.
 void conv2d_input_gradient(Arrays inputs, Arrays outputs, IntSpan attributes);
-/// (gradient [N, K, P, Q], x) -> the gradient of the weight.
+/// (gradient [N, K, P, Q], x, weight) -> the gradient of the weight. Only its shape matters.
 void conv2d_weight_gradient(Arrays inputs, Arrays outputs, IntSpan attributes);
 
 /// (q [B, H, L, D], k [B, H, S, D], v [B, H, S, E], scale [], optional additive mask [B, H, L, S])
