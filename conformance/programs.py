@@ -45,4 +45,6 @@ if __name__ == "__main__":
     parser.add_argument("--torch-python", help="a Python that has PyTorch; without it, this is that Python")
     parser.add_argument("--seeds", type=int, default=400)
     args = parser.parse_args()
-    sys.exit(compare(args.torch_python, args.seeds) if args.torch_python else print_pytorch_results(args.seeds))
+    sys.exit(
+        compare(args.torch_python, args.seeds) if args.torch_python else print_pytorch_results(args.seeds)
+    )

@@ -74,7 +74,8 @@ Lanes float_remainder(const Lanes& a, const Lanes& b) {
   const Lanes dividend = convert_lanes(a, Float64), divisor = convert_lanes(b, Float64);
   const Lanes whole = round_to_whole(ScalarOp::Trunc, dividend / divisor);
   const Lanes rest = convert_lanes(apply(VectorOp::MulSubtract, whole, divisor, dividend), Float32);
-  const Lanes unusual = ~((absolute(a / b) < 0x1p25) & (absolute(b) < std::numeric_limits<double>::infinity()));
+  const Lanes unusual =
+      ~((absolute(a / b) < 0x1p25) & (absolute(b) < std::numeric_limits<double>::infinity()));
   return select(unusual, evaluate_slowly(ScalarOp::Rem, DType::Float32, a, b, unusual), rest | sign_bit(a));
 }
 
