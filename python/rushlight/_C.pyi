@@ -1,6 +1,7 @@
 """The extension. It is private: the package's modules build the public API on it."""
 
-from typing import Any, Callable, Sequence
+from collections.abc import Sequence
+from typing import Any, Callable
 
 # Every operator and view function by name, private ones too. `__text_signature__` and `__doc__` are set.
 operators: dict[str, Callable[..., Any]]

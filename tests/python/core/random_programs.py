@@ -1,7 +1,7 @@
 """Random programs of views, overlapping writes, broadcasts, reductions and indexing.
 
-A program is made by running it: each step is drawn from a seed and applied to the tensors made so far. It takes
-the library as an argument, so the same seed runs on Rushlight, eager or compiled, and on PyTorch.
+A program is made by running it: each step is drawn from a seed and applied to the tensors made so far.
+It takes the library as an argument, so the same seed runs on Rushlight, eager or compiled, and on PyTorch.
 """
 
 import random
