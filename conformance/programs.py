@@ -1,4 +1,4 @@
-"""Runs the random programs of the tests on real PyTorch and on Rushlight, eager and compiled, and compares."""
+"""Compares the random programs of the tests on real PyTorch and on Rushlight, eager and compiled."""
 
 import argparse
 import json

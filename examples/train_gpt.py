@@ -253,9 +253,11 @@ def parse_arguments() -> argparse.Namespace:
     args = parser.parse_args()
     if (args.steps or 0) < 0 or args.length < 0:
         parser.error("--steps and --length must not be negative")
-    if not (0 < args.seconds < math.inf and args.temperature > 0):
-        parser.error("--seconds and --temperature must be positive")
+    if not (0 < args.seconds < math.inf and args.temperature >= 1e-6):
+        parser.error("--seconds must be positive, and --temperature at least 1e-6")
     args.checkpoint = args.checkpoint or Path(f"gpt-{args.text.stem if args.text else 'pydoc'}.safetensors")
+    if not args.checkpoint.parent.is_dir():
+        parser.error(f"the checkpoint's folder {args.checkpoint.parent} does not exist")
     return args
 
 

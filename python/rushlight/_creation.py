@@ -80,7 +80,9 @@ def make_like(input: Tensor, make: Callable[[Sequence[int]], Tensor], memory_for
 
 
 def _holds_numpy(data: Any) -> bool:
-    while isinstance(data, (list, tuple)) and data:
+    for _ in range(_shapes.MAX_RANK):
+        if not (isinstance(data, (list, tuple)) and data):
+            break
         data = data[0]
     return _numpy.is_array_or_scalar(data)
 

@@ -62,6 +62,7 @@ preserve_format = memory_format("preserve_format")
 channels_last = memory_format("channels_last")
 channels_last_3d = memory_format("channels_last_3d")
 
+MAX_RANK = 16
 CHANNELS_LAST_RANKS = {channels_last: 4, channels_last_3d: 5}
 
 

@@ -16,6 +16,7 @@ from typing import Any, BinaryIO, NamedTuple, Union
 
 from . import _C, _dtypes
 from ._device import require_cpu
+from ._shapes import MAX_RANK
 from ._tensor import Tensor
 
 __all__ = ["SafetensorError", "load", "load_file", "load_metadata", "save", "save_file"]
@@ -37,7 +38,6 @@ _DTYPE_CODES = {kind: code for code, kind in _DTYPES.items()}
 _METADATA = "__metadata__"
 _LENGTH_BYTES = 8
 _MAX_HEADER_BYTES = 100_000_000  # The format's own limit.
-_MAX_RANK = 64
 _IMPOSTORS = {
     b"version https://git-lfs": "a Git LFS pointer; fetch the real file with `git lfs pull`",
     b"<": "an HTML or XML page, probably saved by a download that failed",
@@ -111,7 +111,7 @@ def _parse_entry(name: str, fields: Any, data_start: int) -> _Entry:
         raise SafetensorError(
             f"{name!r} has dtype {code!r:.40}, but Rushlight reads only {', '.join(_DTYPES)}"
         )
-    if not _are_sizes(shape) or len(shape) > _MAX_RANK or math.prod(filter(None, shape)) >= 2**63:
+    if not _are_sizes(shape) or len(shape) > MAX_RANK or math.prod(filter(None, shape)) >= 2**63:
         raise SafetensorError(f"{name!r} has the impossible shape {shape!r:.200}")
     if not _are_sizes(offsets) or len(offsets) != 2 or offsets[0] > offsets[1]:
         raise SafetensorError(f"{name!r} has the impossible data_offsets {offsets!r:.200}")

@@ -119,7 +119,8 @@ Tensor get_item(const Tensor& source, std::span<const Index> indices) {
 }
 
 void set_item(const Tensor& destination, std::span<const Index> indices, const Argument& value) {
-  check_number_fits(value, destination->dtype);
+  // Unlike fill_, an assignment lets a half type overflow to infinity.
+  if (compute_type(destination->dtype) == destination->dtype) check_number_fits(value, destination->dtype);
   const Selection basic = select_basic(destination, indices);
   const Tensor& view = basic.view;
   if (basic.tensors.empty()) {

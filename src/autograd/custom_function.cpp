@@ -1,6 +1,7 @@
 #include "autograd/custom_function.h"
 
 #include "autograd/dispatch.h"
+#include "autograd/saved_tensor.h"
 #include "tensor/recorder.h"
 
 namespace rushlight {

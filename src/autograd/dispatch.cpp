@@ -70,6 +70,7 @@ void apply_in_place(Signature& signature, Operands operands, const Tensor& desti
     }
     node = Ref<OperatorNode>(new OperatorNode(signature, operands, saved));
   }
+  preserve_saved_contents(destination);
   {
     Tensors results = record_operator(signature, operands);
     record_write(destination, results[0]);
@@ -102,6 +103,26 @@ const Operator& find_operator(std::string_view name) {
   if (found == all_operators().end())
     fail(ErrorKind::NotImplemented, "Rushlight lacks the operator {}", name);
   return found->second;
+}
+
+/// Each length of list is a signature and a plan of its own, so a long list is joined in batches. Gives no
+/// tensor if it is to be joined whole.
+Tensor join_in_batches(const Operator& op, const Bound& arguments) {
+  constexpr ptrdiff_t kBatch = 64;
+  const std::vector<Tensor>& tensors = arguments[0]->tensors;
+  const auto differs = [&](const Tensor& tensor) { return !tensor || tensor->dtype != tensors[0]->dtype; };
+  if (std::ssize(tensors) <= kBatch || std::any_of(tensors.begin(), tensors.end(), differs)) return {};
+  try {
+    std::vector<Tensor> parts;
+    for (auto first = tensors.begin(); first != tensors.end();) {
+      const auto last = first + std::min(kBatch, tensors.end() - first);
+      parts.push_back(call(op.name, {std::vector(std::exchange(first, last), last), *arguments[1]}));
+    }
+    return call("cat", {std::move(parts), *arguments[1]});
+  } catch (const Error& error) {
+    if (error.kind() == ErrorKind::OutOfMemory) throw;
+    return {};  // The whole list fails too, with a message that counts from its start.
+  }
 }
 
 Tensors call_by_name(std::string_view name, std::span<const Argument> arguments,
@@ -143,8 +164,10 @@ Tensors dispatch(const Operator& op, bool in_place, std::span<const Argument> po
     try {
       results = call.overload->native(call.arguments);
     } catch (const Error& error) {
-      fail(error.kind(), "{}: {}", op.name, error.what());
+      fail(error.kind(), "{}: {}", op.shown_name(), error.what());
     }
+  } else if (Tensor joined = (op.traits & kJoins) != 0 ? join_in_batches(op, call.arguments) : Tensor()) {
+    results.push_back(std::move(joined));
   } else {
     Operands operands;
     Signature& signature = encode(op, call, operands);
@@ -191,6 +214,13 @@ void check_writable(TensorImpl& destination, bool value_requires_grad) {
 }
 
 void assign(const Tensor& destination, const Argument& source) {
+  if (!destination->is_contiguous && is_stretched(impl_of(destination)) &&
+      (!source.tensor || source.tensor->rank() == 0)) {
+    // Elements that share a location can all take one value.
+    int64_t dim = 0;
+    while (destination->strides[dim] != 0 || destination->sizes[dim] == 1) ++dim;
+    return assign(apply_view(destination, {ViewStep::Kind::Select, {dim}, {0}}), source);
+  }
   static const Operator& op = find_operator("_assignment");
   // What is overwritten gets a gradient of zeros. For a view, its base's history sees to that.
   const bool is_detached = destination->base && grad_enabled && requires_grad(impl_of(destination));

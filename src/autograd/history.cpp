@@ -36,6 +36,7 @@ void set_requires_grad(TensorImpl& tensor, bool required) {
     fail("only floating-point tensors can require gradients, but this one is {}; convert it with float()",
          tensor.dtype);
   }
+  if (required && !tensor.is_grad_leaf) ++tensor.history_changes;  // Its views now require gradients too.
   tensor.is_grad_leaf = required;
   if (required) tensor.base = {};
 }
@@ -117,40 +118,6 @@ void remove_hook(TensorImpl& tensor, uint64_t key) {
 Tensors AccumulateNode::apply(Tensors gradients, const Flags&) {
   if (leaf->is_grad_leaf) accumulate_grad(impl_of(leaf), std::move(gradients[0]));
   return {};
-}
-
-SavedTensor SavedTensor::input(const Tensor& tensor) {
-  SavedTensor saved;
-  saved.tensor_ = tensor;
-  if (tensor) saved.version_ = tensor->storage->version;
-  return saved;
-}
-
-SavedTensor SavedTensor::output(const Tensor& tensor, uint32_t index, bool is_differentiable) {
-  SavedTensor saved = input(make_twin(tensor));
-  if (is_differentiable) saved.output_ = static_cast<int32_t>(index);
-  return saved;
-}
-
-Tensor SavedTensor::unpack(GradNode& owner) const {
-  if (tensor_ && tensor_->storage->version != version_) {
-    fail(
-        "a {} tensor of shape {} that {} needs for its gradient has been modified by an inplace operation: "
-        "it is at "
-        "version {}, not {}; use the out-of-place operator, or clone the tensor before writing to it",
-        tensor_->dtype, tensor_->sizes, owner.name(), tensor_->storage->version, version_);
-  }
-  if (output_ < 0 || !grad_enabled) return tensor_;
-  Tensor restored = make_twin(tensor_);
-  set_history(impl_of(restored), {Ref<GradNode>(&owner), static_cast<uint32_t>(output_)});
-  return restored;
-}
-
-void fail_released(const GradNode& node) {
-  fail(
-      "trying to backward through the graph a second time, but {} has freed the tensors that it saved; "
-      "pass retain_graph=True to the first backward() or grad()",
-      node.name());
 }
 
 }  // namespace rushlight

@@ -55,25 +55,6 @@ struct AccumulateNode : GradNode {
   Tensor leaf;
 };
 
-/// A tensor kept for the backward pass.
-class SavedTensor {
- public:
-  SavedTensor() = default;
-  static SavedTensor input(const Tensor& tensor);
-  /// Kept without its history, which would be a cycle.
-  static SavedTensor output(const Tensor& tensor, uint32_t index, bool is_differentiable);
-
-  /// Throws if the tensor has been written to since. `owner` is the node that saved it.
-  Tensor unpack(GradNode& owner) const;
-
- private:
-  Tensor tensor_;
-  uint32_t version_ = 0;
-  int32_t output_ = -1;
-};
-
-[[noreturn]] void fail_released(const GradNode& node);
-
 inline Tensor handle_of(TensorImpl& tensor) { return Tensor(Ref<TensorImpl>(&tensor)); }
 
 }  // namespace rushlight

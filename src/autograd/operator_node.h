@@ -2,7 +2,7 @@
 // definition, so it compiles and differentiates like any other.
 #pragma once
 
-#include "autograd/history.h"
+#include "autograd/saved_tensor.h"
 #include "tensor/signature.h"
 
 namespace rushlight {

@@ -36,11 +36,13 @@ DType common_type(Value a, Value b) {
 Value apply_in(DType dtype, ScalarOp op, Value a, Value b) {
   const Shape shape = broadcast_shapes(a.shape(), b.shape());
   const bool is_arithmetic = op >= ScalarOp::Add && op <= ScalarOp::Pow;
-  const DType wide = is_arithmetic && (a.is_number() || b.is_number()) ? compute_type(dtype) : dtype;
-  const auto prepare = [&](Value x) {
-    return broadcast_to(cast(x.is_number() ? x : cast(x, dtype), wide), shape);
-  };
-  const Value left = prepare(a), right = prepare(b), result = fold_or_apply(op, left, right);
+  // A 0-d factor or divisor, such as a loss scale, is not rounded to a half type first.
+  const bool is_exact =
+      b.is_number() || (b.rank() == 0 && b.dtype() != dtype && (op == ScalarOp::Mul || op == ScalarOp::Div));
+  const DType wide = is_arithmetic && (a.is_number() || is_exact) ? compute_type(dtype) : dtype;
+  const Value left = broadcast_to(cast(a.is_number() ? a : cast(a, dtype), wide), shape);
+  const Value right = broadcast_to(cast(is_exact ? b : cast(b, dtype), wide), shape);
+  const Value result = fold_or_apply(op, left, right);
   return like_operands(wide == dtype ? result : cast(result, dtype), a, b);
 }
 

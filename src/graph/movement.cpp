@@ -24,9 +24,9 @@ Value make_overwrite(Value base, Value region, Value value, bool accumulate, con
 // Attribute: the dimension.
 Value concat(const Values& parts, int64_t dim) {
   if (parts.size() == 1) return parts[0];
-  Shape shape = parts[0].shape();
-  shape[dim] = 0;
-  for (const Value part : parts) shape[dim] = shape[dim] + part->shape[dim];
+  Shape shape = parts[0].shape(), lengths;
+  for (const Value part : parts) lengths.push_back(part->shape[dim]);
+  shape[dim] = sum_of(lengths);
   return Graph::current().intern({.primitive = Primitive::Concat,
                                   .dtype = parts[0].dtype(),
                                   .shape = shape,

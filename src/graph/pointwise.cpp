@@ -95,7 +95,8 @@ Value pointwise_derivative(Value node, Value gradient, size_t input) {
     case ScalarOp::Add: return gradient;
     case ScalarOp::Sub: return first ? gradient : -gradient;
     case ScalarOp::Mul: return gradient * (first ? b : a);
-    case ScalarOp::Div: return first ? gradient / b : -gradient * (a / b / b);
+    // Not a / b, which is the result: the tape would then save that, and PyTorch does not.
+    case ScalarOp::Div: return first ? gradient / b : gradient * (-a / b / b);
     case ScalarOp::Rem: return first ? gradient : -gradient * pointwise(ScalarOp::Trunc, a / b);
     case ScalarOp::Pow:
       if (first) return where(equal(b, 0), 0, gradient * (b * pow(a, b - 1)));

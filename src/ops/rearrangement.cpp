@@ -39,9 +39,11 @@ Value cat(const Values& tensors, int64_t dim) {
   }
   return join(parts, dim, common_dtype(tensors));
 }
-RUSHLIGHT_OP("cat", cat, "tensors: Tensors, dim: int = 0", kFunction, "Joins tensors along a dimension.");
-RUSHLIGHT_OP("concat", cat, "tensors: Tensors, dim: int = 0", kFunction, "Another name for cat.");
-RUSHLIGHT_OP("concatenate", cat, "tensors: Tensors, dim: int = 0", kFunction, "Another name for cat.");
+RUSHLIGHT_OP("cat", cat, "tensors: Tensors, dim: int = 0", kFunction | kJoins,
+             "Joins tensors along a dimension.");
+RUSHLIGHT_OP("concat", cat, "tensors: Tensors, dim: int = 0", kFunction | kJoins, "Another name for cat.");
+RUSHLIGHT_OP("concatenate", cat, "tensors: Tensors, dim: int = 0", kFunction | kJoins,
+             "Another name for cat.");
 
 Value stack(const Values& tensors, int64_t dim) {
   if (tensors.empty()) fail("the list of tensors is empty");
@@ -56,7 +58,7 @@ Value stack(const Values& tensors, int64_t dim) {
   }
   return join(parts, dim, common_dtype(tensors));
 }
-RUSHLIGHT_OP("stack", stack, "tensors: Tensors, dim: int = 0", kFunction,
+RUSHLIGHT_OP("stack", stack, "tensors: Tensors, dim: int = 0", kFunction | kJoins,
              "Joins tensors along a new dimension.");
 
 /// `x` with a new dimension at `dim`, along which it is repeated.

@@ -39,6 +39,7 @@ enum Trait : unsigned {
   kKeepsLayout = 8,  // The first result follows the dimension order of the inputs of its rank, not row-major.
   kConditionFirst = 16,     // As a method, the tensor is the second argument.
   kKeepsChannelsLast = 32,  // As kKeepsLayout, but only if that order is channels-last.
+  kJoins = 64,              // (tensors, dim): the same as `cat` of its results on parts of the list.
   kGeneral = kFunction | kMethod,
   kPointwise = kGeneral | kInPlace | kKeepsLayout,
 };

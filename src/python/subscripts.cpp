@@ -41,7 +41,21 @@ Index to_index(PyObject* object) {
   return {.kind = Kind::Tensor, .tensor = converts ? converted(tensor, DType::Int64) : tensor};
 }
 
+/// PyTorch reads a short list that holds more than numbers as a tuple.
+bool stands_for_tuple(PyObject* list) {
+  constexpr Py_ssize_t kShort = 32;
+  if (PyList_Size(list) >= kShort) return false;
+  const std::vector<Object> items = items_of(list);
+  return std::any_of(items.begin(), items.end(), [](const Object& item) {
+    PyObject* object = item.get();
+    return is_tensor(object) || PySequence_Check(object) || PySlice_Check(object) || object == Py_None ||
+           object == Py_Ellipsis;
+  });
+}
+
 Indices to_indices(PyObject* object) {
+  if (PyList_Check(object) && stands_for_tuple(object))
+    return to_indices(Object::check(PySequence_Tuple(object)).get());
   if (!PyTuple_Check(object)) return {to_index(object)};
   Indices indices;
   for (Py_ssize_t index = 0; index < PyTuple_Size(object); ++index)

@@ -14,6 +14,7 @@ PyObject* construct(PyTypeObject* type, PyObject* arguments, PyObject*) {
     parse(arguments, "O!:Tensor", types.tensor_base, &source);
     Tensor twin = make_twin(unwrap(source));
     Object object = Object::check(PyType_GenericAlloc(type, 0));
+    twin->is_data_alias = false;
     twin->wrapper = object.get();
     new (&reinterpret_cast<TensorObject*>(object.get())->tensor) Tensor(std::move(twin));
     return object;
@@ -90,12 +91,17 @@ Object get_shape(PyObject* self) {
 Object get_ndim(PyObject* self) { return wrap_int(impl(self).rank()); }
 Object get_dtype(PyObject* self) { return wrap_dtype(impl(self).dtype); }
 Object get_requires_grad(PyObject* self) { return wrap_bool(requires_grad(impl(self))); }
-Object get_data(PyObject* self) { return wrap(make_twin(unwrap(self))); }
 Object get_grad_fn(PyObject* self) { return wrap_node(history_of(impl(self)).node); }
 Object get_is_leaf(PyObject* self) { return wrap_bool(!history_of(impl(self)).node); }
 Object get_version(PyObject* self) { return wrap_int(impl(self).storage->version); }
 bool retains_grad(const TensorImpl& tensor) { return tensor.rare && tensor.rare->retainer; }
 Object get_retains_grad(PyObject* self) { return wrap_bool(retains_grad(impl(self))); }
+
+Object get_data(PyObject* self) {
+  Tensor twin = make_twin(unwrap(self));
+  twin->is_data_alias = true;
+  return wrap(std::move(twin));
+}
 
 Object get_grad(PyObject* self) {
   TensorImpl& tensor = impl(self);
@@ -189,12 +195,33 @@ Object detach_in_place(PyObject* self, PyObject*) {
   return Object::borrow(self);
 }
 
+struct PythonHook {
+  Tensor operator()(const Tensor& gradient) const {
+    return optional_tensor(
+        Object::check(PyObject_CallFunctionObjArgs(callable.get(), wrap(gradient).get(), nullptr)).get());
+  }
+
+  Object callable;
+};
+
 Object add_python_hook(PyObject* self, PyObject* function) {
-  return wrap_int(
-      static_cast<int64_t>(add_hook(impl(self), [hook = Object::borrow(function)](const Tensor& gradient) {
-        return optional_tensor(
-            Object::check(PyObject_CallFunctionObjArgs(hook.get(), wrap(gradient).get(), nullptr)).get());
-      })));
+  return wrap_int(static_cast<int64_t>(add_hook(impl(self), PythonHook{Object::borrow(function)})));
+}
+
+/// Shows the collector the hooks that only this object keeps, since a hook often refers to its tensor.
+int traverse(PyObject* self, visitproc visit, void* arg) {
+  Py_VISIT(reinterpret_cast<PyObject*>(Py_TYPE(self)));
+  const Tensor& tensor = unwrap(self);
+  if (!tensor || tensor->references > 1) return 0;
+  const Ref<GradNode>& node = tensor->history.node;
+  for (const auto* hooks : {tensor->rare ? &tensor->rare->leaf_hooks : nullptr,
+                            node && node->references == 1 ? &node->hooks : nullptr}) {
+    if (!hooks) continue;
+    for (const GradHook& hook : *hooks) {
+      if (const auto* ours = hook.function.target<PythonHook>()) Py_VISIT(ours->callable.get());
+    }
+  }
+  return 0;
 }
 
 Object remove_python_hook(PyObject* self, PyObject* key) {
@@ -233,10 +260,11 @@ void add_tensor_type(PyObject* module) {
                      {"_remove_hook", entry<remove_python_hook>, METH_O},
                      {},
                  });
-  std::vector<PyType_Slot> slots = {
-      {Py_tp_new, slot(construct)},    {Py_tp_dealloc, slot(destroy)}, {Py_tp_hash, slot(hash)},
-      {Py_tp_methods, methods.data()}, {Py_tp_getset, attributes},     {Py_nb_bool, slot(truth)},
-      {Py_nb_int, slot(as_int)},       {Py_nb_float, slot(as_float)},  {Py_nb_index, slot(as_index)}};
+  std::vector<PyType_Slot> slots = {{Py_tp_new, slot(construct)},    {Py_tp_dealloc, slot(destroy)},
+                                    {Py_tp_hash, slot(hash)},        {Py_tp_traverse, slot(traverse)},
+                                    {Py_tp_methods, methods.data()}, {Py_tp_getset, attributes},
+                                    {Py_nb_bool, slot(truth)},       {Py_nb_int, slot(as_int)},
+                                    {Py_nb_float, slot(as_float)},   {Py_nb_index, slot(as_index)}};
   for (const std::vector<PyType_Slot>& more : {arithmetic_slots(), indexing_slots()})
     slots.insert(slots.end(), more.begin(), more.end());
   types.tensor_base = add_type(module, "rushlight._C.TensorBase", sizeof(TensorObject), Py_TPFLAGS_BASETYPE,

@@ -7,6 +7,9 @@ namespace {
 
 using Relation = Condition::Relation;
 
+/// A longer sum becomes an atom, or adding up n sizes would take quadratic time and memory.
+constexpr size_t kMostTerms = 20;
+
 SizeEnv& env_of(Size a, Size b = 0) { return *(a.is_constant() ? b : a).expr()->env; }
 
 bool holds(int64_t difference, Relation relation) {
@@ -46,10 +49,9 @@ Size take_multiples(Size& a, Size divisor) {
 std::string formula_of(const SizeEnv& env, uint32_t id) {
   const Atom& atom = env.atom(id);
   if (atom.kind == Atom::Kind::Symbol) return fmt::format("s{}", atom.input);
-  const char* name = atom.kind == Atom::Kind::FloorDiv ? "floor_div"
-                     : atom.kind == Atom::Kind::Min    ? "min"
-                                                       : "max";
-  return fmt::format("{}({}, {})", name, formula_of(atom.a), formula_of(atom.b));
+  constexpr const char* kNames[] = {"", "floor_div", "min", "max", "sum"};
+  return fmt::format("{}({}, {})", kNames[static_cast<int>(atom.kind)], formula_of(atom.a),
+                     formula_of(atom.b));
 }
 
 }  // namespace
@@ -80,7 +82,9 @@ Size operator+(Size a, Size b) {
   if (a.is_constant() && b.is_constant()) return hint;
   SizeTerms terms = terms_of(a);
   terms.append(terms_of(b));
-  return env_of(a, b).sum(std::move(terms), hint);
+  const Size sum = env_of(a, b).sum(std::move(terms), hint);
+  if (sum.is_constant() || sum.expr()->terms.size() <= kMostTerms) return sum;
+  return env_of(a, b).compound(Atom::Kind::Sum, a, b, hint);
 }
 
 Size operator-(Size a) { return a * -1; }
@@ -131,6 +135,13 @@ Size max(Size a, Size b) {
   if (proves(a >= b)) return a;
   if (proves(b >= a)) return b;
   return env_of(a, b).compound(Atom::Kind::Max, a, b, std::max(a.hint(), b.hint()));
+}
+
+Size sum_of(ShapeSpan sizes) {
+  if (sizes.size() <= 1) return sizes.empty() ? 0 : sizes[0];
+  // By halves, so that the atoms of a long sum nest only a few deep.
+  const Size first = sum_of(sizes.first(sizes.size() / 2));
+  return first + sum_of(sizes.subspan(sizes.size() / 2));
 }
 
 Size product(ShapeSpan sizes) {

@@ -41,6 +41,7 @@ Size floor_div(Size a, Size b);
 Size floor_mod(Size a, Size b);
 Size min(Size a, Size b);
 Size max(Size a, Size b);
+Size sum_of(ShapeSpan sizes);
 Size product(ShapeSpan sizes);
 
 /// The same expression, with no appeal to guards.

@@ -31,6 +31,7 @@ Range add(Range a, Range b) {
 }
 
 Range compound_range(Atom::Kind kind, Range a, Range b) {
+  if (kind == Atom::Kind::Sum) return add(a, b);
   if (kind == Atom::Kind::Min) return {std::min(a.low, b.low), std::min(a.high, b.high)};
   if (kind == Atom::Kind::Max) return {std::max(a.low, b.low), std::max(a.high, b.high)};
   // A divisor is guarded not to be zero, so one that cannot be negative only shrinks its dividend.
@@ -98,8 +99,9 @@ Size SizeEnv::resolve_atom(uint32_t id) {
   if (atom.kind == Atom::Kind::Symbol) return atom_size(id);
   const Size a = rushlight::resolve(atom.a), b = rushlight::resolve(atom.b);
   if (identical(a, atom.a) && identical(b, atom.b)) return atom_size(id);
-  const bool divides = atom.kind == Atom::Kind::FloorDiv;
-  return rushlight::resolve(divides ? floor_div(a, b) : atom.kind == Atom::Kind::Min ? min(a, b) : max(a, b));
+  if (atom.kind == Atom::Kind::Sum) return a + b;
+  if (atom.kind == Atom::Kind::FloorDiv) return rushlight::resolve(floor_div(a, b));
+  return rushlight::resolve(atom.kind == Atom::Kind::Min ? min(a, b) : max(a, b));
 }
 
 Size SizeEnv::resolve_term(const SizeTerm& term) {

@@ -41,7 +41,7 @@ struct SizeExpr {
 
 /// What polynomials are made of.
 struct Atom {
-  enum class Kind : uint8_t { Symbol, FloorDiv, Min, Max };
+  enum class Kind : uint8_t { Symbol, FloorDiv, Min, Max, Sum };
   /// Says that a product of atoms is constant.
   struct ProductRule {
     SizeTerm::Factors factors;

@@ -93,10 +93,8 @@ SizeProgram::Slot SizeProgramBuilder::atom_slot(uint32_t id) {
   const Atom& atom = env_.atom(id);
   if (atom.kind == Atom::Kind::Symbol) return atom.input;
   if (const auto found = atoms_.find(id); found != atoms_.end()) return found->second;
-  const Op op = atom.kind == Atom::Kind::FloorDiv ? Op::FloorDiv
-                : atom.kind == Atom::Kind::Min    ? Op::Min
-                                                  : Op::Max;
-  const Slot slot = emit({op, slot_of(atom.a), slot_of(atom.b)});
+  constexpr Op kOps[] = {Op::Constant, Op::FloorDiv, Op::Min, Op::Max, Op::Add};
+  const Slot slot = emit({kOps[static_cast<int>(atom.kind)], slot_of(atom.a), slot_of(atom.b)});
   return atoms_[id] = slot;
 }
 

@@ -31,6 +31,9 @@ struct Operator {
   std::string_view name;
   std::vector<Overload> overloads;
   unsigned traits = 0;  // Of any overload.
+
+  /// For messages, where a private operator does the work of a public function.
+  std::string_view shown_name() const { return name.substr(name.starts_with('_') ? 1 : 0); }
 };
 
 bool register_native(const char* name, const char* schema, unsigned traits, const char* doc, Native native);

@@ -114,8 +114,7 @@ Values define(const Overload& overload, const std::vector<ArgumentForm>& forms,
 }
 
 Signature make_signature(const Operator& op, const Overload& overload, IntSpan words) {
-  Signature signature{.name = std::string(op.name.substr(op.name.starts_with('_') ? 1 : 0)),
-                      .traits = overload.traits};
+  Signature signature{.name = std::string(op.shown_name()), .traits = overload.traits};
   signature.visible_results = std::max<size_t>(overload.schema.results.size(), 1);
   std::vector<ArgumentForm> forms;
   while (!words.empty()) {

@@ -44,7 +44,7 @@ class Replay {
 
   Program run() && {
     const Graph::Scope scope(*program_.graph);
-    program_.inputs.resize(record_.externals.size() + record_.numbers.size());
+    program_.inputs.resize(record_.buffers.size());
     while (next_word_ < record_.entry_words) {
       switch (static_cast<Entry>(word())) {
         case Entry::External: replay_external(); break;
@@ -123,7 +123,7 @@ class Replay {
     while (operands.tensors.size() < signature.tensors.size()) operands.tensors.push_back(read(word()));
     operands.sizes = integers(signature.size_count, {});
     for (const DType dtype : signature.numbers) {
-      const size_t index = record_.externals.size() + next_number_++;
+      const size_t index = record_.buffers.size() - record_.numbers.size() + next_number_++;
       program_.inputs[index].dtype = dtype;
       operands.numbers.push_back(input(static_cast<int64_t>(index), dtype, {}, true));
     }
@@ -170,6 +170,55 @@ class Replay {
 };
 
 }  // namespace
+
+void Record::add_external(const TensorImpl& tensor, bool is_static) {
+  for (const int64_t word : {static_cast<int64_t>(Entry::External), static_cast<int64_t>(tensor.dtype),
+                             tensor.rank(), int64_t{tensor.is_contiguous}, int64_t{is_static}}) {
+    words.push_back(word);
+  }
+  for (const int64_t size : tensor.sizes) {
+    if (is_static) {
+      words.push_back(size);
+    } else {
+      integers.push_back(size);
+    }
+  }
+  if (!tensor.is_contiguous) integers.insert(integers.end(), tensor.strides.begin(), tensor.strides.end());
+  std::byte* const memory = tensor.storage->data;
+  buffers.push_back(memory && tensor.numel > 0 ? memory + tensor.offset * item_size(tensor.dtype) : memory);
+}
+
+void Record::add_operator(const Signature& signature, const Operands& operands, size_t result_count,
+                          IntSpan tensor_numbers) {
+  words.push_back(static_cast<uint64_t>(Entry::Operator));
+  words.push_back(std::bit_cast<uint64_t>(&signature));
+  words.push_back(result_count);
+  for (const int64_t number : tensor_numbers) words.push_back(number);
+  for (const int64_t size : operands.sizes) integers.push_back(size);
+  for (const Bits number : operands.numbers) numbers.push_back(number);
+}
+
+void Record::close(bool is_compiled) {
+  entry_words = words.size();
+  for (const RootNote& note : roots) {
+    words.push_back(static_cast<uint64_t>(note.tensor) << 2 | uint64_t{note.is_live} << 1 |
+                    uint64_t{note.is_written});
+    words.push_back(note.order);
+  }
+  words.insert(words.end(), aliasing_reshapes.begin(), aliasing_reshapes.end());
+  if (!is_dynamic) words.insert(words.end(), integers.begin(), integers.end());
+  words.push_back(entry_words << 32 | roots.size() << 2 | uint64_t{is_dynamic} << 1 | uint64_t{is_compiled});
+  for (Bits& number : numbers) buffers.push_back(&number);
+}
+
+void Record::clear() {
+  words.clear();
+  integers.clear();
+  numbers.clear();
+  buffers.clear();
+  roots.clear();
+  aliasing_reshapes.clear();
+}
 
 uint64_t pack_order(const Ints& order) {
   uint64_t packed = 0;

@@ -53,10 +53,18 @@ uint64_t pack_order(const Ints& order);
 Ints unpack_order(uint64_t packed, int64_t rank);
 
 struct Record {
+  void add_external(const TensorImpl& tensor, bool is_static);
+  /// `tensor_numbers` gives each operand's number.
+  void add_operator(const Signature& signature, const Operands& operands, size_t result_count,
+                    IntSpan tensor_numbers);
+  /// Completes the key, once `roots` and `aliasing_reshapes` are filled in.
+  void close(bool is_compiled);
+  void clear();
+
   std::vector<uint64_t> words;
   std::vector<int64_t> integers;
   std::vector<Bits> numbers;
-  std::vector<void*> externals;  // Where each one's first element is.
+  std::vector<void*> buffers;  // Each external's first element and, once closed, each number.
 
   // The rest is filled in when it closes, and then appended to the words.
   size_t entry_words = 0;

@@ -11,6 +11,9 @@ namespace {
 // A record runs when it has this many entries, so that a long loop needs bounded memory.
 constexpr size_t kMostEntries = 16384;
 
+// Fused, a tensor may be larger than memory. From this size it must fit, or a mistake would run for hours.
+constexpr int64_t kMostUnstoredBytes = int64_t{1} << 40;
+
 struct ThreadMode {
   int depth = 0;
   CompileOptions options;
@@ -69,13 +72,10 @@ class Recorder {
 
   void add_operator(const Signature& signature, const Operands& operands,
                     const Specialization& specialization, const Tensors& results) {
-    for (TensorImpl* tensor : operands.tensors) number_of(*tensor);
-    begin_entry(Entry::Operator);
-    words().push_back(std::bit_cast<uint64_t>(&signature));
-    words().push_back(specialization.results.size());
-    for (const TensorImpl* tensor : operands.tensors) words().push_back(tensor->mark.index);
-    for (const int64_t size : operands.sizes) record_.integers.push_back(size);
-    for (const Bits number : operands.numbers) record_.numbers.push_back(number);
+    Ints numbers;
+    for (TensorImpl* tensor : operands.tensors) numbers.push_back(number_of(*tensor));
+    count_entry();
+    record_.add_operator(signature, operands, results.size(), numbers);
     for (const Tensor& result : results) add_result(result);
     check_count_ += specialization.checks_data ? 1 : 0;
   }
@@ -137,6 +137,10 @@ class Recorder {
   Root* root_of(const Storage& storage) {
     return storage.mark.record == id_ ? &roots_[storage.mark.index] : nullptr;
   }
+  bool is_pending(const Storage& storage) {
+    const Root* root = root_of(storage);
+    return root && (root->is_written || !root->is_external());
+  }
   bool must_run() const { return touches_exposed_ || entry_count_ >= kMostEntries; }
 
   int64_t pending_bytes() const {
@@ -159,11 +163,14 @@ class Recorder {
  private:
   std::vector<uint64_t>& words() { return record_.words; }
 
+  void count_entry() {
+    if (entry_count_++ > 0) return;
+    is_compiled_ = thread_mode.depth > 0;
+    record_.is_dynamic = thread_mode.options.dynamic;
+  }
+
   void begin_entry(Entry entry) {
-    if (entry_count_++ == 0) {
-      is_compiled_ = thread_mode.depth > 0;
-      record_.is_dynamic = thread_mode.options.dynamic;
-    }
+    count_entry();
     words().push_back(static_cast<uint64_t>(entry));
   }
 
@@ -197,47 +204,24 @@ class Recorder {
         added.order = pack_order(order_of(tensor));
       }
     }
-    begin_entry(Entry::External);
-    const bool is_static = tensor.is_static && is_compiled_;
-    for (const int64_t word : {static_cast<int64_t>(tensor.dtype), tensor.rank(),
-                               int64_t{tensor.is_contiguous}, int64_t{is_static}}) {
-      words().push_back(word);
-    }
-    for (const int64_t size : tensor.sizes) {
-      if (is_static) {
-        words().push_back(size);
-      } else {
-        record_.integers.push_back(size);
-      }
-    }
-    if (!tensor.is_contiguous)
-      record_.integers.insert(record_.integers.end(), tensor.strides.begin(), tensor.strides.end());
-    record_.externals.push_back(tensor.storage->data +
-                                (tensor.numel == 0 ? 0 : tensor.offset * item_size(tensor.dtype)));
+    count_entry();
+    record_.add_external(tensor, tensor.is_static && is_compiled_);
     touches_exposed_ |= tensor.storage->is_exposed;
     return tensor_count_++;
   }
 
-  /// Notes what became of each storage, and completes the key.
+  /// Notes what became of each storage.
   void close() {
-    record_.entry_words = words().size();
     for (const Root& root : roots_) {
       const bool is_live = root.is_live();
       if (!is_live && !root.is_written && !root.is_strided) continue;
       record_.roots.push_back({root.tensor, is_live, root.is_written, root.order});
-      words().push_back(static_cast<uint64_t>(root.tensor) << 2 | uint64_t{is_live} << 1 |
-                        uint64_t{root.is_written});
-      words().push_back(root.order);
       if (root.is_output()) outputs_.push_back(&root);
     }
     for (const auto& [tensor, root] : reshapes_) {
-      if (!roots_[root].is_written) continue;
-      record_.aliasing_reshapes.push_back(tensor);
-      words().push_back(tensor);
+      if (roots_[root].is_written) record_.aliasing_reshapes.push_back(tensor);
     }
-    if (!record_.is_dynamic) words().insert(words().end(), record_.integers.begin(), record_.integers.end());
-    words().push_back(record_.entry_words << 32 | record_.roots.size() << 2 |
-                      uint64_t{record_.is_dynamic} << 1 | uint64_t{is_compiled_});
+    record_.close(is_compiled_);
   }
 
   void execute() {
@@ -245,8 +229,7 @@ class Recorder {
     const Executor* started = nullptr;
     try {
       Executor& executor = executor_for(record_, is_compiled_);
-      std::vector<void*>& buffers = record_.externals;
-      for (Bits& number : record_.numbers) buffers.push_back(&number);
+      std::vector<void*>& buffers = record_.buffers;
       for (const Root* output : outputs_) {
         if (!output->is_external()) allocate(*output->storage);
         buffers.push_back(output->storage->data);
@@ -264,7 +247,12 @@ class Recorder {
   }
 
   void poison_unfinished(const Error& error, const Executor* executor) {
-    const auto failure = std::make_shared<const Error>(error);
+    const auto failure = std::make_shared<const Error>(
+        error.kind(),
+        fmt::format(
+            "a tensor was never computed, because the call that made it failed; replace or reload it. "
+            "That call raised: {}",
+            error.what()));
     for (size_t index = 0; index < outputs_.size(); ++index) {
       Storage& storage = *outputs_[index]->storage;
       if (outputs_[index]->is_external() || (executor && executor->finished(index))) continue;
@@ -276,12 +264,7 @@ class Recorder {
 
   void reset() {
     ++id_;
-    record_.words.clear();
-    record_.integers.clear();
-    record_.numbers.clear();
-    record_.externals.clear();
-    record_.roots.clear();
-    record_.aliasing_reshapes.clear();
+    record_.clear();
     geometries_.clear();
     reshapes_.clear();
     outputs_.clear();
@@ -335,6 +318,27 @@ Ints first_result_order(unsigned traits, const Operands& operands, IntSpan sizes
   return keeps ? channels_last : Ints();
 }
 
+/// Runs a call's checks now if what they read is in memory, so that a bad batch raises at its line, before
+/// the program has changed any state. It is a record of its own that stores nothing.
+void check_early(const Signature& signature, const Operands& operands, const Specialization& specialization) {
+  for (size_t index = 0; index < operands.tensors.size(); ++index) {
+    if (specialization.checked_tensors[index] && recorder.is_pending(*operands.tensors[index]->storage))
+      return;
+  }
+  static Record& record = *new Record;
+  record.clear();
+  Ints numbers;
+  for (const TensorImpl* tensor : operands.tensors) {
+    numbers.push_back(std::ssize(numbers));
+    record.add_external(*tensor, false);
+  }
+  record.add_operator(signature, operands, specialization.results.size(), numbers);
+  record.close(false);
+  Executor& executor = executor_for(record, false);
+  record.buffers.resize(executor.plan().buffer_count());
+  executor.run(record.buffers);
+}
+
 void run_for_reader(const char* reason) {
   if (thread_mode.options.fullgraph) {
     fail(
@@ -377,7 +381,13 @@ Tensors record_operator(Signature& signature, const Operands& operands, Speciali
     const Ints order = results.empty() ? first_result_order(signature.traits, operands, sizes) : Ints();
     results.push_back(result.exists ? make_unallocated(sizes, result.dtype, order) : Tensor());
   }
+  for (const Tensor& result : results) {
+    if (result && result->storage->bytes >= kMostUnstoredBytes)
+      const Allocation trial(result->storage->bytes);
+  }
   recorder.admit(operands.tensors);
+  if (!specialization.checked_tensors.empty() && is_compiling())
+    check_early(signature, operands, specialization);
   recorder.add_operator(signature, operands, specialization, results);
   return results;
 }
@@ -424,8 +434,7 @@ Tensor make_twin(const Tensor& source) {
 
 const std::byte* readable_storage(const Tensor& tensor, const char* reason) {
   recorder.claim();
-  const Root* root = recorder.root_of(*tensor->storage);
-  if (root && (root->is_written || !root->is_external())) run_for_reader(reason);
+  if (recorder.is_pending(*tensor->storage)) run_for_reader(reason);
   if (tensor->storage->failure) throw Error(*tensor->storage->failure);
   return tensor->storage->data;
 }

@@ -13,10 +13,15 @@ Specialization trace_specialization(const Signature& signature, const Operands& 
   SizeEnv sizes;
   Graph graph;
   const Graph::Scope scope(graph);
-  const Values results = signature.trace(signature.stand_ins(operands, sizes));
+  const TracedOperands inputs = signature.stand_ins(operands, sizes);
+  const Values results = signature.trace(inputs);
   Specialization specialization;
   for (size_t id = 0; id < graph.size(); ++id)
     specialization.checks_data |= graph[id]->primitive == Primitive::Check;
+  if (!graph.checks.empty()) {
+    const std::vector<bool> is_read = reachable_from(graph.checks);
+    for (const Value tensor : inputs.tensors) specialization.checked_tensors.push_back(is_read[tensor->id]);
+  }
   SizeProgramBuilder formulas(sizes);
   for (const Value value : results) {
     Specialization::Result& result = specialization.results.emplace_back();

@@ -46,6 +46,7 @@ struct Specialization {
   SizeProgram formulas;  // Over the tensors' sizes, then the size arguments.
   std::vector<Result> results;
   bool checks_data = false;  // Whether running it can raise an error.
+  Flags checked_tensors;     // Which operands its checks read; empty if it has none of its own.
   std::deque<SavedSet> saved_sets;
 };
 

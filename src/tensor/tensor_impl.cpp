@@ -68,6 +68,7 @@ Tensor make_alias(const Tensor& source, Geometry geometry) {
   tensor->refresh_layout();
   tensor->dtype = source->dtype;
   tensor->storage = source->storage;
+  tensor->is_data_alias = source->is_data_alias;
   return tensor;
 }
 

@@ -20,6 +20,8 @@ struct RecordMark {
   int32_t index = 0;
 };
 
+struct SavedVersion;
+
 /// Memory, with all that views of it share.
 struct Storage : Counted {
   Allocation memory;
@@ -29,7 +31,8 @@ struct Storage : Counted {
   uint32_t version = 0;     // Counts writes.
   bool is_exposed = false;  // Something outside can read or write it at any time.
   RecordMark mark;
-  std::shared_ptr<const Error> failure;  // Why its contents were never computed.
+  SavedVersion* saved_version = nullptr;  // While the tape needs its present contents.
+  std::shared_ptr<const Error> failure;   // Why its contents were never computed.
 };
 
 struct GradNode;
@@ -96,6 +99,7 @@ struct TensorImpl : Counted, Geometry {
   int64_t numel = 1;
   RecordMark mark;
 
+  bool is_data_alias = false;  // It came from `.data`, whose writes must not make backward passes fail.
   bool is_grad_leaf = false;
   Edge history;
   uint32_t history_changes = 0;

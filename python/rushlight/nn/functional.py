@@ -10,7 +10,6 @@ from collections.abc import Sequence
 from typing import Any, Callable
 
 from .. import _C, _dtypes
-from .._grad_mode import no_grad
 from .._missing import missing_name_hook
 from .._tensor import Tensor
 from ..random import default_generator
@@ -310,9 +309,9 @@ def batch_norm(
         raise ValueError("batch_norm: give both running_mean and running_var, or neither")
     output, mean, variance = _ops["_batch_norm_training"](input, running_mean, running_var, weight, bias, eps)
     if running_mean is not None and running_var is not None and input.numel() > 0:
-        with no_grad():
-            running_mean.lerp_(mean, momentum)
-            running_var.lerp_(variance, momentum)
+        # Through `data`, because a call in eval mode may have saved them for its backward pass.
+        running_mean.data.lerp_(mean, momentum)
+        running_var.data.lerp_(variance, momentum)
     return output
 
 

@@ -268,10 +268,12 @@ class Lowering {
     const int64_t dim = node->attribute(0);
     const int32_t buffer = add_buffer(node.dtype(), node->shape, layouts_[node->id]);
     Access place = schedule_.whole(buffer);
+    Size start = 0;
     for (const Value part : node->inputs) {
       schedule_.tasks.push_back(
           make_nest(part->shape, {{.access = normalized(place, part->shape), .value = term(part)}}));
-      place.offset = resolve(place.offset + place.strides[dim] * part->shape[dim]);
+      start = resolve(start + part->shape[dim]);
+      place.offset = resolve(start * place.strides[dim]);
     }
     return load_whole(buffer);
   }

@@ -49,6 +49,20 @@ TEST(Size, OverflowIsAnErrorOrAFailedGuard) {
   EXPECT_FALSE(program.run(slots.data()));
 }
 
+TEST(Size, ALongSumStaysShortAndExact) {
+  SizeEnv env;
+  Size sum = 0;
+  for (int index = 0; index < 5000; ++index) sum = sum + env.size_symbol(1);
+  EXPECT_LE(sum.expr()->terms.size(), 20U);
+  EXPECT_TRUE(proves(sum >= 0));
+  SizeProgramBuilder builder(env);
+  const SizeProgram::Slot slot = builder.slot_of(sum);
+  const SizeProgram program = std::move(builder).finish();
+  std::vector<int64_t> slots(program.slot_count(), 3);
+  ASSERT_TRUE(program.run(slots.data()));
+  EXPECT_EQ(slots[slot], 15000);
+}
+
 using Point = std::array<int64_t, 3>;
 
 /// An expression built twice: as a Size, and as plain arithmetic.

@@ -92,7 +92,7 @@ def test_a_failed_check_keeps_earlier_work_and_skips_later_writes():
         old = before * 1
         before.add_(1)
         kept.append(before + 1)
-        kept.append(torch.ones(3)[ids] + old.sum())
+        kept.append(torch.ones(3)[ids + 0] + old.sum())
         after.add_(1)
 
     with pytest.raises(IndexError, match="7"):
@@ -107,12 +107,28 @@ def test_a_write_before_a_failed_check_stays_although_another_follows():
 
     def body(ids):
         total.add_(1)
-        torch.ones(3)[ids]
+        torch.ones(3)[ids + 0]
         total.add_(10)
 
     with pytest.raises(IndexError):
         torch.compile(body)(torch.tensor([3]))
     assert total.tolist() == [1, 1]
+
+
+def test_a_bad_batch_raises_before_the_step_changes_any_state():
+    table = torch.nn.Embedding(4, 2)
+    optimizer = torch.optim.Adam(table.parameters())
+
+    @torch.compile
+    def step(ids):
+        table(ids[1:]).sum().backward()
+        optimizer.step()
+
+    with pytest.raises(IndexError, match="9"):
+        step(torch.tensor([0, 9]))
+    assert table.weight.grad is None and not optimizer.state
+    step(torch.tensor([9, 2]))
+    assert table.weight.grad.sum(1).tolist() == [0, 0, 2, 0]
 
 
 def test_memory_shared_with_numpy_is_read_and_written_in_order():

@@ -1,5 +1,8 @@
 """Views, indexing and the tape, with values that PyTorch gives."""
 
+import gc
+import weakref
+
 import pytest
 
 import rushlight as torch
@@ -40,6 +43,8 @@ def test_views_have_pytorchs_geometry(run, view, shape, strides, offset):
         ((Ellipsis, 1, [True, False, False, True]), [[4, 7], [16, 19]]),
         ((torch.tensor(1), 2, []), []),
         ((1, 1, True), [[16, 17, 18, 19]]),
+        ([[0, 1], [1, 0]], [[4, 5, 6, 7], [12, 13, 14, 15]]),
+        ([slice(None), 0, 1], [1, 13]),
     ],
 )
 def test_advanced_indexing(run, index, want):
@@ -100,6 +105,12 @@ def modified_after_saving():
     y.sum().backward()
 
 
+def endless_list():
+    items = []
+    items.append(items)
+    return items
+
+
 def backward_twice():
     x = torch.ones(2, requires_grad=True)
     y = (x * x).sum()
@@ -129,6 +140,8 @@ def backward_twice():
         (lambda: torch.ones(1).expand(2**40, 1) + torch.ones(1).expand(2**40), RuntimeError, "overflows"),
         (lambda: torch.empty(10**13), RuntimeError, "40000000000000 bytes"),
         (lambda: torch.zeros(10**13), RuntimeError, "40000000000000 bytes"),
+        (lambda: torch.zeros(10**13).sum(), RuntimeError, "40000000000000 bytes"),
+        (lambda: torch.tensor(endless_list()), ValueError, "nested more than 16"),
         (lambda: torch.ones([1] * 17), RuntimeError, "at most 16 dimensions"),
         (lambda: torch.ones(2, requires_grad=True).add_(1), RuntimeError, "leaf.*no_grad"),
         (lambda: (torch.ones(2, requires_grad=True) * 2).backward(), RuntimeError, "scalar"),
@@ -149,3 +162,81 @@ def test_what_is_overwritten_gets_a_gradient_of_zeros(run):
         return x.grad
 
     assert run(body).tolist() == [0, 0]
+
+
+def test_thousands_of_tensors_join_and_get_their_gradients(run):
+    parts = [torch.full((index % 3, 2), float(index), requires_grad=True) for index in range(2000)]
+    joined = run(lambda: torch.cat(parts) * 2)
+    assert joined[:, 0].tolist() == [2 * index for index in range(2000) for _ in range(index % 3)]
+    (joined * joined).sum().backward()
+    assert parts[-1].grad.tolist() == [[8 * 1999, 8 * 1999]]
+    parts[1500] = torch.ones(1, 3)
+    with pytest.raises(RuntimeError, match="tensor 1500 has shape"):
+        torch.cat(parts)
+
+
+def test_a_quotient_may_be_written_to_before_backward(run):
+    def body():
+        x = torch.tensor([1.0, 3.0], requires_grad=True)
+        (x / x.sum()).mul_(16)[0].backward()
+        return x.grad
+
+    assert run(body).tolist() == [3, -1]
+
+
+def test_earlier_views_follow_requires_grad():
+    x = torch.arange(3.0)
+    head = x[:2]
+    x.requires_grad_()
+    (head * 2).sum().backward()
+    assert x.grad.tolist() == [2, 2, 0]
+
+
+def test_an_expanded_tensor_can_be_filled(run):
+    assert run(lambda: torch.arange(2.0).expand(2, 2, 2).fill_(7)).tolist() == [[[7, 7]] * 2] * 2
+
+
+def test_a_scale_for_half_values_keeps_its_precision(run):
+    x, scale = torch.tensor([1e-3]).half(), torch.tensor(1e5)
+    assert run(lambda: x * scale).item() == 100.0625
+    x[0] = 1e6
+    assert x.item() == float("inf")
+
+
+@pytest.mark.parametrize("make", [lambda x: x, lambda x: x * 2])
+def test_a_hook_that_refers_to_its_tensor_is_collected(make):
+    def hooked():
+        x = make(torch.ones(2, requires_grad=True))
+        x.register_hook(lambda grad: grad + x)
+        return weakref.ref(x)
+
+    watcher = hooked()
+    gc.collect()
+    assert watcher() is None
+
+
+def test_writes_through_data_leave_gradients_right(run):
+    def body():
+        x = torch.tensor([0.0, 3.0], requires_grad=True)
+        grown = x.exp()
+        loss = (x[1:] * x[1:]).sum() + grown[0]
+        grown.data.zero_()
+        x.data[1:].add_(10)
+        x.data.mul_(2)
+        (slope,) = torch.autograd.grad(loss, x, create_graph=True)
+        return x, slope, torch.autograd.grad(slope.sum(), x)[0]
+
+    assert [result.tolist() for result in run(body)] == [[0, 26], [1, 6], [1, 2]]
+
+
+def test_data_may_be_swapped_around_a_forward_pass(run):
+    def body():
+        weight, x = torch.full((2,), -3.0, requires_grad=True), torch.ones(2, requires_grad=True)
+        original = weight.data.mul_(1)
+        weight.data = original.sign()
+        loss = (weight * x).sum()
+        weight.data = original
+        loss.backward()
+        return loss, x.grad
+
+    assert [result.tolist() for result in run(body)] == [-2, [-3, -3]]

@@ -1,0 +1,64 @@
+#include "autograd/saved_tensor.h"
+
+#include "autograd/dispatch.h"
+#include "tensor/recorder.h"
+#include "tensor/view_geometry.h"
+
+namespace rushlight {
+
+SavedTensor SavedTensor::input(const Tensor& tensor) {
+  SavedTensor saved;
+  if (!tensor) return saved;
+  SavedVersion*& current = tensor->storage->saved_version;
+  if (!current || current->version != tensor->storage->version) current = new SavedVersion(tensor->storage);
+  saved.tensor_ = tensor;
+  saved.contents_ = Ref<SavedVersion>(current);
+  return saved;
+}
+
+SavedTensor SavedTensor::output(const Tensor& tensor, uint32_t index, bool is_differentiable) {
+  SavedTensor saved = input(make_twin(tensor));
+  if (is_differentiable) saved.output_ = static_cast<int32_t>(index);
+  return saved;
+}
+
+Tensor SavedTensor::unpack(GradNode& owner) const {
+  // As in PyTorch, data that was assigned to the tensor is used unchecked.
+  const bool was_written = tensor_ && tensor_->storage.get() == contents_->storage.get() &&
+                           tensor_->storage->version != contents_->version;
+  if (was_written && !contents_->copy) {
+    fail(
+        "a {} tensor of shape {} that {} needs for its gradient has been modified by an inplace operation: "
+        "it is at "
+        "version {}, not {}; use the out-of-place operator, or clone the tensor before writing to it",
+        tensor_->dtype, tensor_->sizes, owner.name(), tensor_->storage->version, contents_->version);
+  }
+  if (!was_written && (output_ < 0 || !grad_enabled)) return tensor_;
+  const Geometry& geometry = impl_of(tensor_);
+  Tensor restored =
+      was_written ? record_view(contents_->copy, strided_step(geometry), geometry) : make_twin(tensor_);
+  if (grad_enabled) {
+    set_history(impl_of(restored), output_ < 0 ? edge_of(impl_of(tensor_))
+                                               : Edge{Ref<GradNode>(&owner), static_cast<uint32_t>(output_)});
+  }
+  return restored;
+}
+
+void preserve_saved_contents(const Tensor& destination) {
+  const Storage& storage = *destination->storage;
+  if (!destination->is_data_alias || !storage.saved_version ||
+      storage.saved_version->version != storage.version)
+    return;
+  const Ref<SavedVersion> saved(storage.saved_version);
+  const Geometry whole{{storage.bytes / item_size(destination->dtype)}, {1}};
+  saved->copy = copy_in_order(record_view(destination, strided_step(whole), whole));
+}
+
+void fail_released(const GradNode& node) {
+  fail(
+      "trying to backward through the graph a second time, but {} has freed the tensors that it saved; "
+      "pass retain_graph=True to the first backward() or grad()",
+      node.name());
+}
+
+}  // namespace rushlight
