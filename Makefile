@@ -13,6 +13,8 @@ BUILD := build/cpython
 
 ifneq ($(shell command -v ccache),)
 export CMAKE_CXX_COMPILER_LAUNCHER ?= ccache
+# Relative paths let the build folders share their objects.
+export CCACHE_BASEDIR ?= $(CURDIR)
 endif
 export CMAKE_GENERATOR ?= Ninja
 export CMAKE_BUILD_PARALLEL_LEVEL ?= $(shell nproc)
@@ -60,7 +62,7 @@ sanitize: packages
 	cmake -S . -B build/sanitize -DRUSHLIGHT_SANITIZE=ON -DRUSHLIGHT_TESTS=ON -DRUSHLIGHT_EXAMPLES=ON \
 	      -DCMAKE_BUILD_TYPE=Debug -DCMAKE_CXX_FLAGS_DEBUG="-O1 -g1"
 	cmake --build build/sanitize
-	ctest --test-dir build/sanitize --output-on-failure --no-tests=error
+	ctest --test-dir build/sanitize --parallel $(CMAKE_BUILD_PARALLEL_LEVEL) --output-on-failure --no-tests=error
 
 pypy:
 	@scripts/install-packages.sh $(PACKAGES) ccache pypy3 pypy3-dev pypy3-venv

@@ -7,11 +7,23 @@ set -euo pipefail
 version=22
 scripts/install-packages.sh git "clang-tidy-$version" "clang-$version"
 
-files=("$@")
-((${#files[@]})) || mapfile -t files < <(git ls-files '*.cpp')
 python_headers=$(python3 -c 'import sysconfig; print(sysconfig.get_paths()["include"])')
 
+rm -rf build/tidy
 mkdir -p build/tidy
+files=("$@")
+if ((${#files[@]} == 0)); then
+  # As in the build, each folder is one file, but for Highway's.
+  for file in $(git ls-files '*.cpp'); do
+    if [[ $file == src/*_kernels.cpp ]]; then
+      files+=("$file")
+    else
+      echo "#include \"$PWD/$file\"" >>"build/tidy/$(dirname "$file" | tr / -).cpp"
+    fi
+  done
+  files+=(build/tidy/*.cpp)
+fi
+
 git grep -hoE '^#include <([a-z_]+|fmt/.*|gtest/.*)>' -- '*.cpp' '*.h' | sort -u >build/tidy/common.h
 "clang++-$version" -std=c++20 -x c++-header -fpch-instantiate-templates build/tidy/common.h -o build/tidy/common.pch
 

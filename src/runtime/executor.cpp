@@ -7,7 +7,7 @@
 namespace rushlight {
 namespace {
 
-constexpr size_t kAlignment = 64;
+constexpr size_t kSlotAlignment = 64;
 
 class RoutineLaunch : public Launchable {
  public:
@@ -86,9 +86,9 @@ bool Executor::bind(IntSpan integers) {
     for (const SizeProgram::Slot slot : launch.parameters) *parameter++ = slots_[slot];
   }
   for (size_t slot = 0; slot < plan_.arena_bytes.size(); ++slot) {
-    const int64_t end = checked_add(static_cast<int64_t>(arena_offsets_[slot] + kAlignment - 1),
+    const int64_t end = checked_add(static_cast<int64_t>(arena_offsets_[slot] + kSlotAlignment - 1),
                                     slots_[plan_.arena_bytes[slot]]);
-    arena_offsets_[slot + 1] = end / kAlignment * kAlignment;
+    arena_offsets_[slot + 1] = end / kSlotAlignment * kSlotAlignment;
   }
   return is_bound_ = true;
 }

@@ -34,7 +34,7 @@ std::vector<Layout> choose_layouts(const Program& program) {
 
   for (size_t id = graph.size(); id-- > 0;) {
     const Value node = graph[id];
-    const Layout layout = layouts[id];
+    const Layout& layout = layouts[id];
     switch (node->primitive) {
       case Primitive::Alias:
       case Primitive::Scatter:

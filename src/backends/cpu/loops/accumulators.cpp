@@ -33,8 +33,8 @@ void fill(void* elements, int64_t length, DType dtype, Bits bits) {
 
 template <class T>
 T combined(ScalarOp op, T total, T term) {
-  if (op == ScalarOp::Max) return term > total || term != term ? term : total;
-  if (op == ScalarOp::Min) return term < total || term != term ? term : total;
+  if (op == ScalarOp::Max) return term > total || std::isnan(term) ? term : total;
+  if (op == ScalarOp::Min) return term < total || std::isnan(term) ? term : total;
   using Wrapping = std::conditional_t<std::is_integral_v<T>, uint64_t, T>;
   const Wrapping a = total, b = term;
   return convert<T>(op == ScalarOp::Add ? a + b : a * b);

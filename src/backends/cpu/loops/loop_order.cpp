@@ -98,7 +98,7 @@ class Orderer {
       }
     }
     const auto extent = static_cast<double>(along.extent);
-    const auto vectors = static_cast<double>((along.extent - 1) / code_.target.lanes + 1);
+    const double vectors = std::ceil(extent / code_.target.lanes);
     return per_element + (per_row + per_vector * vectors) / extent;
   }
 

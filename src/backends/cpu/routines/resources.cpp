@@ -1,6 +1,12 @@
 #include "backends/cpu/routines/resources.h"
 
+// Clang has this header only if its sanitizers are installed.
+#if __has_include(<sanitizer/asan_interface.h>)
 #include <sanitizer/asan_interface.h>
+#else
+#define ASAN_POISON_MEMORY_REGION(address, size)
+#define ASAN_UNPOISON_MEMORY_REGION(address, size)
+#endif
 
 namespace rushlight::cpu {
 namespace {
