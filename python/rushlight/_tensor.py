@@ -322,7 +322,7 @@ class Tensor(_C.TensorBase):
         order = _shapes.order_of_strides(self.stride())
         stored = self.detach().permute(order)
         contents = stored._tobytes(), self.dtype, tuple(stored.shape), order
-        return _unpickle, (type(self), *contents, self.requires_grad), vars(self) or None
+        return _unpickle_v1, (type(self), *contents, self.requires_grad), vars(self) or None
 
     def _restored(self) -> None:
         """Called on a copy, which skips the constructor."""
@@ -345,7 +345,7 @@ def _rebuild(kind: type[Tensor], source: Tensor, requires_grad: bool) -> Tensor:
     return result
 
 
-def _unpickle(
+def _unpickle_v1(
     kind: type[Tensor],
     data: bytes,
     dtype: _dtypes.dtype,
@@ -353,6 +353,7 @@ def _unpickle(
     order: Sequence[int],
     requires_grad: bool,
 ) -> Tensor:
+    """Saved pickles name this function, so a new format needs a new one beside it."""
     stored = _C.from_buffer(data, dtype, size, 0)
     return _rebuild(kind, stored.permute(_shapes.inverse_order(order)), requires_grad)
 

@@ -218,3 +218,14 @@ def test_arrays_and_tensors_keep_shared_memory_alive():
     scribbles = [torch.full((1000,), 7.0), np.full(1000, 7.0)]
     assert array.sum() == shared.sum() == 1000 != scribbles[0].sum()
     assert torch.tensor(np.arange(3, dtype=">i4")[::-1]).tolist() == [2, 1, 0]
+
+
+def test_a_pickle_of_version_1_loads():
+    saved = pickle.loads((Path(__file__).parent / "recorded/sample-v1.pickle").read_bytes())
+    assert (saved["transposed"].tolist(), saved["transposed"].stride()) == ([[0, 3], [1, 4], [2, 5]], (1, 3))
+    weight = saved["parameter"]
+    assert isinstance(weight, nn.Parameter) and weight.requires_grad
+    assert (weight.dtype, weight.tolist()) == (torch.bfloat16, [0.5, -2.0])
+    generator = torch.Generator()
+    generator.set_state(saved["generator"])
+    assert torch.rand(2, generator=generator).tolist() == [0.8199270367622375, 0.9201034307479858]
