@@ -1,8 +1,7 @@
 // The functions that give views. They check their arguments and reduce them to a ViewStep.
 #include "api/views.h"
 
-#include <numeric>
-
+#include "base/permutation.h"
 #include "tensor/geometry.h"
 #include "tensor/recorder.h"
 #include "tensor/view_geometry.h"
@@ -21,12 +20,6 @@ int64_t dim_at(const Bound& arguments, size_t index) {
 int64_t real_dim_at(const Bound& arguments, size_t index) {
   if (self(arguments)->rank() == 0) fail(ErrorKind::Index, "the tensor needs at least one dimension");
   return dim_at(arguments, index);
-}
-
-Ints row_major(int64_t rank) {
-  Ints order(rank);
-  std::iota(order.begin(), order.end(), 0);
-  return order;
 }
 
 Ints distinct_dims(const Argument& argument, int64_t rank) {

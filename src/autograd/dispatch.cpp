@@ -1,6 +1,7 @@
 #include "autograd/dispatch.h"
 
 #include "autograd/operator_node.h"
+#include "base/permutation.h"
 #include "tensor/geometry.h"
 #include "tensor/recorder.h"
 
@@ -242,10 +243,8 @@ Tensor copy_in_order(const Tensor& source, const Ints& order) {
     const Argument argument = source;
     return dispatch(op, false, {&argument, 1}, {})[0];
   }
-  Ints inverse = order;
-  for (size_t index = 0; index < order.size(); ++index) inverse[order[index]] = static_cast<int64_t>(index);
   Tensor copy = apply_view(copy_in_order(apply_view(source, {ViewStep::Kind::Permute, order})),
-                           {ViewStep::Kind::Permute, inverse});
+                           {ViewStep::Kind::Permute, inverse_of(order)});
   copy->base = {};
   return copy;
 }

@@ -1,5 +1,6 @@
 // The tape's nodes for views, and for writes through them.
 #include "autograd/dispatch.h"
+#include "base/permutation.h"
 #include "tensor/geometry.h"
 #include "tensor/recorder.h"
 #include "tensor/view_geometry.h"
@@ -25,12 +26,7 @@ class ViewNode : public GradNode {
   Tensor undo(const Tensor& gradient) const {
     const Ints& structure = step_.structure;
     switch (step_.kind) {
-      case Kind::Permute: {
-        Ints inverse = structure;
-        for (size_t index = 0; index < structure.size(); ++index)
-          inverse[structure[index]] = static_cast<int64_t>(index);
-        return apply_view(gradient, {Kind::Permute, inverse});
-      }
+      case Kind::Permute: return apply_view(gradient, {Kind::Permute, inverse_of(structure)});
       case Kind::Slice: return unslice(gradient, structure[1]);
       case Kind::Select: return unslice(apply_view(gradient, {Kind::Unsqueeze, structure}), 1);
       case Kind::Unsqueeze: return apply_view(gradient, {Kind::Squeeze, structure});

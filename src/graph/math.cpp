@@ -1,8 +1,7 @@
 #include "graph/math.h"
 
 #include <atomic>
-#include <numeric>
-
+#include "base/permutation.h"
 #include "graph/graph.h"
 
 namespace rushlight {
@@ -198,8 +197,7 @@ Value squeeze(Value x, const Dims& dims) {
 }
 
 Value transpose(Value x, int64_t a, int64_t b) {
-  Dims order(x.rank());
-  std::iota(order.begin(), order.end(), 0);
+  Dims order = row_major(x.rank());
   if (a != b) std::swap(order[a], order[b]);
   return permute(x, order);
 }

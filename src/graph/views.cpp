@@ -1,4 +1,5 @@
 // The primitives that only rename elements.
+#include "base/permutation.h"
 #include "graph/derivative.h"
 #include "graph/math.h"
 
@@ -143,11 +144,7 @@ Value strided(Value x, const Shape& shape, const Shape& strides, Size offset) {
 
 Value view_derivative(Value node, Value gradient) {
   const Value x = node->inputs[0];
-  if (node->primitive == Primitive::Permute) {
-    Dims inverse(node.rank());
-    for (int64_t dim = 0; dim < node.rank(); ++dim) inverse[node->attribute(dim)] = dim;
-    return permute(gradient, inverse);
-  }
+  if (node->primitive == Primitive::Permute) return permute(gradient, inverse_of(hints_of(node->attributes)));
   if (node->primitive == Primitive::Broadcast) {
     Dims stretched;
     for (int64_t dim = 0; dim < node.rank(); ++dim) {

@@ -1,16 +1,8 @@
-#include <numeric>
-
+#include "base/permutation.h"
 #include "compiler/passes/passes.h"
 
 namespace rushlight {
 namespace {
-
-Dims or_row_major(const Dims& order, int64_t rank) {
-  if (!order.empty()) return order;
-  Dims row_major(rank);
-  std::iota(row_major.begin(), row_major.end(), 0);
-  return row_major;
-}
 
 int64_t real_rank(ShapeSpan shape) {
   return std::count_if(shape.begin(), shape.end(), [](Size size) { return !size.is_constant(1); });
@@ -28,7 +20,7 @@ std::vector<Layout> choose_layouts(const Program& program) {
   };
   for (const Program::Output& output : program.outputs) {
     wish(output.value, output.destination == Program::kFresh
-                           ? Layout{or_row_major(output.order, output.value.rank())}
+                           ? Layout{output.order.empty() ? row_major(output.value.rank()) : output.order}
                            : Layout{.like_input = output.destination});
   }
 
@@ -50,7 +42,7 @@ std::vector<Layout> choose_layouts(const Program& program) {
         const bool merges = real_rank(x->shape) > real_rank(node->shape);
         const bool stays_row_major =
             !layout.order.empty() && std::is_sorted(layout.order.begin(), layout.order.end());
-        if (merges || stays_row_major) wish(x, {or_row_major({}, x.rank())});
+        if (merges || stays_row_major) wish(x, {row_major(x.rank())});
         break;
       }
       default: break;

@@ -1,6 +1,5 @@
 // Decides which values are stored, and inlines all others.
-#include <numeric>
-
+#include "base/permutation.h"
 #include "compiler/passes/access.h"
 #include "compiler/passes/demands.h"
 #include "compiler/passes/passes.h"
@@ -112,12 +111,6 @@ class Lowering {
   }
 
   // Buffers.
-
-  static Dims row_major(size_t rank) {
-    Dims order(rank);
-    std::iota(order.begin(), order.end(), 0);
-    return order;
-  }
 
   int32_t add_buffer(Buffer buffer) {
     buffer.memory = static_cast<int32_t>(schedule_.buffers.size());
