@@ -73,7 +73,7 @@ void apply_in_place(Signature& signature, Operands operands, const Tensor& desti
   }
   preserve_saved_contents(destination);
   {
-    Tensors results = record_operator(signature, operands);
+    Tensors results = record_operator(signature, operands, specialization, slots);
     record_write(destination, results[0]);
     results[0] = destination;
     if (node) node->save_results(results, is_differentiable);
@@ -138,12 +138,13 @@ Tensors call_by_name(std::string_view name, std::span<const Argument> arguments,
 }  // namespace
 
 Tensors apply_operator(Signature& signature, const Operands& operands) {
-  Specialization* specialization = nullptr;
-  Tensors results = record_operator(signature, operands, &specialization);
+  Slots slots;
+  Specialization& specialization = signature.specialize(operands, slots);
+  Tensors results = record_operator(signature, operands, specialization, slots);
   if (const Flags needs = needs_of(operands); !needs.empty()) {
-    if (const Flags is_differentiable = differentiable_results(*specialization); any_of(is_differentiable)) {
+    if (const Flags is_differentiable = differentiable_results(specialization); any_of(is_differentiable)) {
       const Ref<OperatorNode> node(
-          new OperatorNode(signature, operands, saved_set_of(signature, *specialization, operands, needs)));
+          new OperatorNode(signature, operands, saved_set_of(signature, specialization, operands, needs)));
       node->save_results(results, is_differentiable);
       for (uint32_t index = 0; index < results.size(); ++index) {
         if (is_differentiable[index]) results[index]->history = {Ref<GradNode>(node.get()), index};

@@ -198,6 +198,22 @@ void Record::add_operator(const Signature& signature, const Operands& operands, 
   for (const Bits number : operands.numbers) numbers.push_back(number);
 }
 
+void Record::add_view(int32_t source, const ViewStep& step) {
+  words.push_back(static_cast<uint64_t>(Entry::View));
+  words.push_back(source);
+  words.push_back(static_cast<uint64_t>(step.kind));
+  words.push_back(step.sizes.size());
+  words.push_back(step.structure.size());
+  for (const int64_t item : step.structure) words.push_back(item);
+  for (const int64_t size : step.sizes) integers.push_back(size);
+}
+
+void Record::add_write(int32_t destination, int32_t value) {
+  words.push_back(static_cast<uint64_t>(Entry::Write));
+  words.push_back(destination);
+  words.push_back(value);
+}
+
 void Record::close(bool is_compiled) {
   entry_words = words.size();
   for (const RootNote& note : roots) {

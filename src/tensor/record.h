@@ -57,6 +57,8 @@ struct Record {
   /// `tensor_numbers` gives each operand's number.
   void add_operator(const Signature& signature, const Operands& operands, size_t result_count,
                     IntSpan tensor_numbers);
+  void add_view(int32_t source, const ViewStep& step);
+  void add_write(int32_t destination, int32_t value);
   /// Completes the key, once `roots` and `aliasing_reshapes` are filled in.
   void close(bool is_compiled);
   void clear();

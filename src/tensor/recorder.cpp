@@ -90,13 +90,8 @@ class Recorder {
   }
 
   void add_view_entry(int32_t source, const ViewStep& step) {
-    begin_entry(Entry::View);
-    for (const size_t word : {static_cast<size_t>(source), static_cast<size_t>(step.kind), step.sizes.size(),
-                              step.structure.size()}) {
-      words().push_back(word);
-    }
-    for (const int64_t item : step.structure) words().push_back(item);
-    for (const int64_t size : step.sizes) record_.integers.push_back(size);
+    count_entry();
+    record_.add_view(source, step);
   }
 
   void add_view(TensorImpl& source, const ViewStep& step, TensorImpl& view) {
@@ -126,9 +121,8 @@ class Recorder {
       if (root->is_tangled || is_new_external || spans_check) run();
     }
     const int32_t to = number_of(destination), from = number_of(value);
-    begin_entry(Entry::Write);
-    words().push_back(to);
-    words().push_back(from);
+    count_entry();
+    record_.add_write(to, from);
     Root& root = *root_of(*destination.storage);
     root.is_written = has_work_ = true;
     root.checks_before_write = check_count_;
@@ -161,17 +155,10 @@ class Recorder {
   }
 
  private:
-  std::vector<uint64_t>& words() { return record_.words; }
-
   void count_entry() {
     if (entry_count_++ > 0) return;
     is_compiled_ = thread_mode.depth > 0;
     record_.is_dynamic = thread_mode.options.dynamic;
-  }
-
-  void begin_entry(Entry entry) {
-    count_entry();
-    words().push_back(static_cast<uint64_t>(entry));
   }
 
   Root& add_root(TensorImpl& tensor, int32_t number) {
@@ -370,10 +357,8 @@ void end_compiling(const CompileOptions& outer) {
   recorder.run();
 }
 
-Tensors record_operator(Signature& signature, const Operands& operands, Specialization** chosen) {
-  Slots slots;
-  Specialization& specialization = signature.specialize(operands, slots);
-  if (chosen) *chosen = &specialization;
+Tensors record_operator(const Signature& signature, const Operands& operands,
+                        const Specialization& specialization, const Slots& slots) {
   Tensors results;
   for (const Specialization::Result& result : specialization.results) {
     Ints sizes;

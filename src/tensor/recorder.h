@@ -33,8 +33,10 @@ void run_compiled(const CompileOptions& options, const Body& body) {
   end_compiling(outer);
 }
 
-/// Records a call and gives its results, which are pending. Follow it with `finish_step`.
-Tensors record_operator(Signature& signature, const Operands& operands, Specialization** chosen = nullptr);
+/// Records a call, for which `specialize` gave the last two arguments, and gives its results, which are
+/// pending. Follow it with `finish_step`.
+Tensors record_operator(const Signature& signature, const Operands& operands,
+                        const Specialization& specialization, const Slots& slots);
 /// Records that `destination` takes the elements of `value`, which has its sizes and dtype and another
 /// storage. Follow it with `finish_step`.
 void record_write(const Tensor& destination, const Tensor& value);
