@@ -66,7 +66,7 @@ rushlight_part(base base/*.cpp runtime/allocator.cpp)
 rushlight_part(routines backends/cpu/routines/*.cpp)
 rushlight_part(loops compiler/loop_ir.cpp backends/cpu/loops/*.cpp backends/cpu/x86/*.cpp)
 rushlight_part(graph symbolic/*.cpp graph/*.cpp)
-rushlight_part(ops ops/*.cpp)
+rushlight_part(ops ops/*.cpp ops/*/*.cpp)
 rushlight_part(compiler compiler/passes/*.cpp compiler/plan.cpp compiler/pipeline.cpp runtime/executor.cpp
                backends/cpu/*.cpp)
 rushlight_part(tensor tensor/*.cpp autograd/*.cpp api/*.cpp)

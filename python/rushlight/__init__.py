@@ -92,7 +92,10 @@ from .random import (
 )
 
 __version__ = "0.1.0"
-__getattr__ = _missing.missing_name_hook(__name__)
+
+# Subpackages that are imported when first named, which keeps `import rushlight` quick.
+_LAZY: "list[str]" = []
+__getattr__ = _missing.missing_name_hook(__name__, _LAZY)
 
 short, int, long = int16, int32, int64
 half, float, double = float16, float32, float64

@@ -1,13 +1,20 @@
 """The error for a name that PyTorch may have and Rushlight does not."""
 
+import importlib
+from collections.abc import Collection
 from typing import Any, Callable
 
 
-def missing_name_hook(module: str) -> Callable[[str], Any]:
-    """A `__getattr__` for a module. Python's own message would suggest a typing mistake."""
+def missing_name_hook(module: str, lazy: Collection[str] = ()) -> Callable[[str], Any]:
+    """A `__getattr__` for a module, which imports its `lazy` submodules when they are first named.
+
+    For any other name, Python's own message would suggest a typing mistake.
+    """
     familiar = module.replace("rushlight", "torch", 1)
 
-    def fail(name: str) -> Any:
+    def find(name: str) -> Any:
+        if name in lazy:
+            return importlib.import_module(f"{module}.{name}")
         raise AttributeError(f"Rushlight does not have '{familiar}.{name}'")
 
-    return fail
+    return find

@@ -8,7 +8,7 @@ namespace rushlight::python {
 namespace {
 
 // A method is told nothing but `self`, so each needs a C function of its own.
-constexpr size_t kMostMethods = 512;
+constexpr size_t kMostMethods = 768;
 
 struct Callable {
   const Operator* op;
