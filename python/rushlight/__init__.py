@@ -94,7 +94,9 @@ from .random import (
 __version__ = "0.1.0"
 
 # Subpackages that are imported when first named, which keeps `import rushlight` quick.
-_LAZY: "list[str]" = []
+_LAZY = [
+    "utils",
+]
 __getattr__ = _missing.missing_name_hook(__name__, _LAZY)
 
 short, int, long = int16, int32, int64
