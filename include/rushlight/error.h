@@ -9,7 +9,7 @@
 namespace rushlight {
 
 /// Which Python exception an error becomes. `Internal` is a bug in Rushlight, never the caller's mistake.
-enum class ErrorKind : uint8_t { Runtime, Index, Value, Type, NotImplemented, OutOfMemory, Internal };
+enum class ErrorKind : uint8_t { Runtime, Index, Value, Type, NotImplemented, OutOfMemory, Internal, LinAlg };
 
 class RUSHLIGHT_API Error : public std::runtime_error {
  public:

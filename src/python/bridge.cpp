@@ -12,6 +12,7 @@ PyObject* exception_for(ErrorKind kind) {
     case ErrorKind::NotImplemented: return PyExc_NotImplementedError;
     case ErrorKind::OutOfMemory: return types.out_of_memory_error;
     case ErrorKind::Internal: return types.internal_error;
+    case ErrorKind::LinAlg: return types.linalg_error;
   }
   return PyExc_RuntimeError;
 }

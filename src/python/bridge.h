@@ -53,6 +53,7 @@ struct Types {
   PyObject* named_results = nullptr;
   PyObject* out_of_memory_error = nullptr;
   PyObject* internal_error = nullptr;
+  PyObject* linalg_error = nullptr;
 };
 inline Types types;
 

@@ -140,6 +140,7 @@ Object make_module() {
   Object module = Object::check(PyModule_Create(&definition));
   types.out_of_memory_error = add_exception(module.get(), "OutOfMemoryError");
   types.internal_error = add_exception(module.get(), "InternalError");
+  types.linalg_error = add_exception(module.get(), "_LinAlgError");
   std::vector<std::string_view> dtype_names(kDTypeCount);
   for (int code = 0; code < kDTypeCount; ++code) dtype_names[code] = name_of(static_cast<DType>(code));
   add_object(module.get(), "dtype_names", tuple_of(dtype_names, wrap_text));
