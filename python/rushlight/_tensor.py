@@ -7,7 +7,7 @@ import copy
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any, Callable
 
-from . import _C, _creation, _dtypes, _numpy, _sampling, _shapes
+from . import _C, _creation, _dtypes, _numpy, _sampling, _shapes, _subclasses
 from ._device import CPU, require_cpu
 from ._hooks import RemovableHandle
 from ._printing import tensor_text
@@ -61,6 +61,13 @@ class Tensor(_C.TensorBase):
         if len(args) == 1 and isinstance(args[0], Tensor):
             return args[0].view(args[0].shape) if cls is Tensor else _new_leaf(cls, args[0])
         return _new_leaf(cls, _creation.from_sizes_or_data(args, _C.get_default_dtype()))
+
+    # Subclasses.
+
+    __init_subclass__ = classmethod(_subclasses.prepare_subclass)  # type: ignore[assignment]
+    __torch_function__ = classmethod(_subclasses.keep_class)
+    _make_subclass = staticmethod(_subclasses.make_subclass)
+    as_subclass = _subclasses.as_subclass
 
     # Properties.
 

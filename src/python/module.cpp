@@ -1,5 +1,5 @@
 // The module itself: its settings, `compile`, and its statistics.
-#include "python/bridge.h"
+#include "python/overrides.h"
 #include "tensor/plan_cache.h"
 #include "tensor/recorder.h"
 
@@ -147,6 +147,7 @@ Object make_module() {
   for (const auto add :
        {add_tensor_type, add_operators, add_data_functions, add_autograd, add_generator_type})
     add(module.get());
+  add_overrides(module.get());
   return module;
 }
 

@@ -2,7 +2,7 @@
 #include <deque>
 #include <unordered_map>
 
-#include "python/bridge.h"
+#include "python/overrides.h"
 
 namespace rushlight::python {
 namespace {
@@ -49,7 +49,9 @@ void convert_argument(const Operator& op, PyObject* object, Argument& argument) 
 
 PyObject* invoke(PyObject* self, PyObject* const* objects, Py_ssize_t count, PyObject* names,
                  const Callable& callable) noexcept {
-  return guarded([&] {
+  const PythonCall call{callable.name, self, objects, count, names};
+  if (call.is_overridden()) return call_override(call);
+  PyObject* const result = guarded([&] {
     const Operator& op = *callable.op;
     const size_t first = self ? 1 : 0;
     SmallVector<Argument, 8> positional;
@@ -68,6 +70,7 @@ PyObject* invoke(PyObject* self, PyObject* const* objects, Py_ssize_t count, PyO
     Tensors results = dispatch(op, callable.in_place, positional, keywords, &overload);
     return wrap_results(op, *overload, std::move(results));
   });
+  return result ? result : call_foreign_override(call);
 }
 
 PyObject* call_function(PyObject* capsule, PyObject* const* objects, Py_ssize_t count, PyObject* names) {
@@ -150,6 +153,7 @@ const Operator& named() {
 
 template <Name kName>
 PyObject* unary_slot(PyObject* self) {
+  if (is_overridden(self)) return call_slot_override(kName.text, false, self, nullptr);
   return guarded([&] {
     const Argument operand = unwrap(self);
     return wrap(std::move(dispatch(named<kName>(), false, {&operand, 1}, {})[0]));
@@ -158,6 +162,8 @@ PyObject* unary_slot(PyObject* self) {
 
 template <Name kName, bool kInPlaceForm = false>
 PyObject* binary_slot(PyObject* left, PyObject* right) {
+  if (is_overridden(left) || is_overridden(right))
+    return call_slot_override(kName.text, kInPlaceForm, left, right);
   return guarded([&] { return apply_binary(named<kName>(), kInPlaceForm, left, right); });
 }
 

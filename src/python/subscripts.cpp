@@ -1,6 +1,6 @@
 // `len(x)`, `x[...]` and `x[...] = value`.
 #include "api/indexing.h"
-#include "python/bridge.h"
+#include "python/overrides.h"
 
 namespace rushlight::python {
 namespace {
@@ -70,12 +70,15 @@ Py_ssize_t length(PyObject* self) {
 }
 
 PyObject* subscript(PyObject* self, PyObject* index) {
+  if (is_overridden(self) || is_overridden(index)) return call_special_override("__getitem__", {self, index});
   return guarded([&] { return wrap(get_item(unwrap(self), to_indices(index))); });
 }
 
 int assign_subscript(PyObject* self, PyObject* index, PyObject* object) {
   return guarded_status([&] {
     if (!object) fail(ErrorKind::Type, "a tensor's items cannot be deleted");
+    if (is_overridden(self) || is_overridden(index) || is_overridden(object))
+      return void(Object::check(call_special_override("__setitem__", {self, index, object})));
     Argument value;
     if (is_tensor(object)) {
       value = unwrap(object);

@@ -14,6 +14,8 @@ __all__ = ["Parameter"]
 class Parameter(Tensor):
     """A tensor that is trained. It shares `data`'s memory, and its sizes are constants in compiled plans."""
 
+    __torch_function__ = _C._disabled_torch_function_impl
+
     def __new__(cls, data: Tensor | None = None, requires_grad: bool = True) -> Any:
         if data is not None and not isinstance(data, Tensor):
             raise TypeError(f"Parameter: data must be a tensor, not {type(data).__name__}")
