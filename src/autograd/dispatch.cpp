@@ -3,6 +3,7 @@
 #include "autograd/operator_node.h"
 #include "base/permutation.h"
 #include "tensor/geometry.h"
+#include "tensor/observers.h"
 #include "tensor/recorder.h"
 
 namespace rushlight {
@@ -158,6 +159,7 @@ Tensors apply_operator(Signature& signature, const Operands& operands) {
 
 Tensors dispatch(const Operator& op, bool in_place, std::span<const Argument> positional,
                  std::span<const Keyword> keywords, const Overload** chosen) {
+  const OperatorSpan span(op.shown_name(), in_place, positional);
   BoundCall call;
   bind(op, positional, keywords, call);
   if (chosen) *chosen = call.overload;

@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "autograd/dispatch.h"
+#include "tensor/observers.h"
 #include "tensor/recorder.h"
 
 namespace rushlight {
@@ -147,6 +148,7 @@ class BackwardPass {
     Tensors gradients = std::move(step.gradients);
     if (gradients.empty()) return;
     GradNode& node = *step.node;
+    const OperatorSpan span(node);
     run_hooks(node, node.hooks, gradients);
     if (step.leaf_node && step.leaf_node->leaf->rare)
       run_hooks(node, step.leaf_node->leaf->rare->leaf_hooks, gradients);

@@ -29,6 +29,7 @@ Plan compile_program(const Program& program, const SizeEnv& sizes, const Target&
   inspect("place_writes", schedule);
   const std::vector<Group> groups = group_stages(schedule);
   Plan plan = emit_plan(simplified, schedule, groups, plan_memory(schedule, groups), sizes);
+  find_origins(simplified, schedule, groups, plan);
   inspect("plan", plan);
   return plan;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <variant>
 
 #include "base/small_vector.h"
@@ -36,7 +37,10 @@ struct Launch {
   /// For the copy of a final value to an input, the launch that finished the value; else -1. Such a copy is
   /// made even if a check after that launch fails.
   int32_t commits = -1;
+  std::vector<int32_t> origins;  // The program's sources whose work it does, in order.
 };
+
+struct PlanNotes;
 
 /// All that running a program takes, as plain data.
 ///
@@ -48,6 +52,7 @@ struct Plan {
   std::vector<int32_t> output_launches;  // For each fresh output, the launch that finishes it.
   std::vector<SizeProgram::Slot> arena_bytes;
   std::vector<Launch> launches;
+  std::shared_ptr<PlanNotes> notes;  // What diagnostics keep with it, if anything.
 
   size_t buffer_count() const { return input_count + output_launches.size() + arena_bytes.size(); }
 };

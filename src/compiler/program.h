@@ -23,10 +23,19 @@ struct Program {
     /// For fresh memory, the dimensions from outermost to innermost; empty for row-major.
     Dims order;
   };
+  /// One call that the program was traced from, and how much had been made once it was.
+  struct Source {
+    size_t word_end, tensor_end, symbol_end, guard_end;
+  };
 
   std::unique_ptr<Graph> graph = std::make_unique<Graph>();
   std::vector<Input> inputs;  // By the index of their Input nodes.
   std::vector<Output> outputs;
+
+  // For diagnostics only; they may be empty.
+  std::vector<Source> sources;
+  std::vector<Value> tensors;    // What those calls took and gave, by number.
+  std::vector<int32_t> origins;  // For each node, its source.
 };
 
 /// The strides of a dense layout. `order` lists dimensions from outermost to innermost; empty is row-major.

@@ -3,6 +3,7 @@
 #include <fmt/args.h>
 
 #include "runtime/allocator.h"
+#include "runtime/launch_observer.h"
 
 namespace rushlight {
 namespace {
@@ -94,6 +95,7 @@ bool Executor::bind(IntSpan integers) {
 }
 
 void Executor::launch(size_t index, std::span<void* const> buffers) {
+  const LaunchSpan span(plan_, index);
   const Launch& launch = plan_.launches[index];
   void** next = launch_buffers_.data();
   for (const int32_t buffer : launch.buffers) *next++ = buffers[buffer];

@@ -2,7 +2,7 @@
 
 namespace rushlight {
 
-bool SizeProgram::run(int64_t* slots) const {
+size_t SizeProgram::steps_passed(int64_t* slots) const {
   int64_t* result = slots + input_count_;
   for (const Step& step : steps_) {
     if (step.op == Op::Constant) {
@@ -25,10 +25,19 @@ bool SizeProgram::run(int64_t* slots) const {
       case Op::NotEqual: ok = a != b; break;
       case Op::AtLeast: ok = a >= b; break;
     }
-    if (!ok) return false;
+    if (!ok) break;
     ++result;
   }
-  return true;
+  return result - (slots + input_count_);
+}
+
+std::optional<size_t> SizeProgram::failed_guard(IntSpan integers) const {
+  std::vector<int64_t> slots(integers.begin(), integers.end());
+  slots.resize(slot_count());
+  const auto failed = steps_.begin() + static_cast<ptrdiff_t>(steps_passed(slots.data()));
+  const auto is_guard = [](const Step& step) { return step.op >= Op::Equal; };
+  if (failed == steps_.end() || !is_guard(*failed)) return std::nullopt;
+  return std::count_if(steps_.begin(), failed, is_guard);
 }
 
 std::string SizeProgram::describe(Slot slot) const {

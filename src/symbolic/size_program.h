@@ -17,7 +17,9 @@ class SizeProgram {
   size_t slot_count() const { return input_count_ + steps_.size(); }
 
   /// Fills the slots after the inputs. False if a guard fails or a formula overflows.
-  bool run(int64_t* slots) const;
+  bool run(int64_t* slots) const { return steps_passed(slots) == steps_.size(); }
+  /// The place among the guards of the first that these integers fail, if one does.
+  std::optional<size_t> failed_guard(IntSpan integers) const;
 
   /// A formula such as `(s0 * 4)`.
   std::string describe(Slot slot) const;
@@ -32,6 +34,8 @@ class SizeProgram {
     Slot a = 0, b = 0;
     int64_t constant = 0;
   };
+
+  size_t steps_passed(int64_t* slots) const;
 
   size_t input_count_ = 0;
   std::vector<Step> steps_;

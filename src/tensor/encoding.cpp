@@ -84,6 +84,18 @@ struct ArgumentForm {
   std::string text;
 };
 
+/// The argument as people write it, if it is part of the structure.
+std::string setting_of(Type type, const ArgumentForm& form) {
+  if (form.tag == kText) return fmt::format("'{}'", form.text);
+  if (form.tag == kNumber) return static_cast<DType>(form.count) == DType::Float64 ? "<float>" : "<int>";
+  if (form.tag == kReal || (form.tag == kLiteral && static_cast<DType>(form.count) == DType::Float64))
+    return fmt::format("{}", std::bit_cast<double>(form.ints[0]));
+  if (form.tag != kInts && form.tag != kLiteral) return "";
+  if (type == Type::Bool) return form.ints[0] != 0 ? "True" : "False";
+  if (type == Type::DType) return std::string(name_of(static_cast<DType>(form.ints[0])));
+  return form.ints.size() == 1 ? std::to_string(form.ints[0]) : fmt::format("{}", form.ints);
+}
+
 Values define(const Overload& overload, const std::vector<ArgumentForm>& forms,
               const TracedOperands& operands) {
   SmallVector<TracedArgument, 6> arguments(forms.size());
@@ -129,6 +141,11 @@ Signature make_signature(const Operator& op, const Overload& overload, IntSpan w
     }
     if (form.tag == kNumber) signature.numbers.push_back(static_cast<DType>(form.count));
     if (form.tag == kSizes) signature.size_count += form.count;
+    const Parameter& parameter = overload.schema.parameters[forms.size() - 1];
+    const std::string setting = setting_of(parameter.type, form);
+    if (!setting.empty() && setting != parameter.default_text)
+      signature.settings +=
+          fmt::format("{}{}={}", signature.settings.empty() ? "" : ", ", parameter.name, setting);
   }
   signature.define = [&overload, forms = std::move(forms),
                       made_with = default_float()](const TracedOperands& operands) {

@@ -5,6 +5,7 @@
 #include "backends/cpu/cpu_target.h"
 #include "base/stats.h"
 #include "compiler/pipeline.h"
+#include "tensor/observers.h"
 
 namespace rushlight {
 namespace {
@@ -55,11 +56,12 @@ Executor* find_executor(const Record& record, uint64_t hash, PlanCache::Family*&
   return nullptr;
 }
 
-Executor& add_executor(const Record& record, uint64_t hash, PlanCache::Family* family) {
+Executor& add_executor(const Record& record, uint64_t hash, PlanCache::Family* family, bool is_compiled) {
   const CompileTimer timer;
   SizeEnv sizes;
   const Program program = trace_record(record, sizes);
   Plan plan = compile_program(program, sizes, cpu_target());
+  if (is_compiled && record_observer) plan.notes = record_observer->take_notes(record, program, plan);
 
   PlanCache& plans = cache();
   plans.weight += record.words.size() + kWordsPerPlan;
@@ -84,10 +86,13 @@ Executor& executor_for(const Record& record, bool is_compiled) {
   const uint64_t hash = hash_words(record.words);
   PlanCache::Family* family = nullptr;
   Executor* const found = find_executor(record, hash, family);
-  Executor& executor = found ? *found : add_executor(record, hash, family);
+  const int64_t compiling_before = counters.compile_nanoseconds;
+  Executor& executor = found ? *found : add_executor(record, hash, family, is_compiled);
   if (is_compiled) {
     ++(found ? counters.cache_hits : counters.compiles);
     cache().last_compiled = &executor;
+    if (record_observer)
+      record_observer->plan_chosen(record, executor.plan(), counters.compile_nanoseconds - compiling_before);
   }
   return executor;
 }

@@ -52,6 +52,7 @@ class Replay {
         case Entry::View: replay_view(); break;
         case Entry::Write: replay_write(); break;
       }
+      note_source();
     }
     for (const RootNote& note : record_.roots) {
       const Slot& root = slots_[note.tensor];
@@ -70,6 +71,14 @@ class Replay {
     uint32_t version = 0;  // The root's count of writes, when `value` was taken.
     int32_t input = Program::kFresh;
   };
+
+  /// Lets diagnostics lead back from nodes, guards and symbols to the entry just replayed.
+  void note_source() {
+    program_.origins.resize(program_.graph->size(), static_cast<int32_t>(program_.sources.size()));
+    program_.sources.push_back({next_word_, slots_.size(), sizes_.symbol_count(), sizes_.guards().size()});
+    while (program_.tensors.size() < slots_.size())
+      program_.tensors.push_back(slots_[program_.tensors.size()].value);
+  }
 
   int64_t word() { return static_cast<int64_t>(record_.words[next_word_++]); }
 

@@ -3,6 +3,7 @@
 #include "base/stats.h"
 #include "ops/schema.h"
 #include "tensor/geometry.h"
+#include "tensor/observers.h"
 #include "tensor/plan_cache.h"
 
 namespace rushlight {
@@ -76,6 +77,7 @@ class Recorder {
     for (TensorImpl* tensor : operands.tensors) numbers.push_back(number_of(*tensor));
     count_entry();
     record_.add_operator(signature, operands, results.size(), numbers);
+    note_entry();
     for (const Tensor& result : results) add_result(result);
     check_count_ += specialization.checks_data ? 1 : 0;
   }
@@ -92,6 +94,7 @@ class Recorder {
   void add_view_entry(int32_t source, const ViewStep& step) {
     count_entry();
     record_.add_view(source, step);
+    note_entry();
   }
 
   void add_view(TensorImpl& source, const ViewStep& step, TensorImpl& view) {
@@ -123,6 +126,7 @@ class Recorder {
     const int32_t to = number_of(destination), from = number_of(value);
     count_entry();
     record_.add_write(to, from);
+    note_entry();
     Root& root = *root_of(*destination.storage);
     root.is_written = has_work_ = true;
     root.checks_before_write = check_count_;
@@ -159,6 +163,11 @@ class Recorder {
     if (entry_count_++ > 0) return;
     is_compiled_ = thread_mode.depth > 0;
     record_.is_dynamic = thread_mode.options.dynamic;
+  }
+
+  /// Follows each entry but an external, which shares the line of its first user.
+  void note_entry() const {
+    if (is_compiled_ && record_observer) record_observer->entry_added(record_, id_);
   }
 
   Root& add_root(TensorImpl& tensor, int32_t number) {
@@ -334,6 +343,7 @@ void run_for_reader(const char* reason) {
         reason);
   }
   if (is_compiling()) ++counters.breaks;
+  if (is_compiling() && record_observer) record_observer->value_needed(reason);
   recorder.run();
 }
 

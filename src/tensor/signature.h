@@ -61,6 +61,7 @@ struct Signature {
   std::function<Values(const TracedOperands&)> define;
   size_t visible_results = SIZE_MAX;
   unsigned traits = 0;
+  std::string settings;  // The structural arguments, for people: `dim=1, keepdim=True`.
 
   std::deque<Specialization> specializations;
   /// The signatures derived from this one, by a key of their maker's choosing.

@@ -34,6 +34,7 @@ class Lowering {
     for (size_t id = 0; id < terms_.size(); ++id) {
       const Value node = (*program_.graph)[id];
       if (demands_[id].is_region) continue;
+      node_ = static_cast<int32_t>(id);
       if (!terms_[id]) terms_[id] = lower_node(node);
       if (terms_[id] && should_store(node)) terms_[id] = store(node, layouts_[id]);
       for (const int32_t output : demands_[id].outputs) bind_output(output);
@@ -114,6 +115,7 @@ class Lowering {
 
   int32_t add_buffer(Buffer buffer) {
     buffer.memory = static_cast<int32_t>(schedule_.buffers.size());
+    buffer.node = node_;
     schedule_.buffers.push_back(std::move(buffer));
     return schedule_.buffers.back().memory;
   }
@@ -145,7 +147,11 @@ class Lowering {
   }
 
   const Term* store(Value value, const Layout& layout = {}) {
-    return store(term(value), value->shape, layout);
+    const Term* load = store(term(value), value->shape, layout);
+    // A mere copy is the work of the node that needs it.
+    if (!term(value)->is_plain_load() && term(value)->varies)
+      schedule_.buffers[load->buffer].node = static_cast<int32_t>(value->id);
+    return load;
   }
 
   const Term* in_memory(Value value) {
@@ -383,6 +389,7 @@ class Lowering {
   Schedule schedule_;
   TermPool& pool_;
   int32_t first_buffer_after_check_ = 0;
+  int32_t node_ = -1;  // The one being lowered.
 };
 
 }  // namespace

@@ -63,4 +63,8 @@ MemoryPlan plan_memory(const Schedule& schedule, const std::vector<Group>& group
 Plan emit_plan(const Program& program, const Schedule& schedule, const std::vector<Group>& groups,
                const MemoryPlan& memory, const SizeEnv& sizes);
 
+/// Needs: the plan of these groups. Fills in each launch's origins, if the program's nodes have any.
+void find_origins(const Program& program, const Schedule& schedule, const std::vector<Group>& groups,
+                  Plan& plan);
+
 }  // namespace rushlight

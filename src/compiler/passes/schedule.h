@@ -77,6 +77,7 @@ struct Buffer {
   int32_t destination = kNoBuffer;  // The input whose final value it is.
   int32_t inherits = kNoBuffer;     // The buffer, of the same layout, whose contents it starts with.
   int32_t memory = kNoBuffer;       // The first buffer to use the same memory; see place_writes.
+  int32_t node = -1;                // The id of the value that it holds, for diagnostics.
 };
 
 struct Write {

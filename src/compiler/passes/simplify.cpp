@@ -96,6 +96,7 @@ Program simplify(const Program& program, const Target& target) {
       for (const Value old : graph.results.at(node->id))
         results.push_back(rebuild(*old.node(), {rebuilt[id], Value()}));
     }
+    if (id < program.origins.size()) result.origins.resize(result.graph->size(), program.origins[id]);
   }
 
   for (const Program::Input& input : program.inputs) {

@@ -1,0 +1,38 @@
+#pragma once
+
+#include "compiler/plan.h"
+
+namespace rushlight {
+
+/// Told of each launch of every plan.
+class LaunchObserver {
+ public:
+  virtual ~LaunchObserver() = default;
+  virtual void begin_launch(const Plan& plan, size_t index) = 0;
+  virtual void end_launch(const Plan& plan, size_t index) noexcept = 0;
+};
+
+/// Null unless launches are being timed.
+inline LaunchObserver* launch_observer = nullptr;
+
+/// Lives as long as one launch.
+class LaunchSpan {
+ public:
+  LaunchSpan(const Plan& plan, size_t index) : plan_(plan), index_(index) {
+    if (observer_) [[unlikely]]
+      observer_->begin_launch(plan, index);
+  }
+  LaunchSpan(const LaunchSpan&) = delete;
+  LaunchSpan& operator=(const LaunchSpan&) = delete;
+  ~LaunchSpan() {
+    if (observer_) [[unlikely]]
+      observer_->end_launch(plan_, index_);
+  }
+
+ private:
+  LaunchObserver* const observer_ = launch_observer;
+  const Plan& plan_;
+  size_t index_;
+};
+
+}  // namespace rushlight
