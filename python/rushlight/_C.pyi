@@ -107,6 +107,25 @@ def from_address(address: int, dtype: Any, size: Sequence[int], strides: Sequenc
 def read_file(descriptor: int, offset: int, dtype: Any, size: Sequence[int]) -> Any:
     """Reads row-major elements from an open file straight into a new tensor."""
 
+def storage_nbytes(tensor: Any) -> int: ...
+def read_storage(tensor: Any, begin: int, nbytes: int) -> bytes:
+    """Copies part of the tensor's storage, which stays private to the library."""
+
+def write_storage(tensor: Any, begin: int, buffer: Any) -> None:
+    """Fills part of the storage of a tensor that nothing has used yet."""
+
+def map_file(descriptor: int, nbytes: int, shared: bool) -> Any:
+    """The start of an open file, mapped as a uint8 tensor. Writes reach the file only if it is `shared`."""
+
+def storage_part(mapped: Any, begin: int, dtype: Any, count: int) -> Any:
+    """A vector on part of a mapped file, with a storage of its own."""
+
+def share_storage(tensor: Any, descriptor: int) -> None:
+    """Moves the tensor's storage, and so all its views, into a shared mapping of a file as large."""
+
+def shared_memory_of(tensor: Any) -> tuple[int, int] | None:
+    """The descriptor of the shared file that holds the tensor's storage, and the storage's offset in it."""
+
 def is_grad_enabled() -> bool: ...
 def set_grad_enabled(enabled: bool) -> None: ...
 def run_backward(

@@ -95,6 +95,7 @@ __version__ = "0.1.0"
 
 # Subpackages that are imported when first named, which keeps `import rushlight` quick.
 _LAZY = [
+    "multiprocessing",
     "overrides",
     "utils",
 ]

@@ -7,7 +7,7 @@ import copy
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any, Callable
 
-from . import _C, _creation, _dtypes, _numpy, _sampling, _shapes, _subclasses
+from . import _C, _creation, _dtypes, _numpy, _sampling, _shapes, _storage_bytes, _subclasses
 from ._device import CPU, require_cpu
 from ._hooks import RemovableHandle
 from ._printing import tensor_text
@@ -160,6 +160,19 @@ class Tensor(_C.TensorBase):
         if not as_tuple:
             return _nonzero(self)
         return _nonzero(self if self.ndim else self.unsqueeze(0)).unbind(1)
+
+    # Memory.
+
+    is_shared = _storage_bytes.is_shared
+    share_memory_ = _storage_bytes.share_memory_
+
+    def pin_memory(self, device: Any = None) -> Tensor:
+        """This tensor. Pinning only speeds up copies to an accelerator."""
+        return self
+
+    def is_pinned(self, device: Any = None) -> builtins.bool:
+        """Whether the memory is pinned for an accelerator, which it never is."""
+        return False
 
     # Conversions.
 

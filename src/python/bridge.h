@@ -169,6 +169,7 @@ std::vector<PyType_Slot> indexing_slots();
 void add_tensor_type(PyObject* module);
 void add_operators(PyObject* module);
 void add_data_functions(PyObject* module);
+void add_mapping_functions(PyObject* module);
 void add_autograd(PyObject* module);
 void add_generator_type(PyObject* module);
 

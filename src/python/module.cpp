@@ -144,8 +144,8 @@ Object make_module() {
   std::vector<std::string_view> dtype_names(kDTypeCount);
   for (int code = 0; code < kDTypeCount; ++code) dtype_names[code] = name_of(static_cast<DType>(code));
   add_object(module.get(), "dtype_names", tuple_of(dtype_names, wrap_text));
-  for (const auto add :
-       {add_tensor_type, add_operators, add_data_functions, add_autograd, add_generator_type})
+  for (const auto add : {add_tensor_type, add_operators, add_data_functions, add_mapping_functions,
+                         add_autograd, add_generator_type})
     add(module.get());
   add_overrides(module.get());
   return module;

@@ -4,5 +4,6 @@ from .._missing import missing_name_hook
 
 _LAZY = [
     "_pytree",
+    "data",
 ]
 __getattr__ = missing_name_hook(__name__, _LAZY)
