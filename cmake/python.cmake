@@ -11,9 +11,11 @@ rushlight_ask_python(python_headers "sysconfig.get_paths()['include']")
 rushlight_ask_python(python_kind "sys.implementation.name")
 rushlight_ask_python(python_suffix "sysconfig.get_config_var('EXT_SUFFIX')")
 
+find_path(dlpack_headers dlpack/dlpack.h REQUIRED)
+
 file(GLOB python_sources CONFIGURE_DEPENDS src/python/*.cpp)
 add_library(_C MODULE ${python_sources})
-target_include_directories(_C SYSTEM PRIVATE "${python_headers}")
+target_include_directories(_C SYSTEM PRIVATE "${python_headers}" "${dlpack_headers}")
 target_link_libraries(_C PRIVATE ${rushlight_parts})
 rushlight_compile_by_folder(_C)
 if(python_kind STREQUAL "cpython" AND Python_VERSION VERSION_GREATER_EQUAL 3.11)

@@ -30,6 +30,7 @@ class TensorBase:
     data: Any
     grad_fn: Node | None
     is_leaf: bool
+    is_meta: bool
     retains_grad: bool
     _version: int
 
@@ -104,6 +105,26 @@ def from_buffer(buffer: Any, dtype: Any, size: Sequence[int], offset: int) -> An
 def from_address(address: int, dtype: Any, size: Sequence[int], strides: Sequence[int], owner: Any) -> Any:
     """Shares memory that `owner` keeps alive. Strides count elements and are not negative."""
 
+def borrow_bytes(buffer: Any, offset: int, count: int) -> Any:
+    """A uint8 tensor that shares part of a writable buffer."""
+
+def reinterpret(source: Any, dtype: Any, size: Sequence[int], strides: Sequence[int], offset: int) -> Any:
+    """Any tensor on `source`'s storage, with no history. Strides and the offset count elements of `dtype`."""
+
+def lend(tensor: Any) -> tuple[int, Any]:
+    """The first element's address, and an object that keeps the memory alive and exposed while it lives."""
+
+def peek_address(tensor: Any) -> int:
+    """The first element's address, for code that only compares it or reads through it at once."""
+
+def to_dlpack(tensor: Any, type_code: int, versioned: bool) -> Any: ...
+def from_dlpack(capsule: Any, dtype_of: Callable[[int, int, int], Any]) -> tuple[Any, bool]:
+    """A tensor, and whether its memory is read-only. `dtype_of` takes the code, the bits and the lanes."""
+
+def call_on_meta(function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    """During the call, `empty` and operators that take no tensor give meta tensors on this thread."""
+
+def is_creating_meta() -> bool: ...
 def read_file(descriptor: int, offset: int, dtype: Any, size: Sequence[int]) -> Any:
     """Reads row-major elements from an open file straight into a new tensor."""
 

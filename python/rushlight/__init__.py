@@ -10,6 +10,7 @@ from ._tensor import Tensor, clone, is_complex, is_floating_point, is_tensor, no
 
 # isort: split
 from . import _missing
+from ._buffers import asarray, frombuffer
 from ._C import (
     OutOfMemoryError,
     get_num_threads,
@@ -36,6 +37,7 @@ from ._creation import (
     zeros_like,
 )
 from ._device import device, get_default_device, set_default_device
+from ._dlpack import from_dlpack, to_dlpack
 from ._dtypes import (
     bfloat16,
     can_cast,
@@ -57,6 +59,7 @@ from ._dtypes import (
 )
 from ._dtypes import bool_ as bool
 from ._grad_mode import enable_grad, inference_mode, is_inference_mode_enabled, no_grad, set_grad_enabled
+from ._named_dtypes import *
 from ._numpy import from_numpy
 from ._printing import set_printoptions
 from ._sampling import (
@@ -90,6 +93,7 @@ from .random import (
     seed,
     set_rng_state,
 )
+from .storage import TypedStorage, UntypedStorage, is_storage
 
 __version__ = "0.1.0"
 

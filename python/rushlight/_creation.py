@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Callable
 
 from . import _C, _dtypes, _numpy, _shapes
-from ._device import require_cpu
+from ._device import META, get_default_device, placed, placed_like, resolve_device
 from ._dtypes import bool_, float64, int64, resolve_dtype
 from ._pypy import paced
 from ._shapes import Size, contiguous_format, preserve_format, resolve_size
@@ -32,7 +32,8 @@ def finish(
     pin_memory: bool | None = False,
 ) -> Tensor:
     """Applies the options that all creation functions share."""
-    require_cpu(device)
+    if device is not None:
+        result = moved(result, device)
     if layout is not None and layout is not _shapes.strided:
         raise NotImplementedError(f"Rushlight has only the strided layout, not {layout!r}")
     if out is not None:
@@ -42,6 +43,17 @@ def finish(
     if requires_grad:
         result.requires_grad = True
     return result
+
+
+def moved(source: Tensor, device: Any) -> Tensor:
+    """`source` itself if it is on this device, or else a copy there."""
+    if (resolve_device(device) is META) == source.is_meta:
+        return source
+    if source.is_meta:
+        raise NotImplementedError(
+            "cannot copy out of a meta tensor, which has no data; to give a module memory, use to_empty()"
+        )
+    return empty_like(source, device=META).copy_(source)
 
 
 def choose_dtype(dtype: Any, options: dict[str, Any], fallback: _dtypes.dtype | None = None) -> _dtypes.dtype:
@@ -98,6 +110,7 @@ def _from_nested(data: Any, dtype: _dtypes.dtype | None) -> Tensor:
     return _C.operators["stack"]([_from_nested(item, dtype) for item in data])
 
 
+@placed
 def tensor(data: Any, *, dtype: Any = None, **options: Any) -> Tensor:
     """Copies a number, nested sequences, a NumPy array or a tensor into a new leaf."""
     kind = None if dtype is None else resolve_dtype(dtype)
@@ -107,6 +120,8 @@ def tensor(data: Any, *, dtype: Any = None, **options: Any) -> Tensor:
 
 def as_tensor(data: Any, dtype: Any = None, device: Any = None) -> Tensor:
     """Like `tensor`, but shares the memory of a tensor or array where it can, and keeps gradients flowing."""
+    if device is None and get_default_device() is META:
+        device = META
     if _numpy.is_array(data):
         data = _numpy.from_numpy(data)
     if isinstance(data, _C.TensorBase):
@@ -114,20 +129,23 @@ def as_tensor(data: Any, dtype: Any = None, device: Any = None) -> Tensor:
     return tensor(data, dtype=dtype, device=device)
 
 
+@placed
 def scalar_tensor(s: Any, *, dtype: Any = None, **options: Any) -> Tensor:
     """A 0-d tensor, of the default dtype unless another is named."""
     return finish(_full((), s, resolve_dtype(dtype)), **options)
 
 
-def from_sizes_or_data(args: tuple[Any, ...], dtype: _dtypes.dtype) -> Tensor:
+def from_sizes_or_data(args: tuple[Any, ...], dtype: _dtypes.dtype, device: Any = None) -> Tensor:
     """What `FloatTensor(...)` and its like mean: ints are sizes, and anything else is data."""
+    device = "cpu" if device is None else device
     if len(args) != 1 or isinstance(args[0], int):
-        return _C.empty(args or (0,), dtype)
+        return empty(args or (0,), dtype=dtype, device=device)
     if isinstance(args[0], Size):
-        return _C.empty(args[0], dtype)
-    return tensor(args[0], dtype=dtype)
+        return empty(args[0], dtype=dtype, device=device)
+    return tensor(args[0], dtype=dtype, device=device)
 
 
+@placed
 def empty(
     *sizes: Any, size: Any = None, dtype: Any = None, memory_format: Any = None, **options: Any
 ) -> Tensor:
@@ -139,16 +157,19 @@ def empty(
     return finish(_in_order(lambda stored: _C.empty(stored, kind), size, order), **options)
 
 
+@placed
 def zeros(*sizes: Any, size: Any = None, dtype: Any = None, **options: Any) -> Tensor:
     """A tensor of zeros."""
     return finish(_full(resolve_size(sizes, size), 0, choose_dtype(dtype, options)), **options)
 
 
+@placed
 def ones(*sizes: Any, size: Any = None, dtype: Any = None, **options: Any) -> Tensor:
     """A tensor of ones."""
     return finish(_full(resolve_size(sizes, size), 1, choose_dtype(dtype, options)), **options)
 
 
+@placed
 def full(size: Sequence[int], fill_value: Any, *, dtype: Any = None, **options: Any) -> Tensor:
     """A tensor filled with one value, whose type chooses the dtype unless one is named."""
     value = as_number(fill_value)
@@ -156,12 +177,14 @@ def full(size: Sequence[int], fill_value: Any, *, dtype: Any = None, **options: 
     return finish(_full(size, value, choose_dtype(dtype, options, natural)), **options)
 
 
+@placed_like
 def empty_like(input: Tensor, *, dtype: Any = None, memory_format: Any = None, **options: Any) -> Tensor:
     """An uninitialised tensor with `input`'s shape, dtype and layout."""
     result = make_like(input, lambda size: _C.empty(size, resolve_dtype(dtype, input.dtype)), memory_format)
     return finish(result, **options)
 
 
+@placed_like
 def full_like(
     input: Tensor, fill_value: Any, *, dtype: Any = None, memory_format: Any = None, **options: Any
 ) -> Tensor:
@@ -183,6 +206,7 @@ def ones_like(input: Tensor, **options: Any) -> Tensor:
     return full_like(input, 1, **options)
 
 
+@placed
 def arange(start: Any = None, end: Any = None, step: Any = 1, *, dtype: Any = None, **options: Any) -> Tensor:
     """The numbers from `start` up to but excluding `end`, `step` apart. One argument alone is `end`."""
     if end is None:
@@ -204,6 +228,7 @@ def arange(start: Any = None, end: Any = None, step: Any = 1, *, dtype: Any = No
     return finish(_arange(math.ceil(steps), start, step, kind), **options)
 
 
+@placed
 def linspace(start: Any, end: Any, steps: int, *, dtype: Any = None, **options: Any) -> Tensor:
     """`steps` evenly spaced numbers from `start` to `end`, both included."""
     if steps < 0:
@@ -211,6 +236,7 @@ def linspace(start: Any, end: Any, steps: int, *, dtype: Any = None, **options: 
     return finish(_linspace(as_number(start), as_number(end), steps, choose_dtype(dtype, options)), **options)
 
 
+@placed
 def logspace(
     start: Any, end: Any, steps: int, base: float = 10.0, *, dtype: Any = None, **options: Any
 ) -> Tensor:
@@ -219,6 +245,7 @@ def logspace(
     return finish(powers._to_dtype(choose_dtype(dtype, options)), **options)
 
 
+@placed
 def eye(n: int, m: int | None = None, *, dtype: Any = None, **options: Any) -> Tensor:
     """An `n` by `m` matrix with ones on its diagonal."""
     result = _full((n, n if m is None else m), 0, choose_dtype(dtype, options))

@@ -1,9 +1,14 @@
-"""Devices. Any can be named, so that scripts can choose among them, but only the CPU holds tensors."""
+"""Devices. Any can be named, so that scripts can choose among them, but tensors are on `cpu` or `meta`."""
 
 from __future__ import annotations
 
-from typing import Any
+import functools
+import threading
+from typing import Any, Callable, TypeVar
 
+from . import _C
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
 _DEVICE_TYPES = ("cpu", "cuda", "meta", "mps", "opencl", "xla", "xpu")
 
 
@@ -43,27 +48,82 @@ class device:
         return device, (str(self),)
 
     def __enter__(self) -> device:
-        require_cpu(self)
+        _defaults.stack.append(resolve_device(self))
         return self
 
     def __exit__(self, *exception: object) -> None:
-        return None
+        _defaults.stack.pop()
 
 
-CPU = device("cpu")
+CPU, META = device("cpu"), device("meta")
+
+
+class _Defaults(threading.local):
+    """This thread's default device, followed by those of the `with` blocks that it is in."""
+
+    def __init__(self) -> None:
+        self.stack = [CPU]
+
+
+_defaults = _Defaults()
+
+
+def resolve_device(place: Any) -> device:
+    """Reads a `device=` argument as CPU or META."""
+    if place is CPU or place is META:
+        return place
+    named = device(place)
+    if named.type not in ("cpu", "meta"):
+        raise RuntimeError(f"Rushlight has no back end for the device '{named}'; use 'cpu'")
+    return CPU if named.type == "cpu" else META
 
 
 def require_cpu(place: Any) -> None:
-    """Checks a `device=` argument."""
-    if place is not None and place is not CPU and device(place).type != "cpu":
-        raise RuntimeError(f"Rushlight has no back end for the device '{device(place)}'; use 'cpu'")
+    """Checks a `device=` argument where `meta` makes no sense."""
+    if place is not None and resolve_device(place) is not CPU:
+        raise RuntimeError("this needs real data, which the device 'meta' does not hold; use 'cpu'")
 
 
 def get_default_device() -> device:
-    """Where new tensors are made."""
-    return CPU
+    """Where this thread makes new tensors."""
+    return _defaults.stack[-1]
 
 
 def set_default_device(device: Any) -> None:
-    """Chooses where new tensors are made, which can only be the CPU."""
-    require_cpu(device)
+    """Chooses where this thread makes new tensors. None means the CPU."""
+    _defaults.stack[0] = CPU if device is None else resolve_device(device)
+
+
+def _create_on(place: Any, create: Callable[..., Any], args: tuple[Any, ...], options: dict[str, Any]) -> Any:
+    options["device"] = place = resolve_device(place)
+    return _C.call_on_meta(create, args, options) if place is META else create(*args, **options)
+
+
+def placed(create: _Function) -> _Function:
+    """Makes a creation function follow the default device, and compute nothing for `meta`."""
+
+    @functools.wraps(create)
+    def create_in_place(*args: Any, **options: Any) -> Any:
+        place = options.get("device")
+        if place is None:
+            place = _defaults.stack[-1]
+            if place is CPU:
+                return create(*args, **options)
+            if options.get("out") is not None:
+                place = options["out"].device
+        return _create_on(place, create, args, options)
+
+    return create_in_place  # type: ignore[return-value]
+
+
+def placed_like(create: _Function) -> _Function:
+    """The same for a function whose default is the device of its first argument."""
+
+    @functools.wraps(create)
+    def create_beside(*args: Any, **options: Any) -> Any:
+        place = options.get("device")
+        if place is None:
+            place = getattr(args[0] if args else options.get("input"), "device", CPU)
+        return _create_on(place, create, args, options)
+
+    return create_beside  # type: ignore[return-value]

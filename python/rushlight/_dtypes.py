@@ -65,6 +65,8 @@ def resolve_dtype(given: Any, fallback: dtype | None = None) -> dtype:
         return fallback or get_default_dtype()
     if type(given) is dtype:
         return given
+    if isinstance(given, dtype):
+        raise NotImplementedError(f"Rushlight has the name {given}, but no tensors of that dtype")
     if isinstance(given, type) and given in _PYTHON_TYPES:
         return _PYTHON_TYPES[given]
     raise TypeError(f"dtype must be one of Rushlight's dtypes, such as torch.float32, not {given!r}")
@@ -108,6 +110,9 @@ class finfo:
     """The limits of a floating-point dtype."""
 
     def __init__(self, type: Any = None) -> None:
+        if hasattr(type, "_limits"):  # A dtype that exists only by name.
+            vars(self).update(type._limits)
+            return
         kind = resolve_dtype(type)
         if not kind.is_floating_point:
             raise TypeError(f"finfo: {kind} is not a floating-point dtype; use iinfo for integers")
@@ -130,7 +135,7 @@ class iinfo:
     """The limits of an integer dtype."""
 
     def __init__(self, type: Any) -> None:
-        kind = resolve_dtype(type)
+        kind = type if isinstance(type, dtype) else resolve_dtype(type)
         if kind.is_floating_point or kind is bool_:
             raise TypeError(f"iinfo: {kind} is not an integer dtype; use finfo for floats")
         self.dtype = kind._name

@@ -29,10 +29,10 @@ class _Exported:
     """Describes a tensor's memory to NumPy, which keeps this object, and so the memory, alive."""
 
     def __init__(self, tensor: Tensor, typestr: str) -> None:
-        self._tensor = tensor
+        address, self._loan = _C.lend(tensor)
         self.__array_interface__ = {
             "version": 3,
-            "data": (tensor.data_ptr(), False),
+            "data": (address, False),
             "shape": tuple(tensor.shape),
             "strides": tuple(step * tensor.dtype.itemsize for step in tensor.stride()),
             "typestr": typestr,
@@ -45,13 +45,14 @@ def to_numpy(tensor: Tensor) -> Any:
         import numpy
     except ImportError as error:
         raise RuntimeError("numpy: NumPy is not installed; install it, or use tolist()") from error
+    if tensor.is_meta:
+        raise TypeError("numpy: a tensor on the meta device has no data")
     if tensor.dtype is bfloat16:
         raise TypeError("numpy: NumPy has no bfloat16; convert with float() first")
     kind = numpy.dtype(tensor.dtype._name)
     if tensor.numel() == 0:
         return numpy.empty(tensor.shape, kind)
-    # An alias, because assigning to `tensor.data` would release the memory.
-    return numpy.asarray(_Exported(tensor.detach(), kind.str))
+    return numpy.asarray(_Exported(tensor, kind.str))
 
 
 def _obstacle_to_sharing(array: Any) -> str | None:

@@ -96,8 +96,10 @@ def _render(rows: Any, rank: int, indent: int, column: _Column) -> str:
 
 def _notes(tensor: Any) -> Iterator[str]:
     """What the elements do not show."""
-    empty = tensor.numel() == 0
-    if empty and tensor.ndim != 1:
+    empty = tensor.numel() == 0 or tensor.is_meta
+    if tensor.is_meta:
+        yield "device='meta'"
+    if tensor.is_meta or (empty and tensor.ndim != 1):
         yield f"size={tuple(tensor.shape)}"
     if tensor.dtype is not _C.get_default_dtype() and (empty or tensor.dtype not in (int64, bool_)):
         yield f"dtype={tensor.dtype}"
@@ -109,8 +111,8 @@ def _notes(tensor: Any) -> Iterator[str]:
 
 def tensor_text(tensor: Any) -> str:
     """The result of `repr(tensor)`."""
-    indent, body = len(_PREFIX), "[]"
-    if tensor.numel():
+    indent, body = len(_PREFIX), "..." if tensor.is_meta else "[]"
+    if tensor.numel() and not tensor.is_meta:
         rows = _summary(tensor.detach()) if tensor.numel() > _options["threshold"] else tensor.tolist()
         column = _Column(list(_leaves(rows)), tensor.dtype.is_floating_point)
         body = _render(rows, tensor.ndim, indent, column)

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Callable
 
 from . import _C, _dtypes
 from ._creation import choose_dtype, finish, make_like
+from ._device import placed, placed_like
 from ._dtypes import bool_, finfo, float32, float64, iinfo, int64, resolve_dtype
 from ._shapes import order_of_strides, resolve_size
 from .random import Generator, default_generator
@@ -18,7 +19,21 @@ if TYPE_CHECKING:
     from ._tensor import Tensor
 
 
-def _stream(generator: Generator | None) -> Generator:
+class _MetaStream:
+    """Stands in for a generator on the meta device, where nothing is drawn."""
+
+    def _uniform(self, size: Sequence[int], dtype: _dtypes.dtype, *parameters: Any) -> Tensor:
+        return _C.empty(size, dtype)
+
+    _normal = _integers = _exponential = _uniform
+
+    def _permutation(self, count: int) -> Tensor:
+        return _C.empty((count,), int64)
+
+
+def _stream(generator: Generator | None) -> Any:
+    if _C.is_creating_meta():
+        return _MetaStream()
     if generator is None:
         return default_generator
     if not isinstance(generator, Generator):
@@ -34,6 +49,8 @@ def _floating(function: str, dtype: _dtypes.dtype) -> _dtypes.dtype:
 
 def _fill(target: Tensor, draw: Callable[[Sequence[int]], Tensor]) -> Tensor:
     """Writes `draw(size)` into `target` in the order of its memory."""
+    if target.is_meta:
+        return target
     stored = target if target._is_dense() else target.permute(order_of_strides(target.stride()))
     stored.copy_(draw(stored.shape))
     return target
@@ -102,7 +119,9 @@ def random_(self: Tensor, *bounds: int, to: int | None = None, generator: Genera
     bounds = bounds if to is None else (*bounds, to)
     if len(bounds) > 2:
         raise TypeError(f"random_: expected at most two bounds, not {len(bounds)}")
-    if not bounds and self.dtype is int64:  # Here the upper bound does not fit in the dtype.
+    if (
+        not bounds and self.dtype is int64 and not self.is_meta
+    ):  # Here the upper bound does not fit in the dtype.
         values = [stream._key() % 2**63 for _ in range(self.numel())]
         return _fill(self, lambda size: _C.from_data(values, int64).view(size))
     low, high = (0, *bounds)[-2:] if bounds else (0, _largest_exact_integer(self.dtype) + 1)
@@ -112,6 +131,8 @@ def random_(self: Tensor, *bounds: int, to: int | None = None, generator: Genera
 
 def bernoulli_(self: Tensor, p: Tensor | float = 0.5, *, generator: Generator | None = None) -> Tensor:
     """Sets each element to 1 with probability `p`, and otherwise to 0."""
+    if self.is_meta:
+        return self
     if isinstance(p, _C.TensorBase):
         p = p.detach()
         precision, valid = float64 if p.dtype is float64 else float32, ((p >= 0) & (p <= 1)).all().item()
@@ -127,10 +148,11 @@ def bernoulli(
     input: Tensor, p: float | None = None, *, generator: Generator | None = None, out: Tensor | None = None
 ) -> Tensor:
     """Ones and zeros in `input`'s shape: 1 with probability `p`, which is by default `input` itself."""
-    result = _C.empty(input.shape, input.dtype)
+    result = input.new_empty(input.shape)
     return finish(bernoulli_(result, input if p is None else p, generator=generator), out=out)
 
 
+@placed
 def rand(
     *sizes: Any, size: Any = None, generator: Generator | None = None, dtype: Any = None, **options: Any
 ) -> Tensor:
@@ -139,6 +161,7 @@ def rand(
     return finish(_stream(generator)._uniform(resolve_size(sizes, size), kind, 0.0, 1.0), **options)
 
 
+@placed
 def randn(
     *sizes: Any, size: Any = None, generator: Generator | None = None, dtype: Any = None, **options: Any
 ) -> Tensor:
@@ -154,6 +177,7 @@ def _bounds(function: str, positional: Sequence[Any], low: Any, high: Any) -> tu
     return (0, given[0]) if len(given) == 1 else (given[0], given[1])
 
 
+@placed
 def randint(
     *args: Any,
     low: int | None = None,
@@ -173,6 +197,7 @@ def randint(
     return finish(_stream(generator)._integers(size, kind, low, high), **options)
 
 
+@placed
 def randperm(n: int, *, generator: Generator | None = None, dtype: Any = None, **options: Any) -> Tensor:
     """The integers below `n` in a random order."""
     if n < 0:
@@ -183,6 +208,7 @@ def randperm(n: int, *, generator: Generator | None = None, dtype: Any = None, *
     return finish(_stream(generator)._permutation(operator.index(n))._to_dtype(kind), **options)
 
 
+@placed_like
 def rand_like(
     input: Tensor,
     *,
@@ -195,6 +221,7 @@ def rand_like(
     return finish(uniform_(_blank_like(input, dtype, memory_format), generator=generator), **options)
 
 
+@placed_like
 def randn_like(
     input: Tensor,
     *,
@@ -207,6 +234,7 @@ def randn_like(
     return finish(normal_(_blank_like(input, dtype, memory_format), generator=generator), **options)
 
 
+@placed_like
 def randint_like(
     input: Tensor,
     *args: int,

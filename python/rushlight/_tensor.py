@@ -7,8 +7,19 @@ import copy
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any, Callable
 
-from . import _C, _creation, _dtypes, _numpy, _sampling, _shapes, _storage_bytes, _subclasses
-from ._device import CPU, require_cpu
+from . import (
+    _C,
+    _creation,
+    _dlpack,
+    _dtypes,
+    _numpy,
+    _sampling,
+    _shapes,
+    _storage_bytes,
+    _subclasses,
+    storage,
+)
+from ._device import CPU, META, placed_like, resolve_device
 from ._hooks import RemovableHandle
 from ._printing import tensor_text
 from ._results import named_results
@@ -30,37 +41,34 @@ def _conversion(kind: _dtypes.dtype) -> Callable[..., Tensor]:
     return convert
 
 
-def parse_destination(args: tuple[Any, ...], device: Any, dtype: Any) -> tuple[Any, builtins.bool]:
-    """Reads the arguments of `to`. Gives the dtype or None, and whether a positional `copy` was true."""
+def parse_destination(args: tuple[Any, ...], device: Any, dtype: Any) -> tuple[Any, Any, builtins.bool]:
+    """Reads the arguments of `to`: the device or None, the dtype or None, and a positional `copy`."""
     flags = []
     for argument in args:
         if isinstance(argument, (_dtypes.dtype, type)):
             dtype = argument
         elif isinstance(argument, Tensor):
-            dtype = argument.dtype
+            device, dtype = argument.device, argument.dtype
         elif isinstance(argument, builtins.bool):
             flags.append(argument)
         elif argument is not None:
             device = argument
-    require_cpu(device)
-    return None if dtype is None else _dtypes.resolve_dtype(dtype), flags[1:] == [True]
+    device = None if device is None else resolve_device(device)
+    return device, None if dtype is None else _dtypes.resolve_dtype(dtype), flags[1:] == [True]
 
 
 class Tensor(_C.TensorBase):
     """A strided array of numbers of one dtype, which can record its gradient."""
 
-    device = CPU
     layout = _shapes.strided
-    is_cpu = True
-    is_cuda = is_meta = is_mps = is_xpu = is_nested = is_quantized = is_sparse = False
+    is_cuda = is_mps = is_xpu = is_nested = is_quantized = is_sparse = False
     __array_priority__ = 1000  # NumPy's numbers and arrays then leave mixed arithmetic to the tensor.
 
     def __new__(cls, *args: Any, device: Any = None) -> Any:
         """`Tensor(2, 3)` is uninitialised and `Tensor([1, 2])` copies; both take the default dtype."""
-        require_cpu(device)
         if len(args) == 1 and isinstance(args[0], Tensor):
             return args[0].view(args[0].shape) if cls is Tensor else _new_leaf(cls, args[0])
-        return _new_leaf(cls, _creation.from_sizes_or_data(args, _C.get_default_dtype()))
+        return _new_leaf(cls, _creation.from_sizes_or_data(args, _C.get_default_dtype(), device))
 
     # Subclasses.
 
@@ -70,6 +78,16 @@ class Tensor(_C.TensorBase):
     as_subclass = _subclasses.as_subclass
 
     # Properties.
+
+    @property
+    def device(self) -> Any:
+        """Where the elements are: `cpu`, or `meta` if there are none."""
+        return META if self.is_meta else CPU
+
+    @property
+    def is_cpu(self) -> builtins.bool:
+        """Whether the device is the CPU."""
+        return not self.is_meta
 
     @property
     def itemsize(self) -> builtins.int:
@@ -143,6 +161,14 @@ class Tensor(_C.TensorBase):
             return self._clone()
         return self._clone(order_of_format(memory_format, self.ndim))
 
+    set_ = storage.set_
+    data_ptr = storage.data_ptr
+    is_set_to = storage.is_set_to
+    untyped_storage = storage.untyped_storage
+    storage = storage.typed_storage
+    __dlpack__ = _dlpack.export
+    __dlpack_device__ = _dlpack.device_of
+
     def view_as(self, other: Tensor) -> Tensor:
         """A view with `other`'s shape."""
         return self.view(other.shape)
@@ -186,8 +212,9 @@ class Tensor(_C.TensorBase):
         memory_format: _shapes.memory_format | None = preserve_format,
     ) -> Tensor:
         """Converts to a dtype, a device, or those of another tensor. Gives `self` if nothing changes."""
-        dtype, positional_copy = parse_destination(args, device, dtype)
-        result = self if dtype is None else self._to_dtype(dtype)
+        device, dtype, positional_copy = parse_destination(args, device, dtype)
+        result = self if device is None else _creation.moved(self, device)
+        result = result if dtype is None else result._to_dtype(dtype)
         if (copy or positional_copy) and result is self:
             return self.clone(memory_format=memory_format)
         if memory_format is preserve_format or memory_format is None:
@@ -205,12 +232,12 @@ class Tensor(_C.TensorBase):
         return self._to_dtype(_dtypes.resolve_dtype(getattr(dtype, "dtype", dtype)))
 
     def type_as(self, other: Tensor) -> Tensor:
-        """This tensor in `other`'s dtype."""
-        return self._to_dtype(other.dtype)
+        """This tensor in `other`'s dtype, and on its device."""
+        return _creation.moved(self, other.device)._to_dtype(other.dtype)
 
     def cpu(self, memory_format: _shapes.memory_format = preserve_format) -> Tensor:
         """This tensor on the CPU."""
-        return self.to(memory_format=memory_format)
+        return self.to(CPU, memory_format=memory_format)
 
     def cuda(self, device: Any = None, non_blocking: builtins.bool = False) -> Tensor:
         """Raises an error, as there is no CUDA back end."""
@@ -246,25 +273,29 @@ class Tensor(_C.TensorBase):
 
     def new(self, *args: Any, device: Any = None) -> Tensor:
         """An uninitialised tensor of these sizes, or a copy of this data."""
-        require_cpu(device)
-        return _creation.from_sizes_or_data(args, self.dtype)
+        return _creation.from_sizes_or_data(args, self.dtype, device or self.device)
 
+    @placed_like
     def new_tensor(self, data: Any, *, dtype: Any = None, **options: Any) -> Tensor:
         """Like `tensor`, in this tensor's dtype by default."""
         return _creation.tensor(data, dtype=dtype or self.dtype, **options)
 
+    @placed_like
     def new_empty(self, *sizes: Any, dtype: Any = None, **options: Any) -> Tensor:
         """Like `empty`, in this tensor's dtype by default."""
         return _creation.empty(*sizes, dtype=dtype or self.dtype, **options)
 
+    @placed_like
     def new_zeros(self, *sizes: Any, dtype: Any = None, **options: Any) -> Tensor:
         """Like `zeros`, in this tensor's dtype by default."""
         return _creation.zeros(*sizes, dtype=dtype or self.dtype, **options)
 
+    @placed_like
     def new_ones(self, *sizes: Any, dtype: Any = None, **options: Any) -> Tensor:
         """Like `ones`, in this tensor's dtype by default."""
         return _creation.ones(*sizes, dtype=dtype or self.dtype, **options)
 
+    @placed_like
     def new_full(
         self, size: Sequence[builtins.int], fill_value: Any, *, dtype: Any = None, **options: Any
     ) -> Tensor:
@@ -339,6 +370,9 @@ class Tensor(_C.TensorBase):
         return result
 
     def __reduce_ex__(self, protocol: Any) -> tuple[Any, ...]:
+        if self.is_meta:
+            layout = self.dtype, tuple(self.shape), self.stride()
+            return _unpickle_meta_v1, (type(self), *layout, self.requires_grad), vars(self) or None
         order = _shapes.order_of_strides(self.stride())
         stored = self.detach().permute(order)
         contents = stored._tobytes(), self.dtype, tuple(stored.shape), order
@@ -378,14 +412,22 @@ def _unpickle_v1(
     return _rebuild(kind, stored.permute(_shapes.inverse_order(order)), requires_grad)
 
 
+def _unpickle_meta_v1(
+    kind: type[Tensor], dtype: _dtypes.dtype, size: Sequence[int], stride: Sequence[int], requires_grad: bool
+) -> Tensor:
+    span = 1 + sum((length - 1) * step for length, step in zip(size, stride)) if all(size) else 0
+    return _rebuild(
+        kind, _creation.empty(span, dtype=dtype, device=META).as_strided(size, stride), requires_grad
+    )
+
+
 class _TensorType(type):
     """Calling one of these classes makes a tensor, and `isinstance` compares the dtype."""
 
     dtype: _dtypes.dtype
 
     def __call__(cls, *args: Any, device: Any = None) -> Tensor:
-        require_cpu(device)
-        return _creation.from_sizes_or_data(args, cls.dtype)
+        return _creation.from_sizes_or_data(args, cls.dtype, device)
 
     def __instancecheck__(cls, instance: Any) -> bool:
         return isinstance(instance, Tensor) and instance.dtype is cls.dtype

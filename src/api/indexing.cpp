@@ -127,8 +127,8 @@ void set_item(const Tensor& destination, std::span<const Index> indices, const A
     // `x[i] += y` ends by assigning the view to itself.
     const Tensor& source = value.tensor;
     const bool is_itself = source && source->storage.get() == view->storage.get() &&
-                           source->offset == view->offset && source->sizes == view->sizes &&
-                           source->strides == view->strides &&
+                           source->dtype == view->dtype && source->offset == view->offset &&
+                           source->sizes == view->sizes && source->strides == view->strides &&
                            !(grad_enabled && requires_grad(impl_of(view)));
     if (!is_itself) assign(view, value);
     return;

@@ -1,6 +1,7 @@
 // The functions that give views. They check their arguments and reduce them to a ViewStep.
 #include "api/views.h"
 
+#include "api/reinterpret.h"
 #include "base/permutation.h"
 #include "tensor/geometry.h"
 #include "tensor/recorder.h"
@@ -67,6 +68,12 @@ Tensors view(const Bound& arguments) {
   return {apply_view(x, step)};
 }
 RUSHLIGHT_NATIVE("view", view, "input: Tensor, *size: Sizes", kMethod, "The same memory in another shape.");
+
+Tensors view_dtype(const Bound& arguments) {
+  return {view_as_dtype(self(arguments), static_cast<DType>(arguments[1]->integer))};
+}
+RUSHLIGHT_NATIVE("view", view_dtype, "input: Tensor, dtype: dtype", kMethod,
+                 "The same bytes as another dtype.");
 
 Tensors flatten(const Bound& arguments) {
   const Tensor& x = self(arguments);

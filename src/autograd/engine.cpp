@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "autograd/dispatch.h"
+#include "tensor/meta.h"
 #include "tensor/observers.h"
 #include "tensor/recorder.h"
 
@@ -26,6 +27,7 @@ Tensor seed_for(const Tensor& output, const Tensor& given, size_t index) {
           "with sum(), or pass a gradient",
           output->sizes);
     }
+    if (is_meta(impl_of(output))) return as_meta(make_unallocated(output->sizes, output->dtype));
     return call("_filled", {IntSpan(output->sizes), 1, output->dtype});
   }
   if (given->sizes != output->sizes) {

@@ -26,7 +26,7 @@ Tensor SavedTensor::unpack(GradNode& owner) const {
   // As in PyTorch, data that was assigned to the tensor is used unchecked.
   const bool was_written = tensor_ && tensor_->storage.get() == contents_->storage.get() &&
                            tensor_->storage->version != contents_->version;
-  if (was_written && !contents_->copy) {
+  if (was_written && (!contents_->copy || contents_->copy->dtype != tensor_->dtype)) {
     fail(
         "a {} tensor of shape {} that {} needs for its gradient has been modified by an inplace operation: "
         "it is at "

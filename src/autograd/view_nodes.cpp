@@ -2,6 +2,7 @@
 #include "autograd/dispatch.h"
 #include "base/permutation.h"
 #include "tensor/geometry.h"
+#include "tensor/meta.h"
 #include "tensor/recorder.h"
 #include "tensor/view_geometry.h"
 
@@ -54,7 +55,7 @@ class ViewNode : public GradNode {
 class SplitNode : public GradNode {
  public:
   SplitNode(const TensorImpl& source, int64_t dim, IntSpan lengths)
-      : sizes_(source.sizes), lengths_(lengths), dim_(dim), dtype_(source.dtype) {
+      : sizes_(source.sizes), lengths_(lengths), dim_(dim), dtype_(source.dtype), is_meta_(is_meta(source)) {
     output_count = static_cast<uint32_t>(lengths.size());
   }
 
@@ -65,7 +66,8 @@ class SplitNode : public GradNode {
     Ints sizes = sizes_;
     for (size_t index = 0; index < parts.size(); ++index) {
       sizes[dim_] = lengths_[index];
-      if (!parts[index]) parts[index] = make_zeros(sizes, dtype_);
+      if (!parts[index])
+        parts[index] = is_meta_ ? as_meta(make_unallocated(sizes, dtype_)) : make_zeros(sizes, dtype_);
     }
     return {call("cat", {std::move(parts), dim_})};
   }
@@ -74,6 +76,7 @@ class SplitNode : public GradNode {
   Ints sizes_, lengths_;
   int64_t dim_;
   DType dtype_;
+  bool is_meta_;
 };
 
 /// Two geometries on one storage, moved to a scratch array that just covers both.

@@ -2,8 +2,9 @@
 #include <unistd.h>
 
 #include "api/copies.h"
-#include "python/bridge.h"
+#include "python/storage.h"
 #include "tensor/geometry.h"
+#include "tensor/meta.h"
 #include "tensor/recorder.h"
 
 namespace rushlight::python {
@@ -117,6 +118,7 @@ Object finish_import(Tensor tensor) {
 Object empty(PyObject*, PyObject* arguments) {
   PyObject *sizes = nullptr, *dtype = nullptr;
   parse(arguments, "OO", &sizes, &dtype);
+  if (creates_meta) return wrap(as_meta(make_unallocated(to_ints(sizes), to_dtype(dtype))));
   return finish_import(make_empty(to_ints(sizes), to_dtype(dtype)));
 }
 
@@ -149,11 +151,7 @@ Object from_address(PyObject*, PyObject* arguments) {
   void* const memory = PyLong_AsVoidPtr(address);
   if (!memory && PyErr_Occurred()) throw PythonError();
   Geometry geometry{IntSpan(to_ints(sizes)), IntSpan(to_ints(strides))};
-  if (geometry.sizes.size() != geometry.strides.size() ||
-      std::any_of(geometry.strides.begin(), geometry.strides.end(), [](int64_t s) { return s < 0; })) {
-    fail(ErrorKind::Value, "shape {} needs as many strides, none negative, but they are {}", geometry.sizes,
-         geometry.strides);
-  }
+  check_strides(geometry);
   return wrap(make_borrowed(memory, to_dtype(dtype), std::move(geometry),
                             std::make_shared<Object>(Object::borrow(owner))));
 }

@@ -4,7 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "python/bridge.h"
+#include "python/storage.h"
 #include "tensor/recorder.h"
 
 namespace rushlight::python {
@@ -43,11 +43,6 @@ std::shared_ptr<void> map_descriptor(int descriptor, int64_t bytes, bool is_shar
     std::get_deleter<Unmapper>(mapping)->shared_descriptor = copy;
   }
   return mapping;
-}
-
-Tensor required_tensor(PyObject* object) {
-  if (!is_tensor(object)) fail(ErrorKind::Type, "expected a tensor, not {}", type_name_of(object));
-  return unwrap(object);
 }
 
 void check_storage_range(const Storage& storage, int64_t begin, int64_t bytes) {

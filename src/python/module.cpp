@@ -1,5 +1,6 @@
 // The module itself: its settings, `compile`, and its statistics.
 #include "python/overrides.h"
+#include "python/storage.h"
 #include "tensor/plan_cache.h"
 #include "tensor/recorder.h"
 
@@ -145,7 +146,7 @@ Object make_module() {
   for (int code = 0; code < kDTypeCount; ++code) dtype_names[code] = name_of(static_cast<DType>(code));
   add_object(module.get(), "dtype_names", tuple_of(dtype_names, wrap_text));
   for (const auto add : {add_tensor_type, add_operators, add_data_functions, add_mapping_functions,
-                         add_autograd, add_generator_type})
+                         add_storage_functions, add_autograd, add_generator_type})
     add(module.get());
   add_overrides(module.get());
   return module;

@@ -1,6 +1,7 @@
 // TensorBase: its life cycle, its attributes, and the methods that give no tensor.
 #include "python/bridge.h"
 #include "tensor/geometry.h"
+#include "tensor/meta.h"
 #include "tensor/recorder.h"
 
 namespace rushlight::python {
@@ -93,6 +94,7 @@ Object get_dtype(PyObject* self) { return wrap_dtype(impl(self).dtype); }
 Object get_requires_grad(PyObject* self) { return wrap_bool(requires_grad(impl(self))); }
 Object get_grad_fn(PyObject* self) { return wrap_node(history_of(impl(self)).node); }
 Object get_is_leaf(PyObject* self) { return wrap_bool(!history_of(impl(self)).node); }
+Object get_is_meta(PyObject* self) { return wrap_bool(is_meta(impl(self))); }
 Object get_version(PyObject* self) { return wrap_int(impl(self).storage->version); }
 bool retains_grad(const TensorImpl& tensor) { return tensor.rare && tensor.rare->retainer; }
 Object get_retains_grad(PyObject* self) { return wrap_bool(retains_grad(impl(self))); }
@@ -134,6 +136,7 @@ PyGetSetDef attributes[] = {
     {"data", getter<get_data>, setter<put_data>},
     {"grad_fn", getter<get_grad_fn>},
     {"is_leaf", getter<get_is_leaf>},
+    {"is_meta", getter<get_is_meta>},
     {"retains_grad", getter<get_retains_grad>},
     {"_version", getter<get_version>},
     {},

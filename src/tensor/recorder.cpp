@@ -3,6 +3,7 @@
 #include "base/stats.h"
 #include "ops/schema.h"
 #include "tensor/geometry.h"
+#include "tensor/meta.h"
 #include "tensor/observers.h"
 #include "tensor/plan_cache.h"
 
@@ -33,6 +34,7 @@ struct Root {
   bool is_strided = false;  // Some view depends on its layout.
   // Writes to it cannot be followed as values: it has several externals, or one that overlaps itself.
   bool is_tangled = false;
+  DType dtype = DType::Float32;  // Of its tensor. Other externals may see its bytes as another.
 
   bool is_external() const { return geometry >= 0; }
   bool is_live() const { return !is_external() && storage->references > 1; }
@@ -172,11 +174,11 @@ class Recorder {
 
   Root& add_root(TensorImpl& tensor, int32_t number) {
     tensor.storage->mark = {id_, static_cast<int32_t>(roots_.size())};
-    return roots_.emplace_back(Root{tensor.storage, number});
+    return roots_.emplace_back(Root{.storage = tensor.storage, .tensor = number, .dtype = tensor.dtype});
   }
 
   bool is_root_tensor(const Root& root, const TensorImpl& tensor) const {
-    if (!root.is_external()) return false;
+    if (!root.is_external() || root.dtype != tensor.dtype) return false;
     const int64_t* stored = &geometries_[root.geometry];
     return stored[0] == tensor.rank() && stored[1] == tensor.offset &&
            std::equal(tensor.sizes.begin(), tensor.sizes.end(), stored + 2) &&
@@ -376,6 +378,7 @@ Tensors record_operator(const Signature& signature, const Operands& operands,
     const Ints order = results.empty() ? first_result_order(signature.traits, operands, sizes) : Ints();
     results.push_back(result.exists ? make_unallocated(sizes, result.dtype, order) : Tensor());
   }
+  if (finish_on_meta(signature, operands, results)) return results;
   for (const Tensor& result : results) {
     if (result && result->storage->bytes >= kMostUnstoredBytes)
       const Allocation trial(result->storage->bytes);
@@ -390,7 +393,7 @@ Tensors record_operator(const Signature& signature, const Operands& operands,
 void record_write(const Tensor& destination, const Tensor& value) {
   // Two exposed storages may be the same memory, so what read them must be done first.
   if (recorder.must_run()) recorder.run();
-  recorder.add_write(impl_of(destination), impl_of(value));
+  if (!is_meta(impl_of(destination))) recorder.add_write(impl_of(destination), impl_of(value));
   ++destination->storage->version;
 }
 
@@ -413,6 +416,7 @@ Tensor record_view(const Tensor& source, const ViewStep& step, Geometry geometry
 
 Tensor record_reshaped_copy(const Tensor& source, const ViewStep& step, IntSpan sizes) {
   Tensor copy = make_unallocated(sizes, source->dtype);
+  if (is_meta(impl_of(source))) return as_meta(copy);
   TensorImpl* const operand = &impl_of(source);
   recorder.admit({&operand, 1});
   recorder.add_view_entry(recorder.number_of(*operand), step);
@@ -438,6 +442,7 @@ std::byte* expose(const Tensor& tensor, const char* reason) {
   readable_storage(tensor, reason);
   if (recorder.root_of(*tensor->storage)) run_for_reader(reason);
   tensor->storage->is_exposed = true;
+  ++tensor->storage->loans;
   return tensor->storage->data + (tensor->numel == 0 ? 0 : tensor->offset * item_size(tensor->dtype));
 }
 

@@ -30,6 +30,7 @@ struct Storage : Counted {
   int64_t bytes = 0;
   uint32_t version = 0;     // Counts writes.
   bool is_exposed = false;  // Something outside can read or write it at any time.
+  uint64_t loans = 0;       // Why it is exposed. Only those made for NumPy and DLPack ever end.
   RecordMark mark;
   SavedVersion* saved_version = nullptr;  // While the tape needs its present contents.
   std::shared_ptr<const Error> failure;   // Why its contents were never computed.

@@ -28,7 +28,7 @@ MISTAKES = [
     (lambda: torch.ones(1).to("cuda"), RuntimeError, "no back end for the device 'cuda'"),
     (lambda: torch.zeros(1, device="mps:0"), RuntimeError, "'mps:0'"),
     (lambda: nn.Linear(1, 1).cuda(), RuntimeError, "'cuda'"),
-    (lambda: torch.device("meta").__enter__(), RuntimeError, "'meta'"),
+    (lambda: torch.device("cuda").__enter__(), RuntimeError, "'cuda'"),
     (lambda: torch.ones(1).to("gpu"), RuntimeError, "expected one of cpu, cuda"),
     (lambda: torch.sparse_coo_tensor, AttributeError, "Rushlight does not have 'torch.sparse_coo_tensor'"),
     (lambda: nn.LSTM, AttributeError, "Rushlight does not have 'torch.nn.LSTM'"),

@@ -73,6 +73,8 @@ def trunc_normal_(
     """Draws from the part of a normal distribution that lies between `a` and `b`."""
     if not (a < b and std > 0):
         raise ValueError(f"trunc_normal_: a={a} must be less than b={b}, and std={std} positive")
+    if tensor.is_meta:
+        return tensor
     low, high = (math.erf((bound - mean) / (std * math.sqrt(2))) for bound in (a, b))
     peak = (min(max(mean, a), b) - mean) / std
 
@@ -115,7 +117,7 @@ def eye_(tensor: Tensor) -> Tensor:
     """Makes a matrix the identity."""
     if tensor.ndim != 2:
         raise ValueError(f"eye_: expected a matrix, not shape {list(tensor.shape)}")
-    return tensor.copy_(eye(*tensor.shape))
+    return tensor.copy_(eye(*tensor.shape, device=tensor.device))
 
 
 def _xavier_std(tensor: Tensor, gain: float) -> float:
@@ -168,7 +170,7 @@ def orthogonal_(tensor: Tensor, gain: float = 1, generator: Generator | None = N
     """Draws a matrix whose rows or columns, whichever are fewer, are orthogonal and of length `gain`."""
     if tensor.ndim < 2:
         raise ValueError(f"orthogonal_: expected at least 2 dimensions, not shape {list(tensor.shape)}")
-    if tensor.numel() == 0:
+    if tensor.numel() == 0 or tensor.is_meta:
         return tensor
     matrix = (
         tensor.new_empty(len(tensor), tensor.numel() // len(tensor)).normal_(generator=generator).double()

@@ -5,5 +5,6 @@ from .._missing import missing_name_hook
 _LAZY = [
     "_pytree",
     "data",
+    "dlpack",
 ]
 __getattr__ = missing_name_hook(__name__, _LAZY)

@@ -455,12 +455,13 @@ class Module:
         memory_format: _shapes.memory_format | None = None,
     ) -> _Self:
         """Converts parameters and buffers in place. A dtype applies only to the floating-point ones."""
-        dtype, _ = parse_destination(args, device, dtype)
+        device, dtype, _ = parse_destination(args, device, dtype)
         if dtype is not None and not dtype.is_floating_point:
             raise TypeError(f"Module.to: expected a floating-point dtype, not {dtype}")
 
         def convert(tensor: Tensor) -> Tensor:
             return tensor.to(
+                device=device,
                 dtype=dtype if tensor.is_floating_point() else None,
                 memory_format=memory_format if tensor.ndim in (4, 5) else None,
             )
