@@ -9,7 +9,7 @@ from ._tensor import TENSOR_TYPES as _TENSOR_TYPES
 from ._tensor import Tensor, clone, is_complex, is_floating_point, is_tensor, nonzero, numel
 
 # isort: split
-from . import _missing
+from . import _missing, _subclasses
 from ._buffers import asarray, frombuffer
 from ._C import (
     OutOfMemoryError,
@@ -19,6 +19,7 @@ from ._C import (
     result_type,
     set_num_threads,
 )
+from ._compat.alias import alias_as_torch
 from ._creation import (
     arange,
     as_tensor,
@@ -104,6 +105,8 @@ _LAZY = [
     "utils",
 ]
 __getattr__ = _missing.missing_name_hook(__name__, _LAZY)
+for _module in (_C, _subclasses):  # Libraries look in PyTorch's private modules of the same names.
+    vars(_module)["__getattr__"] = _missing.missing_name_hook(_module.__name__)
 
 short, int, long = int16, int32, int64
 half, float, double = float16, float32, float64
@@ -113,7 +116,7 @@ globals().update({kind.__name__: kind for kind in _TENSOR_TYPES})
 globals().update({name: _C.operators[name] for name in _C.function_names if name not in globals()})
 
 # What follows builds on the names above. A function written in Python takes the place of its operator.
-from . import _functions, accelerator, autograd, backends, compiler, cuda, nn, optim, random, safetensors
+from . import _functions, autograd, compiler, nn, optim, random, safetensors
 from ._functions import *
 from .compiler import compile
 

@@ -10,6 +10,7 @@ import subprocess
 import sys
 
 from . import __version__
+from ._compat.alias import export_to_children
 
 
 def main(arguments: list[str]) -> None:
@@ -23,9 +24,7 @@ def main(arguments: list[str]) -> None:
 
     # A fresh interpreter gives the script exactly the sys.argv, __main__, tracebacks and exit codes of
     # plain Python, and its children inherit the path.
-    aliases = os.path.join(os.path.dirname(os.path.abspath(__file__)), "_alias")
-    inherited = os.environ.get("PYTHONPATH")
-    os.environ["PYTHONPATH"] = os.pathsep.join([aliases, inherited]) if inherited else aliases
+    export_to_children()
     flags = subprocess._args_from_interpreter_flags()  # type: ignore[attr-defined]
     if getattr(sys.stdout, "write_through", False):
         flags.append("-u")

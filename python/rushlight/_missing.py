@@ -4,6 +4,8 @@ import importlib
 from collections.abc import Collection
 from typing import Any, Callable
 
+from . import _compat
+
 
 def missing_name_hook(module: str, lazy: Collection[str] = ()) -> Callable[[str], Any]:
     """A `__getattr__` for a module, which imports its `lazy` submodules when they are first named.
@@ -15,6 +17,9 @@ def missing_name_hook(module: str, lazy: Collection[str] = ()) -> Callable[[str]
     def find(name: str) -> Any:
         if name in lazy:
             return importlib.import_module(f"{module}.{name}")
+        found = _compat.lookup(module, name)
+        if found is not _compat.MISSING:
+            return found
         raise AttributeError(f"Rushlight does not have '{familiar}.{name}'")
 
     return find

@@ -10,6 +10,8 @@ from types import ModuleType
 from typing import Any
 
 import rushlight
+from rushlight._compat.table import PYTORCH_RELEASE
+from rushlight._compat.versions import TorchVersion
 
 
 def _real_name(name: str) -> str:
@@ -20,8 +22,13 @@ class _Aliases:
     """Imports `torch.x` as the very module `rushlight.x`, where Python would run its file a second time."""
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
-        if name.startswith("torch.") and importlib.util.find_spec(_real_name(name)):
+        if not name.startswith("torch."):
+            return None
+        if importlib.util.find_spec(_real_name(name)):
             return ModuleSpec(name, self)  # type: ignore[arg-type]
+        # An import statement gets a reason. `importlib.util.find_spec`, which only asks, gets None.
+        if sys._getframe(2).f_code.co_name == "_find_and_load_unlocked":
+            raise ModuleNotFoundError(f"Rushlight does not have the module '{name}'", name=name)
         return None
 
     def create_module(self, spec: ModuleSpec) -> None:
@@ -33,3 +40,4 @@ class _Aliases:
 
 sys.meta_path.insert(0, _Aliases())
 sys.modules["torch"] = rushlight
+rushlight.__version__ = TorchVersion(PYTORCH_RELEASE)  # Libraries choose their code by it.

@@ -1,0 +1,154 @@
+"""Each module and name that is here for compatibility. Keys are relative to `torch`; "" is `torch` itself."""
+
+from __future__ import annotations
+
+from types import SimpleNamespace as Group
+from typing import Any
+
+
+class Entry:
+    """Offers `values`, and what the modules listed in `source` export, or only `names` of that.
+
+    Each name in `absent`, or any name if that is "*", is a placeholder that raises an error when used.
+    """
+
+    is_settings = False
+
+    def __init__(self, source: str = "", names: str = "", absent: str = "", **values: Any) -> None:
+        self.source, self.names, self.absent, self.values = source, names, absent, values
+
+
+class Settings(Entry):
+    """A module of switches, none of which can change a result. Any name may be assigned."""
+
+    is_settings = True
+
+
+def _absent(modules: str) -> dict[str, Entry]:
+    return dict.fromkeys(modules.split(), Entry(absent="*"))
+
+
+PYTORCH_RELEASE = "2.14.1+rushlight"  # The metadata in `_alias/` repeats it.
+
+MODULES = {
+    "": Entry("_compat.top_level"),
+    "_C": Entry("_compat.extension", absent="Graph Value DispatchKey DispatchKeySet ScriptModule"),
+    "torch_version": Entry("_compat.versions"),
+    "version": Entry(__version__=PYTORCH_RELEASE, cuda=None, hip=None, xpu=None, debug=False, git_version=""),
+    "types": Entry("_compat.type_aliases"),
+    "library": Entry("_compat.library", absent="opcheck triton_op wrap_triton"),
+    "_ops": Entry("_compat.namespaces", "OpOverload OpOverloadPacket", absent="HigherOrderOperator"),
+    "_subclasses": Entry(absent="FakeTensor FakeTensorMode"),
+    "utils._python_dispatch": Entry(
+        "_compat.extension", "is_traceable_wrapper_subclass", "TorchDispatchMode"
+    ),
+    # PyTorch's compiler.
+    "compiler": Entry("_compat.dynamo", absent="set_stance"),
+    "compiler.config": Settings(),
+    "_dynamo": Entry("_compat.dynamo", absent="export explain register_backend"),
+    "_dynamo.config": Settings(
+        automatic_dynamic_shapes=True,
+        accumulated_cache_size_limit=256,
+        cache_size_limit=8,
+        recompile_limit=8,
+        capture_dynamic_output_shape_ops=False,
+        capture_scalar_outputs=False,
+        compiled_autograd=False,
+        disable=False,
+        optimize_ddp=True,
+        suppress_errors=False,
+        verbose=False,
+    ),
+    "_dynamo.decorators": Entry("_compat.dynamo"),
+    "_dynamo.eval_frame": Entry("_compat.dynamo", "OptimizedModule is_dynamo_supported"),
+    "_dynamo.exc": Entry("_compat.dynamo", "Unsupported TorchDynamoException BackendCompilerFailed"),
+    "_dynamo.utils": Entry("_compat.dynamo", "is_compile_supported"),
+    "_functorch": Entry(),
+    "_functorch.config": Settings(
+        enable_autograd_cache=True, donated_buffer=True, activation_memory_budget=1.0
+    ),
+    "_inductor": Entry(absent="list_mode_options aoti_compile_and_package"),
+    "_inductor.config": Settings(
+        assert_indirect_indexing=True,
+        coordinate_descent_tuning=False,
+        epilogue_fusion=True,
+        freezing=False,
+        fx_graph_cache=True,
+        max_autotune=False,
+        aot_inductor=Group(),
+        cpp=Group(),
+        cuda=Group(),
+        trace=Group(enabled=False),
+        triton=Group(cudagraph_trees=True, cudagraphs=False, unique_kernel_names=True),
+    ),
+    "_logging": Entry("_compat.dynamo", "set_logs"),
+    # Capturing and exporting programs.
+    "jit": Entry("_compat.torchscript", absent="trace trace_module save load freeze optimize_for_inference"),
+    "jit.annotations": Entry("_compat.type_aliases"),
+    "fx": Entry(
+        "_compat.torchscript",
+        "wrap",
+        "Graph GraphModule Interpreter Node Proxy Tracer Transformer replace_pattern symbolic_trace",
+    ),
+    "fx.experimental": Entry(),
+    "fx._symbolic_trace": Entry("_compat.torchscript", "is_fx_tracing"),
+    "onnx": Entry("_compat.torchscript", "is_in_onnx_export register_custom_op_symbolic", "*"),
+    "onnx.symbolic_helper": Entry("_compat.torchscript", "parse_args", "*"),
+    **_absent("fx.graph fx.graph_module fx.node fx.proxy export _custom_ops _subclasses.fake_tensor"),
+    **_absent("onnx.operators onnx.symbolic_opset9 onnx.symbolic_opset11 onnx.symbolic_opset12"),
+    **_absent("_dynamo._trace_wrapped_higher_order_op ao ao.quantization quantization sparse"),
+    "nn.attention": Entry("_compat.switches", "SDPBackend sdpa_kernel"),
+    "nn.attention.flex_attention": Entry(absent="*", _DEFAULT_SPARSE_BLOCK_SIZE=128),
+    # Devices.
+    "accelerator": Entry("_compat.accelerators"),
+    "cpu": Entry("_compat.cpu"),
+    "cuda": Entry(
+        "_compat.accelerators", absent="CUDAGraph Event Stream graph FloatTensor LongTensor HalfTensor"
+    ),
+    "cuda.nccl": Entry("_compat.accelerators", "is_available", "version"),
+    "cuda.nvtx": Entry("_compat.switches", "range range_push range_pop"),
+    "cuda.random": Entry("_compat.accelerators"),
+    "mps": Entry("_compat.accelerators"),
+    "xpu": Entry("_compat.accelerators"),
+    "backends": Settings(fp32_precision="none"),
+    "backends.cpu": Entry("_compat.cpu", "get_cpu_capability"),
+    "backends.cuda": Settings(
+        "_compat.switches",
+        matmul=Group(
+            allow_tf32=False,
+            allow_fp16_reduced_precision_reduction=True,
+            allow_bf16_reduced_precision_reduction=True,
+            fp32_precision="none",
+        ),
+    ),
+    "backends.cudnn": Settings(
+        "_compat.switches",
+        "flags is_available version",
+        enabled=True,
+        allow_tf32=True,
+        benchmark=False,
+        deterministic=False,
+        conv=Group(fp32_precision="tf32"),
+        rnn=Group(fp32_precision="tf32"),
+    ),
+    "backends.mha": Entry("_compat.switches", "get_fastpath_enabled set_fastpath_enabled"),
+    "backends.mkl": Entry("_compat.switches", "is_available"),
+    "backends.mkldnn": Settings("_compat.switches", "flags is_available", enabled=False),
+    "backends.mps": Entry("_compat.switches", "is_available is_built"),
+    "backends.openmp": Entry("_compat.switches", "is_available"),
+    "backends.opt_einsum": Settings("_compat.switches", "flags is_available", enabled=False, strategy=None),
+    "backends.quantized": Settings(engine="none", supported_engines=["none"]),
+    # Several processes.
+    "distributed": Entry("_compat.distributed", absent="*"),
+    "nn.parallel": Entry(absent="DistributedDataParallel data_parallel"),
+    "nn.parallel.distributed": Entry("nn.parallel", "DistributedDataParallel"),
+    **_absent(
+        """distributed._functional_collectives distributed._tensor distributed._composable
+        distributed._composable.fsdp distributed.algorithms distributed.algorithms.join
+        distributed.algorithms._checkpoint distributed.algorithms._checkpoint.checkpoint_wrapper
+        distributed.autograd distributed.checkpoint distributed.checkpoint.state_dict distributed.device_mesh
+        distributed.distributed_c10d distributed.fsdp distributed.fsdp.wrap distributed.nn
+        distributed.nn.functional distributed.optim distributed.rpc distributed.tensor
+        distributed.tensor.device_mesh distributed.tensor.parallel"""
+    ),
+}

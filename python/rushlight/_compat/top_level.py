@@ -1,0 +1,153 @@
+"""Switches and private helpers that programs take from `torch` itself."""
+
+from __future__ import annotations
+
+import importlib
+from typing import Any, Callable
+
+from .. import _dtypes, _shapes
+from .._device import device, get_default_device
+from .._tensor import Tensor
+from .namespaces import classes, ops
+
+__all__ = [
+    "_assert",
+    "_assert_async",
+    "_check",
+    "_check_is_size",
+    "_check_tensor_all",
+    "_check_tensor_all_with",
+    "_check_with",
+    "are_deterministic_algorithms_enabled",
+    "classes",
+    "get_device_module",
+    "get_num_interop_threads",
+    "is_deterministic_algorithms_warn_only_enabled",
+    "ops",
+    "set_default_tensor_type",
+    "set_num_interop_threads",
+    "set_warn_always",
+    "sparse_coo",
+    "sparse_csr",
+    "typename",
+    "use_deterministic_algorithms",
+]
+
+sparse_coo, sparse_csr = _shapes.layout("sparse_coo"), _shapes.layout("sparse_csr")
+_asked = {"deterministic": False, "warn_only": False}
+
+
+def use_deterministic_algorithms(mode: bool, *, warn_only: bool = False) -> None:
+    """Only remembers the request: with the same number of threads, results always repeat."""
+    _asked.update(deterministic=mode, warn_only=warn_only)
+
+
+def are_deterministic_algorithms_enabled() -> bool:
+    """What `use_deterministic_algorithms` was last told."""
+    return _asked["deterministic"]
+
+
+def is_deterministic_algorithms_warn_only_enabled() -> bool:
+    """What `use_deterministic_algorithms` was last told."""
+    return _asked["warn_only"]
+
+
+def set_warn_always(b: bool) -> None:
+    """Does nothing: Python's filters decide which warnings repeat."""
+
+
+def set_num_interop_threads(count: int) -> None:
+    """Does nothing, since operators run one at a time."""
+
+
+def get_num_interop_threads() -> int:
+    """1, since operators run one at a time."""
+    return 1
+
+
+def set_default_tensor_type(t: Any) -> None:
+    """The older spelling of `set_default_dtype`. It takes a type such as `DoubleTensor`, or its name."""
+    name = t if isinstance(t, str) else _dtypes.TENSOR_TYPE_NAMES.get(getattr(t, "dtype", None))  # type: ignore[arg-type]
+    for kind, known in _dtypes.TENSOR_TYPE_NAMES.items():
+        if known == name:
+            return _dtypes.set_default_dtype(kind)
+    raise TypeError(f"set_default_tensor_type: Rushlight has no tensor type {t!r}; use torch.FloatTensor")
+
+
+def get_device_module(device_: Any = None, /) -> Any:
+    """The module, such as `torch.cpu`, that manages a device."""
+    kind = device(device_ or get_default_device()).type
+    return importlib.import_module(f"rushlight.{'cpu' if kind == 'meta' else kind}")
+
+
+def typename(obj: Any) -> str:
+    """The full name of a tensor's type, of a class or function, or of any other object's class."""
+    if isinstance(obj, Tensor):
+        return obj.type()
+    named = obj if hasattr(obj, "__qualname__") else type(obj)
+    return f"{named.__module__}.{named.__qualname__}".removeprefix("builtins.")
+
+
+def _check_with(error_type: type[Exception], cond: Any, message: Any = None) -> None:
+    if not cond:
+        raise error_type(message() if callable(message) else message or "a condition was expected to be true")
+
+
+def _check(cond: Any, message: Any = None) -> None:
+    _check_with(RuntimeError, cond, message)
+
+
+_assert_async = _check
+
+
+def _assert(condition: Any, message: str) -> None:
+    _check_with(AssertionError, condition, message)
+
+
+def _check_is_size(i: Any, message: Any = None, *, max: Any = None) -> None:
+    _check(i >= 0 and (max is None or i <= max), message)
+
+
+def _check_tensor_all_with(error_type: type[Exception], cond: Tensor, message: Any = None) -> None:
+    _check_with(error_type, cond.all(), message)
+
+
+def _check_tensor_all(cond: Tensor, message: Any = None) -> None:
+    _check(cond.all(), message)
+
+
+def _foreach_operator(name: str) -> Callable[..., Any] | None:
+    method = {
+        "maximum": "clamp_min",
+        "maximum_": "clamp_min_",
+        "minimum": "clamp_max",
+        "minimum_": "clamp_max_",
+    }.get(name, name)
+    if not hasattr(Tensor, method):
+        return None
+
+    def apply(first: Any, *args: Any, **options: Any) -> Any:
+        if name.startswith("addc") and len(args) == 3:
+            args, options["value"] = args[:2], args[2]
+            if isinstance(options["value"], Tensor) and options["value"].ndim:
+                options["value"] = options["value"].tolist()
+        values = (first, *args, *options.values())
+        lengths = {len(value) for value in values if isinstance(value, (list, tuple))}
+        if len(lengths) != 1:
+            raise RuntimeError(f"_foreach_{name}: expected lists of one length, not of {sorted(lengths)}")
+        results = []
+        for index in range(lengths.pop()):
+            head, *rest = (value[index] if isinstance(value, (list, tuple)) else value for value in values)
+            keywords = {"p" if key == "ord" else key: value for key, value in zip(options, rest[len(args) :])}
+            is_number = not isinstance(head, Tensor)  # Only `pow` takes a number first.
+            results.append(
+                head ** rest[0] if is_number else getattr(head, method)(*rest[: len(args)], **keywords)
+            )
+        return first if name.endswith("_") else tuple(results)
+
+    return apply
+
+
+def find_name(name: str) -> Any:
+    """`_foreach_add` and its like, which apply an operator to each tensor of a list."""
+    return _foreach_operator(name.removeprefix("_foreach_")) if name.startswith("_foreach_") else None
