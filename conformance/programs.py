@@ -9,6 +9,15 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests/python"))
 from random_programs.search import failures
 from random_programs.ways import Worker
 
+# PyTorch refuses these, and Rushlight gives the result that they mean.
+REFUSALS = (
+    "without overflow",
+    "can't assign a numpy",
+    "modified by an inplace operation",
+    "refer to a single memory location",
+    "not implemented for",
+)
+
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
@@ -17,7 +26,7 @@ def main() -> int:
     parser.add_argument("--seeds", type=int, default=1000, help="how many programs to run")
     args = parser.parse_args()
     failed = 0
-    with Worker("eager", torch_python=str(Path(args.torch_python).absolute())) as pytorch:
+    with Worker("eager", torch_python=str(Path(args.torch_python).absolute()), excused=REFUSALS) as pytorch:
         seeds = range(args.first, args.first + args.seeds)
         for report in failures(seeds, {"PyTorch": pytorch}, is_portable=True):
             print(report, flush=True)

@@ -56,6 +56,7 @@ Signature make_backward(const Signature& forward, const SavedSet& saved, const F
                         const Operands& operands) {
   Signature backward{
       .name = forward.name + " (backward)", .size_count = operands.sizes.size(), .numbers = forward.numbers};
+  backward.owner = forward.owner;
   for (const TensorImpl* tensor : operands.tensors)
     backward.tensors.push_back({tensor->dtype, tensor->rank()});
   backward.define = [&forward, saved, present](const TracedOperands& given) {

@@ -25,6 +25,7 @@ class OperatorNode : public GradNode {
 
  private:
   Signature& signature_;
+  Ref<Counted> signature_owner_{signature_.owner};
   Flags saved_inputs_, saved_results_;
   SmallVector<SavedTensor, 3> saved_;  // Inputs, then results.
   bool is_released_ = false;

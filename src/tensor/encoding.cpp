@@ -155,15 +155,48 @@ Signature make_signature(const Operator& op, const Overload& overload, IntSpan w
   return signature;
 }
 
-struct InternedSignature {
+struct InternedSignature : Counted {
+  InternedSignature(Words key, uint64_t key_hash, Signature made)
+      : words(std::move(key)), hash(key_hash), signature(std::move(made)) {
+    signature.owner = this;
+  }
+
   Words words;
+  uint64_t hash;
   Signature signature;
+};
+
+/// A structural argument may change with every call, so signatures that nothing else holds are dropped.
+class SignatureTable {
+ public:
+  InternedSignature* find(uint64_t hash, const Words& words) const {
+    return table_.find(hash, [&](const InternedSignature& other) { return other.words == words; });
+  }
+
+  InternedSignature* add(InternedSignature* made) {
+    if (all_.size() >= next_sweep_) sweep();
+    return table_.insert(made->hash, all_.emplace_back(made).get());
+  }
+
+ private:
+  static constexpr size_t kAddedBetweenSweeps = 4096;
+
+  void sweep() {
+    std::erase_if(all_, [](const Ref<InternedSignature>& entry) { return entry->references == 1; });
+    table_ = {};
+    for (const Ref<InternedSignature>& entry : all_) table_.insert(entry->hash, entry.get());
+    next_sweep_ = all_.size() + std::max(all_.size() / 4, kAddedBetweenSweeps);
+  }
+
+  std::vector<Ref<InternedSignature>> all_;
+  InternTable<InternedSignature> table_;
+  size_t next_sweep_ = kAddedBetweenSweeps;
 };
 
 }  // namespace
 
 Signature& encode(const Operator& op, const BoundCall& call, Operands& operands) {
-  static auto& table = *new InternTable<InternedSignature>;  // Never destroyed: plans point into it.
+  static auto& table = *new SignatureTable;  // Never destroyed: tensors may outlive statics.
   const Overload& overload = *call.overload;
   Words words{std::bit_cast<int64_t>(&overload), static_cast<int64_t>(default_float())};
   for (size_t index = 0; index < call.arguments.size(); ++index) {
@@ -174,11 +207,11 @@ Signature& encode(const Operator& op, const BoundCall& call, Operands& operands)
   uint64_t hash = 0;
   for (const int64_t word : words) hash = hash * 31 + static_cast<uint64_t>(word);
   hash = hash_mix(0, hash);
-  InternedSignature* found =
-      table.find(hash, [&](const InternedSignature& other) { return other.words == words; });
+  InternedSignature* found = table.find(hash, words);
   if (!found)
-    found = table.insert(
-        hash, new InternedSignature{words, make_signature(op, overload, IntSpan(words).subspan(2))});
+    found = table.add(
+        new InternedSignature(words, hash, make_signature(op, overload, IntSpan(words).subspan(2))));
+  operands.signature_owner = Ref<Counted>(found);
   return found->signature;
 }
 

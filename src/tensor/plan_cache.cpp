@@ -18,6 +18,7 @@ constexpr size_t kMostPlansPerKey = 64;
 struct PlanCache {
   struct Family {
     std::vector<uint64_t> words;
+    std::vector<Ref<Counted>> signature_owners;
     std::list<Executor> executors;  // They differ in their guards; the one used last comes first.
   };
 
@@ -70,7 +71,8 @@ Executor& add_executor(const Record& record, uint64_t hash, PlanCache::Family* f
     family = nullptr;
   }
   if (!family)
-    family = plans.table.insert(hash, &plans.families.emplace_back(PlanCache::Family{record.words}));
+    family = plans.table.insert(
+        hash, &plans.families.emplace_back(PlanCache::Family{record.words, record.signature_owners}));
   if (family->executors.size() == kMostPlansPerKey) {
     if (plans.last_compiled == &family->executors.back()) plans.last_compiled = nullptr;
     family->executors.pop_back();

@@ -202,6 +202,7 @@ void Record::add_operator(const Signature& signature, const Operands& operands, 
   words.push_back(static_cast<uint64_t>(Entry::Operator));
   words.push_back(std::bit_cast<uint64_t>(&signature));
   words.push_back(result_count);
+  signature_owners.emplace_back(signature.owner);
   for (const int64_t number : tensor_numbers) words.push_back(number);
   for (const int64_t size : operands.sizes) integers.push_back(size);
   for (const Bits number : operands.numbers) numbers.push_back(number);
@@ -240,6 +241,7 @@ void Record::clear() {
   words.clear();
   integers.clear();
   numbers.clear();
+  signature_owners.clear();
   buffers.clear();
   roots.clear();
   aliasing_reshapes.clear();

@@ -66,6 +66,7 @@ struct Record {
   std::vector<uint64_t> words;
   std::vector<int64_t> integers;
   std::vector<Bits> numbers;
+  std::vector<Ref<Counted>> signature_owners;
   std::vector<void*> buffers;  // Each external's first element and, once closed, each number.
 
   // The rest is filled in when it closes, and then appended to the words.

@@ -1,5 +1,9 @@
 #include "tensor/recorder.h"
 
+#include <pthread.h>
+
+#include <map>
+
 #include "base/stats.h"
 #include "ops/schema.h"
 #include "tensor/geometry.h"
@@ -59,13 +63,14 @@ class Recorder {
 
   void claim() {
     const ThreadMode* thread = &thread_mode;
-    if (owner_ == thread) return;
-    try {
-      run();
-    } catch (const Error&) {
-      // It is the other thread's error, which meets it when it uses the results.
-    }
-    owner_ = thread;
+    if (owner_ != thread) [[unlikely]]
+      change_owner(thread);
+  }
+
+  /// After a fork. A new thread may get a lost one's address, and must not get its errors too.
+  void forget_other_threads() {
+    if (owner_ != &thread_mode) owner_ = nullptr;
+    std::erase_if(waiting_errors_, [](const auto& entry) { return entry.first != &thread_mode; });
   }
 
   int32_t number_of(TensorImpl& tensor) {
@@ -161,6 +166,17 @@ class Recorder {
   }
 
  private:
+  /// Runs the last owner's record. An error waits for that thread, which meets it at its next step.
+  void change_owner(const ThreadMode* thread) {
+    try {
+      run();
+    } catch (const Error& error) {
+      waiting_errors_.emplace(owner_, error);
+    }
+    owner_ = thread;
+    if (const auto waiting = waiting_errors_.extract(thread)) throw Error(waiting.mapped());
+  }
+
   void count_entry() {
     if (entry_count_++ > 0) return;
     is_compiled_ = thread_mode.depth > 0;
@@ -278,6 +294,7 @@ class Recorder {
 
   uint64_t id_ = 1;
   const ThreadMode* owner_ = nullptr;
+  std::map<const ThreadMode*, Error> waiting_errors_;
   Record record_;
   std::vector<Root> roots_;
   std::vector<int64_t> geometries_;
@@ -290,6 +307,8 @@ class Recorder {
 };
 
 Recorder& recorder = *new Recorder;  // Never destroyed: tensors may outlive statics.
+[[maybe_unused]] const int recorder_fork_handler =
+    pthread_atfork(nullptr, nullptr, [] { recorder.forget_other_threads(); });
 
 /// The order that an operator's first result takes from its inputs.
 Ints inherited_order(const Operands& operands, IntSpan sizes) {

@@ -14,6 +14,7 @@ struct Operands {
   SmallVector<TensorImpl*, 6> tensors;
   Ints sizes;
   SmallVector<Bits, 4> numbers;
+  Ref<Counted> signature_owner;  // Keeps the signature during the call.
 };
 
 /// The same while tracing.
@@ -52,7 +53,7 @@ struct Specialization {
 
 using Slots = SmallVector<int64_t, 96>;
 
-/// Signatures are interned and never freed, so a pointer to one names it.
+/// Signatures are interned, so a pointer to one names it. Whoever keeps that pointer also holds its `owner`.
 struct Signature {
   std::string name;
   std::vector<TensorType> tensors;
@@ -61,7 +62,8 @@ struct Signature {
   std::function<Values(const TracedOperands&)> define;
   size_t visible_results = SIZE_MAX;
   unsigned traits = 0;
-  std::string settings;  // The structural arguments, for people: `dim=1, keepdim=True`.
+  Counted* owner = nullptr;  // A derived signature shares its parent's. Null if it is never freed.
+  std::string settings;      // The structural arguments, for people: `dim=1, keepdim=True`.
 
   std::deque<Specialization> specializations;
   /// The signatures derived from this one, by a key of their maker's choosing.

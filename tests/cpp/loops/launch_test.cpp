@@ -125,9 +125,10 @@ TEST_F(Launch, LocalsShrinkToAPiece) {
 TEST_F(Launch, OnlyLargeWorkSpreadsOverThreads) {
   const auto tasks_for = [](const LaunchCase& launch, int threads) {
     const Kernel kernel = launch.kernel();
+    std::vector<std::shared_ptr<const NestCode>> shared_codes;
     std::vector<const NestCode*> codes;
     for (const Stage& stage : kernel.stages)
-      codes.push_back(&NestCode::of(stage.nest, choose_instruction_set("")));
+      codes.push_back(shared_codes.emplace_back(NestCode::of(stage.nest, choose_instruction_set(""))).get());
     Schedule schedule;
     make_schedule(kernel, codes, launch.parameters(), threads, schedule);
     return schedule.phases[0].cut.tasks;

@@ -26,14 +26,18 @@ def difference(program, way, expected=None):
         for message in (got.message, want.message):
             if BUG in message:
                 return f"internal error: in call {call}, {message}"
+        if any(refusal in got.message for refusal in way.excused):
+            continue
         if got.error != want.error:
             return (
-                f"error: call {call} ends in {got.error or 'none'} ({got.message}), "
-                f"not {want.error or 'none'} ({want.message})"
+                f"error {got.error or None}, not {want.error or None}: "
+                f"call {call} says {got.message!r}, not {want.message!r}"
             )
         for name, ours, theirs in zip(program.results, got.tensors, want.tensors):
             noise = program.noise.get(name, Noise())
             tolerance = noise.tolerance if noise.is_reordered or not way.rounds_alike else 0
+            if not way.lays_out_alike:
+                ours = ours._replace(strides=theirs.strides, place=ours.place[:1] + theirs.place[1:])
             if problem := tensor_difference(ours, theirs, tolerance):
                 return f"{problem}, for {name} in call {call}"
     return None

@@ -110,8 +110,9 @@ REDUCTIONS = [
         """
         {x}.mean({d}, keepdim={flag}) ;; {x}.mean() ;; {x}.softmax({d}) ;; {x}.log_softmax({d})
         {x}.logsumexp({d}) ;; {x}.var({d}, keepdim={flag}, correction=0)
-        F.scaled_dot_product_attention({x}, {x}, {like}, is_causal={flag})
-        F.avg_pool1d({x}, 2, 1, 1) ;; F.conv1d({x}, {x}[..., :2], padding=1)
+        F.scaled_dot_product_attention({x}, {x}, {like})
+        F.scaled_dot_product_attention({x}, {x}, {like}, is_causal=True)  # own
+        F.avg_pool1d({x}, 2, 1, 1) ;; F.conv1d({x}, {x}[..., :2], padding=1)  # own
         """,
         blends=True,
     ),

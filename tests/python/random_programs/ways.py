@@ -91,10 +91,14 @@ def run(torch, wrap, program):
 
 
 class Way:
-    """Runs programs in this process. `rounds_alike` says that `exp` and its like give eager mode's bits."""
+    """Runs programs in this process."""
 
-    def __init__(self, wrap, rounds_alike=True):
-        self.wrap, self.rounds_alike = wrap, rounds_alike
+    rounds_alike = True  # Whether `exp` and its like give eager mode's bits.
+    lays_out_alike = True  # PyTorch orders some results of stretched or mixed layouts otherwise.
+    excused = ()  # Parts of the messages of errors that eager mode need not raise.
+
+    def __init__(self, wrap):
+        self.wrap = wrap
 
     def __call__(self, program):
         return run(importlib.import_module("rushlight"), self.wrap, program)
@@ -106,12 +110,13 @@ EAGER = Way(WRAPPERS["eager"])
 class Worker(contextlib.AbstractContextManager):
     """Runs programs in another process, which has its own settings and whose crash is an outcome too."""
 
-    def __init__(self, wrapper, cpu=None, torch_python=None):
+    def __init__(self, wrapper, cpu=None, torch_python=None, excused=()):
         library = "torch" if torch_python else "rushlight"
         self.command = [torch_python or sys.executable, "-c", SERVE, library, wrapper]
         self.environment = {**os.environ, **({"RUSHLIGHT_CPU": cpu} if cpu else {})}
+        self.lays_out_alike = not torch_python
         self.rounds_alike = not torch_python and cpu != "evaluator"
-        self.process = None
+        self.excused, self.process = excused, None
 
     def __call__(self, program):
         self.process = self.process or subprocess.Popen(

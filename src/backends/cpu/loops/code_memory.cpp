@@ -24,7 +24,7 @@ size_t round_up(size_t bytes, size_t unit) { return (bytes + unit - 1) / unit * 
 
 }  // namespace
 
-const uint8_t* CodeMemory::add(std::span<const uint8_t> code) {
+std::shared_ptr<const uint8_t> CodeMemory::add(std::span<const uint8_t> code) {
   if (code.size() > capacity_ - used_) open_chunk(round_up(code.size(), kChunkBytes));
   const size_t start = used_, page = sysconf(_SC_PAGESIZE), first_page = start / page * page;
   const size_t span = start + code.size() - first_page;
@@ -32,9 +32,9 @@ const uint8_t* CodeMemory::add(std::span<const uint8_t> code) {
   std::ranges::copy(code, writable_ + start);
   if (mprotect(writable_ + first_page, span, PROT_NONE) != 0) refused(errno);
   used_ = round_up(start + code.size(), kAlignment);
-  char* const placed = reinterpret_cast<char*>(runnable_ + start);
+  char* const placed = reinterpret_cast<char*>(runnable_.get() + start);
   __builtin___clear_cache(placed, placed + code.size());
-  return runnable_ + start;
+  return {runnable_, runnable_.get() + start};
 }
 
 void CodeMemory::close_chunk() {
@@ -56,7 +56,7 @@ void CodeMemory::open_chunk(size_t bytes) {
     if (runnable != MAP_FAILED) munmap(runnable, bytes);
     refused(error);
   }
-  runnable_ = static_cast<uint8_t*>(runnable);
+  runnable_.reset(static_cast<uint8_t*>(runnable), [bytes](uint8_t* chunk) { munmap(chunk, bytes); });
   writable_ = static_cast<uint8_t*>(writable);
   capacity_ = bytes;
 }

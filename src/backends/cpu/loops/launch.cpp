@@ -20,7 +20,8 @@ class EvaluatedKernel final : public Launchable {
 class GeneratedKernel final : public Launchable {
  public:
   GeneratedKernel(const Kernel& kernel, InstructionSet instruction_set) : kernel_(kernel) {
-    for (const Stage& stage : kernel.stages) codes_.push_back(&NestCode::of(stage.nest, instruction_set));
+    for (const Stage& stage : kernel.stages)
+      codes_.push_back(shared_codes_.emplace_back(NestCode::of(stage.nest, instruction_set)).get());
   }
 
   void run(std::span<void* const> buffers, IntSpan parameters) override {
@@ -49,6 +50,7 @@ class GeneratedKernel final : public Launchable {
   }
 
   Kernel kernel_;
+  std::vector<std::shared_ptr<const NestCode>> shared_codes_;
   std::vector<const NestCode*> codes_;
   std::vector<Schedule> schedules_;
   size_t latest_ = 0;

@@ -16,7 +16,8 @@ using Kind = LoopStep::Kind;
 
 struct Cache {
   std::mutex mutex;
-  std::unordered_multimap<size_t, std::unique_ptr<const NestCode>> nests;
+  std::unordered_multimap<size_t, std::weak_ptr<const NestCode>> nests;
+  size_t next_sweep = 0;  // At this many nests, those that no kernel uses are dropped.
   CodeMemory memory;
 };
 
@@ -64,28 +65,36 @@ NestCode::NestCode(const LoopNest& nest, const VectorTarget& target)
   cost = instructions / 2;
 }
 
-const NestCode& NestCode::of(const LoopNest& nest, InstructionSet instruction_set) {
+std::shared_ptr<const NestCode> NestCode::of(const LoopNest& nest, InstructionSet instruction_set) {
   const VectorTarget& target = instruction_set == InstructionSet::Avx512 ? x86::kAvx512 : x86::kAvx2;
   const size_t hash = hash_of(nest);
   const std::lock_guard lock(cache().mutex);
   for (auto [entry, end] = cache().nests.equal_range(hash); entry != end; ++entry) {
-    if (&entry->second->target == &target && entry->second->nest == nest) return *entry->second;
+    std::shared_ptr<const NestCode> known = entry->second.lock();
+    if (known && &known->target == &target && known->nest == nest) return known;
   }
-  return *cache().nests.emplace(hash, std::unique_ptr<NestCode>(new NestCode(nest, target)))->second;
+  if (cache().nests.size() >= cache().next_sweep) {
+    std::erase_if(cache().nests, [](const auto& entry) { return entry.second.expired(); });
+    cache().next_sweep = 2 * cache().nests.size() + 64;
+  }
+  std::shared_ptr<const NestCode> made(new NestCode(nest, target));
+  cache().nests.emplace(hash, made);
+  return made;
 }
 
 LoopFunction NestCode::function(const Variant& variant) const {
   const std::lock_guard lock(cache().mutex);
-  for (const auto& [known, function] : variants_) {
-    if (known == variant) return function;
+  for (const Generated& known : variants_) {
+    if (known.variant == variant) return known.function;
   }
   const CompileTimer timer;
   const VectorProgram program = vectorize(unroll(nest, variant), target);
   const x86::MachineCode code = x86::encode(program, allocate_registers(program));
-  const uint8_t* placed = cache().memory.add({code.bytes.get(), code.size});
+  std::shared_ptr<const uint8_t> placed = cache().memory.add({code.bytes.get(), code.size});
   ++counters.kernels;
-  const auto function = reinterpret_cast<LoopFunction>(const_cast<uint8_t*>(placed + code.entry));
-  return variants_.emplace_back(variant, function).second;
+  const auto function = reinterpret_cast<LoopFunction>(const_cast<uint8_t*>(placed.get() + code.entry));
+  variants_.push_back({variant, function, std::move(placed)});
+  return function;
 }
 
 }  // namespace rushlight::cpu

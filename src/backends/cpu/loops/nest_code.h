@@ -1,5 +1,7 @@
 #pragma once
 
+#include <memory>
+
 #include "backends/cpu/loops/instruction_set.h"
 #include "backends/cpu/loops/variant.h"
 
@@ -16,11 +18,10 @@ struct AccessInfo {
   bool writes() const { return kind >= LoopStep::Kind::Store; }
 };
 
-/// A nest and the variants generated for it so far. Equal nests share one, which lasts as long as the
-/// process.
+/// A nest and the variants generated for it so far. Equal nests share one, and its code is freed with it.
 class NestCode {
  public:
-  static const NestCode& of(const LoopNest& nest, InstructionSet instruction_set);
+  static std::shared_ptr<const NestCode> of(const LoopNest& nest, InstructionSet instruction_set);
 
   /// Generates the variant at first need. Safe on any thread and after fork.
   LoopFunction function(const Variant& variant) const;
@@ -35,7 +36,12 @@ class NestCode {
  private:
   NestCode(const LoopNest& nest, const VectorTarget& target);
 
-  mutable std::vector<std::pair<Variant, LoopFunction>> variants_;
+  struct Generated {
+    Variant variant;
+    LoopFunction function;
+    std::shared_ptr<const uint8_t> code;
+  };
+  mutable std::vector<Generated> variants_;
 };
 
 }  // namespace rushlight::cpu
