@@ -102,6 +102,7 @@ __version__ = "0.1.0"
 _LAZY = [
     "multiprocessing",
     "overrides",
+    "profiler",
     "utils",
 ]
 __getattr__ = _missing.missing_name_hook(__name__, _LAZY)
@@ -118,7 +119,7 @@ globals().update({name: _C.operators[name] for name in _C.function_names if name
 # What follows builds on the names above. A function written in Python takes the place of its operator.
 from . import _functions, autograd, compiler, nn, optim, random, safetensors
 from ._functions import *
-from .compiler import compile
+from .compiler import compile, explain
 
 for _name, _method in _functions.TENSOR_METHODS.items():
     setattr(Tensor, _name, _method)

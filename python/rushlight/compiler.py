@@ -6,11 +6,12 @@ import functools
 from typing import Any, Callable
 
 from . import _C
+from ._diagnostics import RecompileWarning, Site, explain, recompiles
 from ._missing import missing_name_hook
 from ._pypy import before_run, paced
 from .nn.modules.module import Module
 
-__all__ = ["compile", "is_compiling", "stats"]
+__all__ = ["RecompileWarning", "compile", "explain", "is_compiling", "recompiles", "stats"]
 __getattr__ = missing_name_hook(__name__)
 
 # These choose among PyTorch's ways of reaching the same results. Rushlight has one way.
@@ -19,12 +20,12 @@ _BACKENDS = (None, "inductor", "eager", "aot_eager", "cudagraphs")
 
 
 def _recording(function: Callable[..., Any], fullgraph: bool, dynamic: bool) -> Callable[..., Any]:
-    call_compiled = _C.call_compiled
+    call_compiled, site = _C.call_compiled, Site.of(function)
 
     def compiled(*args: Any, **kwargs: Any) -> Any:
-        return call_compiled(function, args, kwargs, fullgraph, dynamic, before_run)
+        return call_compiled(function, args, kwargs, fullgraph, dynamic, before_run, site.handle)
 
-    return functools.wraps(function)(paced(compiled))
+    return site.mark(functools.wraps(function)(paced(compiled)))
 
 
 class _CompiledModule(Module):
@@ -37,10 +38,16 @@ class _CompiledModule(Module):
         self._settings = fullgraph, dynamic
         self._orig_mod = module
 
+    @functools.cached_property
+    def _compile_site(self) -> Site:
+        return Site.of(self._orig_mod)
+
     @paced
     def forward(self, *args: Any, **kwargs: Any) -> Any:
         fullgraph, dynamic = self._settings
-        return _C.call_compiled(self._orig_mod, args, kwargs, fullgraph, dynamic, before_run)
+        return _C.call_compiled(
+            self._orig_mod, args, kwargs, fullgraph, dynamic, before_run, self._compile_site.handle
+        )
 
     def _owns(self, name: str) -> bool:
         return name in vars(self) or "_orig_mod" not in vars(self)

@@ -41,13 +41,20 @@ std::optional<size_t> SizeProgram::failed_guard(IntSpan integers) const {
 }
 
 std::string SizeProgram::describe(Slot slot) const {
+  int steps_left = 100;  // Steps are shared, so written out in full they could grow exponentially.
+  return describe(slot, steps_left);
+}
+
+std::string SizeProgram::describe(Slot slot, int& steps_left) const {
   if (slot < input_count_) return fmt::format("s{}", slot);
   const Step& step = steps_[slot - input_count_];
   if (step.op == Op::Constant) return std::to_string(step.constant);
+  if (--steps_left < 0) return "...";
   constexpr const char* kForms[] = {
       "",         "({} + {})", "{}*{}",   "floor_div({}, {})", "min({}, {})", "max({}, {})",
       "{} == {}", "{} != {}",  "{} >= {}"};
-  return fmt::format(fmt::runtime(kForms[static_cast<int>(step.op)]), describe(step.a), describe(step.b));
+  const std::string left = describe(step.a, steps_left);
+  return fmt::format(fmt::runtime(kForms[static_cast<int>(step.op)]), left, describe(step.b, steps_left));
 }
 
 std::vector<std::string> SizeProgram::describe_guards() const {

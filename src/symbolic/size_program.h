@@ -36,6 +36,7 @@ class SizeProgram {
   };
 
   size_t steps_passed(int64_t* slots) const;
+  std::string describe(Slot slot, int& steps_left) const;
 
   size_t input_count_ = 0;
   std::vector<Step> steps_;

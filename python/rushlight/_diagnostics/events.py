@@ -1,18 +1,144 @@
-"""Turns what the compiler reports into events, and hands them to whoever listens."""
+"""Turns what the extension has queued into events, and hands them to whoever listens.
+
+An event is a dict that JSON can hold; docs/diagnostics.md lists them.
+"""
 
 from __future__ import annotations
 
+import json
+import time
+import warnings
+from collections import Counter, deque
 from collections.abc import Sequence
-from typing import Any, Callable
+from typing import TYPE_CHECKING, Any, Callable
+
+from .. import _C
+from . import RecompileWarning
+from .findings import Recompile
+
+if TYPE_CHECKING:
+    from .names import Call, Names
 
 Event = dict[str, Any]
-listeners: list[Callable[[Event], None]] = []
+
+WARN_AFTER = 5  # Calls that recompiled.
+_NANOSECOND = 1e-9
+_CLOCK_START = time.time() - time.monotonic()
+_FORCED_RUN = (
+    "the work so far had to run: it touches memory that NumPy or a pointer can reach, "
+    "writes through overlapping views, or has 16,384 steps"
+)
+
+listeners: list[Callable[[list[Event]], None]] = []
+recent_recompiles: deque[Recompile] = deque(maxlen=1000)
+_retraces: Counter[str] = Counter()
+seconds_spent = 0.0  # In `deliver`, which `explain` leaves out of its times.
+
+
+def deliver(call: Call | None = None, with_totals: bool = False) -> None:
+    """Takes the queued events. `call` is the one that has just ended."""
+    global seconds_spent
+    start = time.perf_counter()
+    queued = json.loads(_C.take_events(with_totals).decode(errors="replace"))
+    names: Names = {}
+    if call and any("record" in raw for raw in queued):
+        from .names import tensor_names
+
+        names = tensor_names(call)
+    _publish([_convert(raw, names) for raw in queued])
+    seconds_spent += time.perf_counter() - start
 
 
 def report_trace(
-    function: str, reason: str | None, file: str, line: int, guards: Sequence[str], seconds: float
+    function: str, reason: str | None, at: tuple[str, int], guards: Sequence[str], seconds: float
 ) -> None:
-    """Notes that `jit` has just traced a function. `reason` is None for its first trace."""
-    event = {"function": function, "reason": reason, "at": [file, line], "guards": guards, "seconds": seconds}
-    for listener in listeners:
-        listener({"event": "trace", **event})
+    deliver()
+    common = {"time": time.time(), "function": function, "at": at, "seconds": seconds, "explained": True}
+    found = [{"event": "trace", **common, "guards": list(guards)}]
+    if reason is not None:
+        _retraces[function] += 1
+        found.append(
+            {
+                "event": "recompile",
+                **common,
+                "kind": "trace",
+                "reason": reason,
+                "repeats": _retraces[function],
+            }
+        )
+    _publish(found)
+
+
+def _publish(events: list[Event]) -> None:
+    recompiles = [event for event in events if event["event"] == "recompile"]
+    recent_recompiles.extend(map(Recompile._of, recompiles))
+    for listener in list(listeners):
+        listener(events)
+    # Last, because a filter may turn the warning into an exception. A call counts once, for its first reason.
+    repeated = {event["function"]: event for event in reversed(recompiles) if event["repeats"] == WARN_AFTER}
+    for event in repeated.values():
+        last = Recompile._of(event)
+        message = (
+            f"{last.function} has been {'traced' if last.kind == 'trace' else 'compiled'} again in "
+            f"{WARN_AFTER} calls, last because {last.reason}. rushlight.compiler.recompiles() lists every reason."
+        )
+        warnings.warn_explicit(message, RecompileWarning, last.source.file or "<unknown>", last.source.line)
+
+
+def _wall_clock(nanoseconds: int) -> float:
+    return round(_CLOCK_START + nanoseconds * _NANOSECOND, 6)
+
+
+def _seconds(nanoseconds: int) -> float:
+    return round(nanoseconds * _NANOSECOND, 9)
+
+
+def _convert(raw: Event, names: Names) -> Event:
+    from .records import place_of
+
+    kind = raw["event"]
+    event = {"event": kind, "time": _wall_clock(raw["time"])}
+    event.update((key, raw[key]) for key in ("function", "plan", "count", "call", "repeats") if key in raw)
+    if raw["explained"]:
+        event["explained"] = True
+    if kind in ("plan", "recompile"):
+        event.update(_plan_members(raw, names) if kind == "plan" else _recompile_members(raw, names))
+    elif kind == "calls":
+        event.update(start=_wall_clock(raw["start"]), end=_wall_clock(raw["end"]))
+        event.update(seconds=_seconds(raw["busy"]), compile_seconds=_seconds(raw["compiling"]))
+    elif kind == "runs":
+        event["seconds"] = [_seconds(time) for time in raw["launches"]]
+    else:
+        cause = f"{raw['cause']} needs a value that is not computed yet" if raw["cause"] else _FORCED_RUN
+        event.update(cause=cause, at=place_of(raw["at"]))
+    return event
+
+
+def _plan_members(raw: Event, names: Names) -> Event:
+    from .records import Record, describe_plan
+
+    record = Record(raw["record"], raw["addresses"], names)
+    members = describe_plan(record, raw["work"])
+    if raw["function"] is None:
+        is_backward = any(step["name"].endswith("(backward)") for step in record.steps)
+        members["function"] = "(backward pass)" if is_backward else "(optimizer or other library step)"
+    return {
+        "seconds": _seconds(raw["building"]),
+        "describing_seconds": _seconds(raw["describing"]),
+        **members,
+    }
+
+
+def _recompile_members(raw: Event, names: Names) -> Event:
+    from . import reasons
+    from .records import Record
+
+    record = Record(raw["record"], raw["addresses"], names)
+    if raw["guard"]:
+        reason = reasons.failed_guard(record, *raw["guard"])
+    elif raw["before"]:
+        reason = reasons.difference(Record(raw["before"], [], {}), record)
+    else:
+        reason = reasons.without_earlier(record, raw["is_new_part"])
+    at = record.place(reason.step) or record.place(0)
+    return {"kind": reason.kind, "reason": reason.text, "at": at, "seconds": _seconds(raw["building"])}
