@@ -36,6 +36,7 @@ generate: packages
 	$(BIN)/python examples/generate.py $(ARGS)
 
 test: packages
+	@scripts/install-packages.sh chromium
 	@CPP_TESTS=ON $(INSTALL) test
 	ctest --test-dir $(BUILD) --output-on-failure --no-tests=error
 	$(BIN)/python -m pytest -q $(ARGS)

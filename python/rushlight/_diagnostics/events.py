@@ -80,7 +80,8 @@ def _publish(events: list[Event]) -> None:
         last = Recompile._of(event)
         message = (
             f"{last.function} has been {'traced' if last.kind == 'trace' else 'compiled'} again in "
-            f"{WARN_AFTER} calls, last because {last.reason}. rushlight.compiler.recompiles() lists every reason."
+            f"{WARN_AFTER} calls, last because {last.reason}. "
+            "rushlight.compiler.recompiles() lists every reason."
         )
         warnings.warn_explicit(message, RecompileWarning, last.source.file or "<unknown>", last.source.line)
 

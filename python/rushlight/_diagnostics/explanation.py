@@ -194,7 +194,8 @@ def _plan(event: Event, runs: list[Event], sharers: int) -> Plan:
 def _paragraphs(found: Explanation) -> Iterator[str]:
     launch_count = sum(len(plan.launches) * plan.runs for plan in found.plans)
     yield (
-        f"{found.function}: {counted(len(found.plans), 'plan')}, {counted(found.graph_break_count, 'break')}; "
+        f"{found.function}: {counted(len(found.plans), 'plan')}, "
+        f"{counted(found.graph_break_count, 'break')}; "
         f"{counted(found.op_count, 'operator')} ran as {counted(launch_count, 'launch')}"
     )
     yield f"\nTime: {duration(found.seconds)}"
@@ -207,7 +208,7 @@ def _paragraphs(found: Explanation) -> Iterator[str]:
     if found.breaks:
         yield "\nBreaks"
         yield from _limited(
-            f"  {one.reason}{f' ({one.count} times)' * (one.count > 1)}\n    at {one.source._quoted()}"
+            f"  {one.reason}" + f" ({one.count} times)" * (one.count > 1) + f"\n    at {one.source._quoted()}"
             for one in found.breaks
         )
     if found.recompiles:

@@ -18,4 +18,4 @@ __all__ = [
     "no_grad",
     "set_grad_enabled",
 ]
-__getattr__ = missing_name_hook(__name__)
+__getattr__ = missing_name_hook(__name__, ["profiler"])

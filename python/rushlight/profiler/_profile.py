@@ -45,7 +45,7 @@ def supported_activities() -> set[ProfilerActivity]:
 def schedule(
     *, wait: int, warmup: int, active: int, repeat: int = 0, skip_first: int = 0, skip_first_wait: int = 0
 ) -> Callable[[int], ProfilerAction]:
-    """After `skip_first` steps, cycles of `wait`, `warmup` and `active` steps: `repeat` of them, or endless."""
+    """After `skip_first` steps, cycles of `wait`, `warmup` and `active` steps: `repeat`, or endless."""
     if min(wait, warmup, repeat, skip_first) < 0 or active <= 0:
         raise AssertionError(
             f"schedule: active must be positive and the rest not negative, but wait={wait}, warmup={warmup}, "
