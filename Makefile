@@ -44,6 +44,7 @@ test: packages
 conformance: packages $(PYTORCH)
 	@$(INSTALL) test,examples
 	$(BIN)/python conformance/operators.py --torch-python $(TORCH_PYTHON)
+	$(BIN)/python conformance/op_db.py --torch-python $(TORCH_PYTHON)
 	$(BIN)/python conformance/programs.py --torch-python $(TORCH_PYTHON)
 	$(BIN)/python conformance/workloads.py --torch-python $(TORCH_PYTHON)
 

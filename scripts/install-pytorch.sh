@@ -9,11 +9,12 @@ version=2.14.1
 if command -v micromamba >/dev/null; then
   echo "Installing conda-forge's CPU build of PyTorch $version in $2"
   micromamba create --yes --quiet --prefix "$folder" --channel conda-forge \
-    python=3.13 "pytorch=$version=cpu_mkl*" numpy
+    python=3.13 "pytorch=$version=cpu_mkl*" numpy expecttest
 else
   echo "Installing PyTorch $version with pip in $2. On x86-64 it brings several GB of CUDA libraries;"
   echo "to avoid them, install micromamba, or set TORCH_PYTHON to a Python that has PyTorch."
   "$python" -m venv "$folder"
-  "$folder/bin/python" -m pip install --quiet --disable-pip-version-check "torch==$version" numpy setuptools
+  "$folder/bin/python" -m pip install --quiet --disable-pip-version-check "torch==$version" numpy setuptools \
+    expecttest
 fi
 touch "$folder/ready"

@@ -1,0 +1,1 @@
+"""The parts of conformance/op_db.py."""
