@@ -1,6 +1,7 @@
 #include "autograd/dispatch.h"
 
 #include "autograd/operator_node.h"
+#include "autograd/out_arguments.h"
 #include "base/permutation.h"
 #include "tensor/geometry.h"
 #include "tensor/observers.h"
@@ -30,17 +31,6 @@ Flags differentiable_results(const Specialization& specialization) {
 }
 
 bool any_of(const Flags& flags) { return std::find(flags.begin(), flags.end(), true) != flags.end(); }
-
-/// PyTorch writes a result only to a dtype of the same kind or a wider one: bool, integer, floating.
-void check_result_fits(std::string_view name, DType result, DType destination) {
-  if ((is_floating(result) && !is_floating(destination)) ||
-      (result != DType::Bool && destination == DType::Bool)) {
-    fail(
-        "{}: the result is {}, which cannot be written to a {} tensor; convert that tensor first, or use the "
-        "out-of-place operator",
-        name, result, destination);
-  }
-}
 
 void apply_in_place(Signature& signature, Operands operands, const Tensor& destination) {
   const Flags needs = needs_of(operands);
@@ -84,21 +74,7 @@ void apply_in_place(Signature& signature, Operands operands, const Tensor& desti
   finish_step();
 }
 
-Tensor write_out(std::string_view name, const Tensors& results, const Tensor& out) {
-  if (results.size() != 1)
-    fail(ErrorKind::NotImplemented, "{}: Rushlight lacks out= for several results", name);
-  const Tensor& result = results[0];
-  if (grad_enabled && (requires_grad(impl_of(result)) || requires_grad(impl_of(out)))) {
-    fail("{}: out= does not support gradients, but an argument requires them; use the result instead", name);
-  }
-  check_result_fits(name, result->dtype, out->dtype);
-  if (out->sizes == result->sizes) {
-    assign(out, result);
-  } else {
-    set_data(impl_of(out), converted(result, out->dtype));
-  }
-  return out;
-}
+Tensors outs_of(const Argument& out) { return out.tensor ? Tensors{out.tensor} : Tensors(std::span(out.tensors)); }
 
 const Operator& find_operator(std::string_view name) {
   const auto found = all_operators().find(name);
@@ -184,7 +160,7 @@ Tensors dispatch(const Operator& op, bool in_place, std::span<const Argument> po
     }
     results = apply_operator(signature, operands);
   }
-  if (call.out) return {write_out(op.name, results, call.out)};
+  if (call.out) return write_out(op.name, call.arguments, results, outs_of(*call.out));
   return results;
 }
 

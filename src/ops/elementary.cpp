@@ -46,6 +46,12 @@ Value rsqrt(Value x) { return call(kRsqrt, {x})[0]; }
 Value sigmoid(Value x) { return call(kSigmoid, {x})[0]; }
 Value log_sigmoid(Value x) { return call(kLogSigmoid, {x})[0]; }
 
+Value log_add_exp(Value a, Value b, double log_base) {
+  const Value first = a >= b, high = where(first, a, b), low = where(first, b, a);
+  const Value gap = where(equal(a, b) & equal(abs(a), kInfinity), 0, high - low);
+  return high - scaled(log_sigmoid(scaled(gap, log_base)), 1 / log_base);
+}
+
 Value root(Value x, double degree) {
   const Value zero = equal(x, 0);
   return where(zero, degree > 0 ? 0 : kInfinity, pow(where(zero, 1, x), 1 / degree));
@@ -121,9 +127,7 @@ Value logaddexp(Value input, Value other) {
   const DType dtype = result_type({input, other});
   const Value a = operand(input, dtype), b = operand(other, dtype);
   require_floating(a);
-  const Value first = a >= b, high = where(first, a, b), low = where(first, b, a);
-  const Value gap = where(equal(a, b) & equal(abs(a), kInfinity), 0, high - low);
-  return cast(high - log_sigmoid(gap), dtype);
+  return cast(log_add_exp(a, b), dtype);
 }
 RUSHLIGHT_OP("logaddexp", logaddexp, "input: Tensor, other: Tensor", kGeneral | kKeepsLayout,
              "log(exp(input) + exp(other)), without overflow.");

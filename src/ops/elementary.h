@@ -9,6 +9,8 @@ namespace rushlight {
 Value rsqrt(Value x);
 Value sigmoid(Value x);
 Value log_sigmoid(Value x);
+/// log(exp(a) + exp(b)) without overflow, in the base whose natural logarithm is given.
+Value log_add_exp(Value a, Value b, double log_base = 1);
 /// `x` to the power of 1 / `degree`, for `x` >= 0. The gradient at 0 is 0, which is what a norm wants.
 Value root(Value x, double degree);
 

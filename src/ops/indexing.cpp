@@ -178,13 +178,9 @@ RUSHLIGHT_OP("take_along_dim", take_along_dim, "input: Tensor, indices: Tensor, 
 
 template <bool kAccumulate>
 Value scatter_elements(Value input, int64_t dim, Value index, Value src) {
-  require_same_dtype(input, "input", src, "src");
-  const Value x = with_rank(input, 1);
-  const Addresses at = address_elements(x, dim, index);
-  Value values = with_rank(src, 1);
-  require_index_within(at.indices[0], values, "src", -1);
-  for (int64_t axis = 0; axis < x.rank(); ++axis) values = slice(values, axis, 0, at.indices[0].size(axis));
-  return with_rank_of(input, write(x, at, values, kAccumulate));
+  const auto [positions, values] = scattered_elements(input, dim, index, src);
+  const Addresses at = address_along(wrap_dim(dim, input.rank()), positions);
+  return with_rank_of(input, write(with_rank(input, 1), at, values, kAccumulate));
 }
 Value scatter_value(Value input, int64_t dim, Value index, Value value) {
   const Value x = with_rank(input, 1);
@@ -291,6 +287,16 @@ RUSHLIGHT_OP("one_hot", one_hot, "tensor: Tensor, num_classes: Size", 0,
              "A new last dimension that holds 1 at each class, and 0 elsewhere.");
 
 }  // namespace
+
+std::pair<Value, Value> scattered_elements(Value input, int64_t dim, Value index, Value src) {
+  require_same_dtype(input, "input", src, "src");
+  const Value x = with_rank(input, 1);
+  const Addresses at = address_elements(x, dim, index);
+  Value values = with_rank(src, 1);
+  require_index_within(at.indices[0], values, "src", -1);
+  for (int64_t axis = 0; axis < x.rank(); ++axis) values = slice(values, axis, 0, at.indices[0].size(axis));
+  return {at.indices[0], values};
+}
 
 Value take_along(Value x, int64_t dim, Value index) { return read(x, address_along(dim, index)); }
 

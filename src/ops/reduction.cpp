@@ -1,4 +1,6 @@
 // Sums, products, moments and norms, whole or running.
+#include "ops/reduction.h"
+
 #include "ops/elementary.h"
 
 namespace rushlight {
@@ -98,18 +100,6 @@ RUSHLIGHT_OP("std_mean", spread_and_mean<kDeviation>, RUSHLIGHT_SPREAD_PARAMETER
              "std and mean together.");
 #undef RUSHLIGHT_SPREAD_PARAMETERS
 
-/// The dimensions stay, with size 1.
-Value vector_norm(Value x, double p, const Dims& dims) {
-  if (p == 2) return root(sum(x * x, dims), 2);
-  if (p == 1) return sum(abs(x), dims);
-  if (p == 0) return sum(cast(truth(x), x.dtype()), dims);
-  if ((p < 0 || p == kInfinity) && count_over(x, dims) == 0) {
-    fail("the norm of order {} needs at least one element, but input has shape {}", p, x.shape());
-  }
-  if (std::isinf(p)) return reduce(p > 0 ? ScalarOp::Max : ScalarOp::Min, abs(x), dims);
-  return root(sum(root(abs(x), 1 / p), dims), p);
-}
-
 Value norm(Value input, std::optional<double> p, const OptionalDims& dim, bool keepdim,
            std::optional<DType> dtype) {
   require_floating(input, "input", ErrorKind::Runtime);
@@ -190,4 +180,16 @@ RUSHLIGHT_OP("cumprod", running<ScalarOp::Mul>, "input: Tensor, dim: int, *, dty
              kGeneral | kInPlace, "The running product along dim.");
 
 }  // namespace
+
+Value vector_norm(Value x, double p, const Dims& dims) {
+  if (p == 2) return root(sum(x * x, dims), 2);
+  if (p == 1) return sum(abs(x), dims);
+  if (p == 0) return sum(cast(truth(x), x.dtype()), dims);
+  if ((p < 0 || p == kInfinity) && count_over(x, dims) == 0) {
+    fail("the norm of order {} needs at least one element, but input has shape {}", p, x.shape());
+  }
+  if (std::isinf(p)) return reduce(p > 0 ? ScalarOp::Max : ScalarOp::Min, abs(x), dims);
+  return root(sum(root(abs(x), 1 / p), dims), p);
+}
+
 }  // namespace rushlight

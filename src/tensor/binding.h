@@ -44,7 +44,7 @@ struct BoundCall {
   const Overload* overload = nullptr;
   Bound arguments;
   Argument gathered;  // What a variadic parameter took.
-  Tensor out;
+  const Argument* out = nullptr;  // A tensor, or a list of them.
 };
 
 /// Fills in `call` for the first overload that fits, or throws a TypeError that lists them all.
