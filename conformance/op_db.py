@@ -70,7 +70,9 @@ def main() -> int:
         for problem in problems:
             reasons.setdefault(name, f"{problem.where.partition(', ')[2]}: {problem.what}")
             if args.entries or name in expected:
-                print(f"{name} [{problem.where}] {problem.kind}: {problem.what} {problem.arguments}", flush=True)
+                print(
+                    f"{name} [{problem.where}] {problem.kind}: {problem.what} {problem.arguments}", flush=True
+                )
 
     counts = Counter(verdicts.values())
     print(", ".join(f"{heading}: {counts[verdict]}" for verdict, heading in table.HEADINGS.items()))

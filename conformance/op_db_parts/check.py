@@ -44,10 +44,14 @@ def _filling(method: str) -> Callable[..., Any]:
 
 # The entries that do not call the function or method of their name with the sample as it is.
 ADAPTERS: dict[str, Callable[..., Any]] = {
-    **{name: _filling(f"{name}_") for name in ("cauchy", "exponential", "geometric", "log_normal", "uniform")},
+    **{
+        name: _filling(f"{name}_") for name in ("cauchy", "exponential", "geometric", "log_normal", "uniform")
+    },
     **{name: _filling(name) for name in ("resize_", "resize_as_", "zero_")},
     **{name: partial(lambda name, x: getattr(x, name), name) for name in ("T", "H", "mT", "mH")},
     "normal.in_place": _filling("normal_"),
+    "normal.number_mean": lambda std, mean, *args, **kwargs: torch.normal(mean, std, *args, **kwargs),
+    "rand_like": torch.randn_like,  # As in the database.
     "einsum": lambda tensors, equation: torch.einsum(equation, tensors),
     "where": lambda x, condition, other, **kwargs: torch.where(condition, x, other, **kwargs),
     "polygamma": lambda x, n, **kwargs: torch.polygamma(n, x, **kwargs),
@@ -81,6 +85,8 @@ def function_of(full_name: str, name: str) -> Callable[..., Any]:
         if "." in name or not hasattr(torch.Tensor, name):
             raise
         found = None
+    if name.startswith("__"):
+        return getattr(torch.Tensor, name)
     return found if callable(found) else lambda x, *args, **kwargs: getattr(x, name)(*args, **kwargs)
 
 
@@ -89,12 +95,14 @@ def thawed(value: Any, memories: dict[int, Any], with_gradients: bool = True) ->
         if id(value.memory) not in memories:
             dtype = getattr(torch, PARTS.get(value.dtype, value.dtype))
             flat = torch._C.from_buffer(bytes(value.memory), dtype, [len(value.memory) // dtype.itemsize], 0)
-            memories[id(value.memory)] = torch.view_as_complex(flat.view(-1, 2)) if value.dtype in PARTS else flat
+            memories[id(value.memory)] = (
+                torch.view_as_complex(flat.view(-1, 2)) if value.dtype in PARTS else flat
+            )
         tensor = memories[id(value.memory)].as_strided(value.shape, value.strides, value.offset)
         return tensor.detach().requires_grad_(value.requires_grad and with_gradients)
     if isinstance(value, Named):
         found = lookup(torch, value.name)
-        return found if value.arguments is None else found(*value.arguments)
+        return found if value.arguments is None else found(*thawed(value.arguments, memories))
     if isinstance(value, (tuple, list)):
         return type(value)(thawed(item, memories, with_gradients) for item in value)
     if isinstance(value, dict):
@@ -211,7 +219,9 @@ def check(cache: Path, most_problems: int, full_name: str) -> tuple[int, list[Pr
     problems: list[Problem] = []
     rounding: list[Problem] = []
     for number, case in enumerate(entry["cases"]):
-        for mode in ("eager", "compiled", *case.get("forms", ())):
+        # This method means something else than the function, with which it may agree by chance.
+        forms = [form for form in case.get("forms", ()) if form != ".bernoulli_"]
+        for mode in ("eager", "compiled", *forms):
             where = f"sample {number}, {case['dtype']}, {mode}"
             found = [
                 Problem(kind, where, what, shown(case["arguments"]))

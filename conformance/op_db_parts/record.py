@@ -19,7 +19,7 @@ from torch.testing._internal.common_methods_invocations import op_db
 from .shared import SEED, Named, Stored, call_form, described, each_in_a_process, leaves, lookup
 
 DTYPES = (torch.float32, torch.float64, torch.bfloat16, torch.int64)
-MOST_ELEMENTS = 2**20
+MOST_ELEMENTS = 2**20  # In a sample's input.
 SAMPLES_FOR_OTHER_FORMS = 12
 # The tests whose tolerances allow for Apple's GPUs.
 OTHER_DEVICES = ("TestConsistency", "test_numpy_ref_mps")
@@ -33,10 +33,8 @@ def frozen(value: Any, memories: dict[int, Any]) -> Any:
     if isinstance(value, torch.Tensor):
         if value.layout is not torch.strided:
             raise Unportable("a sample is sparse")
-        if value.device.type != "cpu":
-            raise Unportable(f"a sample is on the device {value.device}")
-        if value.numel() > MOST_ELEMENTS:
-            raise Unportable(f"a sample has over {MOST_ELEMENTS} elements")
+        if value.is_meta:
+            return Named("Tensor.to", (frozen(torch.zeros(value.shape, dtype=value.dtype), {}), "meta"))
         storage = value.detach().resolve_conj().resolve_neg().untyped_storage()
         memory = bytearray(ctypes.string_at(storage.data_ptr(), storage.nbytes()))
         memory = memories.setdefault(storage.data_ptr() or id(storage), (memory, storage))[0]
@@ -114,7 +112,7 @@ def answer(op: Any, args: Any, kwargs: Any) -> dict[str, Any]:
         except RuntimeError:  # PyTorch has no derivative for this sample.
             return found
         found["weights"] = frozen(weights, {})
-        found["gradients"] = [described(torch, gradient.to_dense()) for gradient in gradients]
+        found["gradients"] = [described(torch, gradient.to_dense().clone()) for gradient in gradients]
     return found
 
 
@@ -126,7 +124,9 @@ def other_forms(op: Any, args: Any, kwargs: Any, results: Any) -> list[str]:
     agreeing = []
     for form in forms:
         try:
-            given = leaves(call_form(torch, form, lookup(torch, op.name) if form == "out=" else None, args, kwargs))
+            given = leaves(
+                call_form(torch, form, lookup(torch, op.name) if form == "out=" else None, args, kwargs)
+            )
         except Exception:
             continue
         if [described(torch, result) for result in given] == results:
@@ -136,7 +136,7 @@ def other_forms(op: Any, args: Any, kwargs: Any, results: Any) -> list[str]:
 
 def case_of(op: Any, sample: Any, dtype: Any, with_forms: bool = False) -> dict[str, Any]:
     arguments = [sample.input, *sample.args], sample.kwargs
-    case = {"dtype": str(dtype).partition(".")[2], "arguments": frozen(arguments, {})}
+    case = {"dtype": str(dtype).partition(".")[2] or "error", "arguments": frozen(arguments, {})}
     exact = mapped(widened, arguments) if dtype is torch.bfloat16 else None
     arguments = mapped(as_leaf, arguments)
     case.update(answer(op, *arguments))
@@ -173,11 +173,13 @@ def cases_of(op: Any) -> list[dict[str, Any]]:
     for dtype in dtypes:
         differentiable = op.supports_autograd and dtype in op.supported_backward_dtypes("cpu")
         for number, sample in enumerate(op.sample_inputs("cpu", dtype, requires_grad=differentiable)):
+            if isinstance(sample.input, torch.Tensor) and sample.input.numel() > MOST_ELEMENTS:
+                raise Unportable(f"a sample has over {MOST_ELEMENTS} elements")
             cases.append(case_of(op, sample, dtype, dtype is dtypes[0] and number < SAMPLES_FOR_OTHER_FORMS))
     if not cases:
         raise Unportable("it has no samples for the CPU")
     for error_input in op.error_inputs("cpu") if op.error_inputs_func else ():
-        case = case_of(op, error_input.sample_input, "error.error")
+        case = case_of(op, error_input.sample_input, None)
         if "error" in case:
             cases.append(case)
     return cases

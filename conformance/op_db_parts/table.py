@@ -30,7 +30,9 @@ def _section(heading: str) -> str:
 
 def listed_as_passing() -> set[str]:
     names = set()
-    for space, listed in re.findall(r"^- \*\*([\w.]+)\*\*: `(.*?)`", _section("Pass"), re.MULTILINE | re.DOTALL):
+    for space, listed in re.findall(
+        r"^- \*\*([\w.]+)\*\*: `(.*?)`", _section("Pass"), re.MULTILINE | re.DOTALL
+    ):
         names |= {name if space == "torch" else f"{space}.{name}" for name in listed.split()}
     return names
 
@@ -65,7 +67,9 @@ def write(version: str, verdicts: dict[str, str], reasons: dict[str, str], sampl
         lines += [f"\n### {heading}\n"] * bool(names)
         if verdict == "failure" and names:
             lines += ["| Entry | First difference |", "|---|---|"]
-            lines += [f"| `{name}` | `{re.sub(r'[`|]', '', reasons[name])[:110]}` |" for name in sorted(names)]
+            lines += [
+                f"| `{name}` | `{re.sub(r'[`|]', '', reasons[name])[:110]}` |" for name in sorted(names)
+            ]
         else:
             lines += _names(names)
     before, _, rest = PAGE.read_text().partition(START)

@@ -6,7 +6,7 @@ from . import _C
 
 # Importing this registers Tensor with the extension, which must happen before any tensor is made.
 from ._tensor import TENSOR_TYPES as _TENSOR_TYPES
-from ._tensor import Tensor, clone, is_complex, is_floating_point, is_tensor, nonzero, numel
+from ._tensor import Tensor, clone, is_complex, is_floating_point, is_tensor, numel
 
 # isort: split
 from . import _missing, _subclasses
@@ -100,6 +100,7 @@ __version__ = "0.1.0"
 
 # Subpackages that are imported when first named, which keeps `import rushlight` quick.
 _LAZY = [
+    "masked",
     "multiprocessing",
     "overrides",
     "profiler",
@@ -116,10 +117,8 @@ newaxis = None
 globals().update({kind.__name__: kind for kind in _TENSOR_TYPES})
 globals().update({name: _C.operators[name] for name in _C.function_names if name not in globals()})
 
-# What follows builds on the names above. A function written in Python takes the place of its operator.
+# What follows builds on the names above.
 from . import _functions, autograd, compiler, nn, optim, random, safetensors
-from ._functions import *
 from .compiler import compile, explain
 
-for _name, _method in _functions.TENSOR_METHODS.items():
-    setattr(Tensor, _name, _method)
+_functions.add_to(globals())

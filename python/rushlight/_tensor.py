@@ -27,7 +27,6 @@ from ._shapes import Size, contiguous_format, order_of_format, preserve_format
 from .autograd._engine import backward
 
 _new_leaf = _C.TensorBase.__new__
-_nonzero = _C.operators["nonzero"]
 _DTYPES_BY_TYPE_NAME = {name: kind for kind, name in _dtypes.TENSOR_TYPE_NAMES.items()}
 
 
@@ -39,6 +38,15 @@ def _conversion(kind: _dtypes.dtype) -> Callable[..., Tensor]:
 
     convert.__doc__ = f"This tensor as {kind._name}."
     return convert
+
+
+def dtype_of_type(given: Any) -> _dtypes.dtype:
+    """Reads a dtype, a type such as `FloatTensor`, or that type's name."""
+    if isinstance(given, str):
+        if given not in _DTYPES_BY_TYPE_NAME:
+            raise ValueError(f"Rushlight has no tensor type {given!r}")
+        return _DTYPES_BY_TYPE_NAME[given]
+    return _dtypes.resolve_dtype(getattr(given, "dtype", given))
 
 
 def parse_destination(args: tuple[Any, ...], device: Any, dtype: Any) -> tuple[Any, Any, builtins.bool]:
@@ -181,25 +189,6 @@ class Tensor(_C.TensorBase):
         """A view broadcast to `other`'s shape."""
         return self.expand(other.shape)
 
-    def nonzero(self, *, as_tuple: builtins.bool = False) -> Any:
-        """Where the non-zero elements are: a row for each, or `as_tuple` a vector for each dimension."""
-        if not as_tuple:
-            return _nonzero(self)
-        return _nonzero(self if self.ndim else self.unsqueeze(0)).unbind(1)
-
-    # Memory.
-
-    is_shared = _storage_bytes.is_shared
-    share_memory_ = _storage_bytes.share_memory_
-
-    def pin_memory(self, device: Any = None) -> Tensor:
-        """This tensor. Pinning only speeds up copies to an accelerator."""
-        return self
-
-    def is_pinned(self, device: Any = None) -> builtins.bool:
-        """Whether the memory is pinned for an accelerator, which it never is."""
-        return False
-
     # Conversions.
 
     def to(
@@ -225,11 +214,7 @@ class Tensor(_C.TensorBase):
         """Converts to a dtype or a type such as `FloatTensor`. With no argument, names this tensor's type."""
         if dtype is None:
             return _dtypes.TENSOR_TYPE_NAMES[self.dtype]
-        if isinstance(dtype, str):
-            if dtype not in _DTYPES_BY_TYPE_NAME:
-                raise ValueError(f"type: Rushlight has no tensor type {dtype!r}")
-            dtype = _DTYPES_BY_TYPE_NAME[dtype]
-        return self._to_dtype(_dtypes.resolve_dtype(getattr(dtype, "dtype", dtype)))
+        return self._to_dtype(dtype_of_type(dtype))
 
     def type_as(self, other: Tensor) -> Tensor:
         """This tensor in `other`'s dtype, and on its device."""
@@ -459,11 +444,6 @@ def is_complex(input: Tensor) -> bool:
 def numel(input: Tensor) -> int:
     """The number of elements."""
     return input.numel()
-
-
-def nonzero(input: Tensor, *, as_tuple: bool = False) -> Any:
-    """Where the non-zero elements are: a row for each, or `as_tuple` a vector for each dimension."""
-    return input.nonzero(as_tuple=as_tuple)
 
 
 def clone(input: Tensor, *, memory_format: _shapes.memory_format | None = preserve_format) -> Tensor:

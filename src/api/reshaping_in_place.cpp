@@ -9,7 +9,9 @@ Tensors become_view(const Bound& arguments) {
   const Tensor &tensor = arguments[0]->tensor, &view = arguments[1]->tensor;
   TensorImpl& self = impl_of(tensor);
   if (grad_enabled && (self.is_grad_leaf || (self.base && self.base->is_grad_leaf)))
-    fail("a leaf tensor that requires grad, or a view of one, cannot be reshaped in place; use the form without _");
+    fail(
+        "a leaf tensor that requires grad, or a view of one, cannot be reshaped in place; use the form "
+        "without _");
   if (!grad_enabled && history_of(self).node)
     fail("a tensor with a grad_fn cannot be reshaped in place under no_grad(); use the form without _");
   const Edge history = history_of(impl_of(view));

@@ -74,7 +74,9 @@ void apply_in_place(Signature& signature, Operands operands, const Tensor& desti
   finish_step();
 }
 
-Tensors outs_of(const Argument& out) { return out.tensor ? Tensors{out.tensor} : Tensors(std::span(out.tensors)); }
+Tensors outs_of(const Argument& out) {
+  return out.tensor ? Tensors{out.tensor} : Tensors(std::span(out.tensors));
+}
 
 const Operator& find_operator(std::string_view name) {
   const auto found = all_operators().find(name);

@@ -9,7 +9,7 @@ namespace {
 /// PyTorch's operators that only pick elements neither convert them, nor write where they read.
 bool picks_elements(std::string_view name) {
   constexpr std::string_view kNames[] = {"amax", "amin",    "gather",      "index_select", "kthvalue",
-                                         "take", "scatter", "scatter_add", "masked_select"};
+                                         "take", "scatter", "scatter_add", "masked_select", "multinomial", "nonzero"};
   return std::find(std::begin(kNames), std::end(kNames), name) != std::end(kNames);
 }
 
@@ -28,15 +28,17 @@ void check_apart(std::string_view name, const Bound& arguments, const Tensor& ou
 }
 
 Tensors write_given(const Bound& arguments) {
-  return write_out(arguments[0]->text, {arguments[3]}, std::span(arguments[1]->tensors), std::span(arguments[2]->tensors));
+  return write_out(arguments[0]->text, {arguments[3]}, std::span(arguments[1]->tensors),
+                   std::span(arguments[2]->tensors));
 }
-RUSHLIGHT_NATIVE("_out", write_given, "name: str, results: Tensors, outs: Tensors, inputs: Tensors", kReturnsList,
-                 "The out= form of a function that is written in Python.");
+RUSHLIGHT_NATIVE("_out", write_given, "name: str, results: Tensors, outs: Tensors, inputs: Tensors",
+                 kReturnsList, "The out= form of a function that is written in Python.");
 
 }  // namespace
 
 void check_result_fits(std::string_view name, DType result, DType destination) {
-  if ((is_floating(result) && !is_floating(destination)) || (result != DType::Bool && destination == DType::Bool)) {
+  if ((is_floating(result) && !is_floating(destination)) ||
+      (result != DType::Bool && destination == DType::Bool)) {
     fail(
         "{}: the result is {}, which cannot be written to a {} tensor; convert that tensor first, or use the "
         "out-of-place operator",
@@ -44,13 +46,16 @@ void check_result_fits(std::string_view name, DType result, DType destination) {
   }
 }
 
-Tensors write_out(std::string_view name, const Bound& arguments, const Tensors& results, const Tensors& outs) {
-  if (outs.size() != results.size() || !std::all_of(outs.begin(), outs.end(), [](const Tensor& out) { return bool(out); }))
+Tensors write_out(std::string_view name, const Bound& arguments, const Tensors& results,
+                  const Tensors& outs) {
+  if (outs.size() != results.size() ||
+      !std::all_of(outs.begin(), outs.end(), [](const Tensor& out) { return bool(out); }))
     fail(ErrorKind::Type, "{}: out= must hold a tensor for each of the {} results", name, results.size());
   for (size_t index = 0; index < outs.size(); ++index) {
     const Tensor &result = results[index], &out = outs[index];
     if (grad_enabled && (requires_grad(impl_of(result)) || requires_grad(impl_of(out))))
-      fail("{}: out= does not support gradients, but an argument requires them; use the result instead", name);
+      fail("{}: out= does not support gradients, but an argument requires them; use the result instead",
+           name);
     if (result->dtype != out->dtype && (outs.size() > 1 || picks_elements(name)))
       fail("{}: out= must be {}, as the result is, but is {}", name, result->dtype, out->dtype);
     check_result_fits(name, result->dtype, out->dtype);

@@ -22,6 +22,17 @@ Values from_result(const Backward& backward) {
   return {widen(backward.gradients[0]) * kSlope(widen(backward.outputs[0]))};
 }
 
+/// The same, for a derivative that is better written from the input.
+template <Value (*kSlope)(Value input)>
+Values from_input(const Backward& backward) {
+  return {widen(backward.gradients[0]) * kSlope(widen(backward.inputs[0]))};
+}
+
+template <const Function& kCalled>
+Value called(Value input) {
+  return call(kCalled, {input})[0];
+}
+
 Value reciprocal_of(Value x) { return 1 / x; }
 Value reciprocal_slope(Value y) { return -(y * y); }
 constexpr Function kReciprocal{"reciprocal", define_by<reciprocal_of>, from_result<reciprocal_slope>};
@@ -59,8 +70,7 @@ Value root(Value x, double degree) {
 
 namespace {
 
-Value reciprocal(Value input) { return call(kReciprocal, {input})[0]; }
-RUSHLIGHT_OP("reciprocal", reciprocal, "input: Tensor", kPointwise, "1 / input.");
+RUSHLIGHT_OP("reciprocal", called<kReciprocal>, "input: Tensor", kPointwise, "1 / input.");
 RUSHLIGHT_OP("sqrt", sqrt, "input: Tensor", kPointwise, "The square root.");
 RUSHLIGHT_OP("rsqrt", rsqrt, "input: Tensor", kPointwise, "1 / sqrt(input).");
 RUSHLIGHT_OP("sigmoid", sigmoid, "input: Tensor", kPointwise, "1 / (1 + exp(-input)).");
@@ -92,12 +102,16 @@ Value angle(Value y, Value x) { return binary(ScalarOp::Atan2, y, x); }
 Value other_leg(Value x) { return sqrt((1 - x) * (1 + x)); }
 Value asin_of(Value x) { return angle(x, other_leg(x)); }
 Value acos_of(Value x) { return angle(other_leg(x), x); }
+Value asin_slope(Value x) { return rsqrt(1 - x * x); }
+Value acos_slope(Value x) { return -asin_slope(x); }
+constexpr Function kAsin{"asin", define_by<asin_of>, from_input<asin_slope>};
+constexpr Function kAcos{"acos", define_by<acos_of>, from_input<acos_slope>};
 Value atan_of(Value x) { return angle(x, 1); }
-RUSHLIGHT_OP("asin", evaluated<asin_of>, "input: Tensor", kPointwise, "The inverse sine.");
-RUSHLIGHT_OP("acos", evaluated<acos_of>, "input: Tensor", kPointwise, "The inverse cosine.");
+RUSHLIGHT_OP("asin", called<kAsin>, "input: Tensor", kPointwise, "The inverse sine.");
+RUSHLIGHT_OP("acos", called<kAcos>, "input: Tensor", kPointwise, "The inverse cosine.");
 RUSHLIGHT_OP("atan", evaluated<atan_of>, "input: Tensor", kPointwise, "The inverse tangent.");
-RUSHLIGHT_OP("arcsin", evaluated<asin_of>, "input: Tensor", kPointwise, "Another name for asin.");
-RUSHLIGHT_OP("arccos", evaluated<acos_of>, "input: Tensor", kPointwise, "Another name for acos.");
+RUSHLIGHT_OP("arcsin", called<kAsin>, "input: Tensor", kPointwise, "Another name for asin.");
+RUSHLIGHT_OP("arccos", called<kAcos>, "input: Tensor", kPointwise, "Another name for acos.");
 RUSHLIGHT_OP("arctan", evaluated<atan_of>, "input: Tensor", kPointwise, "Another name for atan.");
 
 DType floating_result(Value a, Value b) {
@@ -119,9 +133,11 @@ Value cosh_of(Value x) {
 }
 Value sinh_of(Value x) { return tanh(x) * cosh_of(x); }
 Value atanh_of(Value x) { return 0.5 * (log1p(x) - log1p(-x)); }
+Value atanh_slope(Value x) { return 1 / (1 - x * x); }
+constexpr Function kAtanh{"atanh", define_by<atanh_of>, from_input<atanh_slope>};
 RUSHLIGHT_OP("cosh", evaluated<cosh_of>, "input: Tensor", kPointwise, "The hyperbolic cosine.");
 RUSHLIGHT_OP("sinh", evaluated<sinh_of>, "input: Tensor", kPointwise, "The hyperbolic sine.");
-RUSHLIGHT_OP("atanh", evaluated<atanh_of>, "input: Tensor", kPointwise, "The inverse hyperbolic tangent.");
+RUSHLIGHT_OP("atanh", called<kAtanh>, "input: Tensor", kPointwise, "The inverse hyperbolic tangent.");
 
 Value logaddexp(Value input, Value other) {
   const DType dtype = result_type({input, other});
@@ -133,6 +149,7 @@ RUSHLIGHT_OP("logaddexp", logaddexp, "input: Tensor, other: Tensor", kGeneral | 
              "log(exp(input) + exp(other)), without overflow.");
 
 Value xlogy(Value input, Value other) {
+  require_one_tensor(input, other);
   const DType dtype = floating_result(input, other);
   const Value x = operand(input, dtype), y = operand(other, dtype);
   return cast(x * log(where(equal(x, 0) & ((y <= 0) | equal(y, kInfinity)), 1, y)), dtype);

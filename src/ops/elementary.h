@@ -6,6 +6,10 @@
 
 namespace rushlight {
 
+inline void require_one_tensor(Value a, Value b) {
+  if (a.is_number() && b.is_number()) fail(ErrorKind::Type, "both operands are numbers; make one a tensor");
+}
+
 Value rsqrt(Value x);
 Value sigmoid(Value x);
 Value log_sigmoid(Value x);

@@ -153,6 +153,9 @@ Addresses address_elements(Value x, int64_t dim, Value index) {
 Value gather_elements(Value input, int64_t dim, Value index, bool sparse_grad) {
   if (sparse_grad) fail(ErrorKind::NotImplemented, "sparse_grad=True is not supported");
   const Value x = with_rank(input, 1);
+  // PyTorch accepts an empty index of any dtype and rank.
+  if ((index.dtype() != DType::Int64 || index.rank() != x.rank()) && index.numel() == 0)
+    return read(merge_dims(x, 0, x.rank()), {{cast(index, DType::Int64)}, {by_index(0)}});
   return with_rank_of(index, read(x, address_elements(x, dim, index)));
 }
 RUSHLIGHT_OP("gather", gather_elements,
@@ -244,8 +247,12 @@ RUSHLIGHT_OP("index_copy", index_copy, "input: Tensor, dim: int, index: Tensor, 
 
 Value index_fill(Value input, int64_t dim, Value index, Value value) {
   const Value x = with_rank(input, 1);
-  const Addresses at = address_subscript(x, {as_list(index)}, {wrap_dim(dim, x.rank())});
-  return with_rank_of(input, write(x, at, element(value, x.dtype()), false));
+  dim = wrap_dim(dim, x.rank());
+  const Addresses at = address_subscript(x, {as_list(index)}, {dim});
+  if (value.is_number()) return with_rank_of(input, write(x, at, element(value, x.dtype()), false));
+  // A slice that is listed twice must count once in the value's gradient.
+  const Value listed = write(full(x.shape(), 0, DType::Bool), at, cast(1, DType::Bool), false);
+  return with_rank_of(input, where(listed, cast(value, x.dtype()), x));
 }
 RUSHLIGHT_OP("index_fill", index_fill, "input: Tensor, dim: int, index: Tensor, value: Number", kWrites,
              "input, with value in the slices along dim that index lists.");

@@ -102,7 +102,8 @@ bool try_bind(const Overload& overload, std::span<const Argument> positional,
     while (index < parameters.size() && !answers_to(parameters[index].name, keyword.name)) ++index;
     if (index < parameters.size() && !bound[index]) {
       bound[index] = &keyword.value;
-    } else if (keyword.name == "out" && (keyword.value.kind <= Kind::Tensor || keyword.value.kind == Kind::Tensors) &&
+    } else if (keyword.name == "out" &&
+               (keyword.value.kind <= Kind::Tensor || keyword.value.kind == Kind::Tensors) &&
                (overload.traits & kFunction) != 0) {
       call.out = keyword.value.kind == Kind::None ? nullptr : &keyword.value;
     } else {

@@ -43,7 +43,7 @@ const std::map<std::string_view, Operator>& all_operators();
 struct BoundCall {
   const Overload* overload = nullptr;
   Bound arguments;
-  Argument gathered;  // What a variadic parameter took.
+  Argument gathered;              // What a variadic parameter took.
   const Argument* out = nullptr;  // A tensor, or a list of them.
 };
 

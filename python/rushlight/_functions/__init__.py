@@ -7,7 +7,19 @@ from __future__ import annotations
 
 from typing import Any
 
-from . import aliases, calculus, combining, counting, foreach, lacking, making, products, properties, reshaping, selecting
+from . import (
+    aliases,
+    calculus,
+    combining,
+    counting,
+    foreach,
+    lacking,
+    making,
+    products,
+    properties,
+    reshaping,
+    selecting,
+)
 
 
 def add_to(namespace: dict[str, Any]) -> None:

@@ -89,7 +89,10 @@ def _slopes(f: Tensor, spacing: Any, edge_order: int) -> Tensor:
         if edge_order == 1:
             first, last = diff(f[..., :2]) / steps[0], diff(f[..., -2:]) / steps[-1]
         else:
-            first, last = _parabola_slope(f[..., :3], steps[:2], 0), _parabola_slope(f[..., -3:], steps[-2:], 2)
+            first, last = (
+                _parabola_slope(f[..., :3], steps[:2], 0),
+                _parabola_slope(f[..., -3:], steps[-2:], 2),
+            )
     else:
         middle = (f[..., 2:] - f[..., :-2]) / spacing / 2
         if edge_order == 1:
@@ -101,7 +104,7 @@ def _slopes(f: Tensor, spacing: Any, edge_order: int) -> Tensor:
 
 
 def gradient(input: Tensor, *, spacing: Any = 1, dim: Any = None, edge_order: int = 1) -> tuple[Tensor, ...]:
-    """Estimates the slope along each of `dim` from neighbours. `spacing` has a step or coordinates for each."""
+    """Estimates the slope along each of `dim`. `spacing` has a step or coordinates for each."""
     require_tensors("gradient", input)
     if input.dtype is uint8:
         raise RuntimeError("gradient: uint8 has no negative differences; convert it with .float()")
@@ -109,11 +112,17 @@ def gradient(input: Tensor, *, spacing: Any = 1, dim: Any = None, edge_order: in
         raise RuntimeError(f"gradient: edge_order must be 1 or 2, not {edge_order}")
     named = range(input.ndim) if dim is None else dim if isinstance(dim, (tuple, list)) else [dim]
     dims = [wrap_dim("gradient", axis, input.ndim) for axis in named]
-    spacings = spacing if isinstance(spacing, (tuple, list)) else [1 if spacing is None else spacing] * len(dims)
+    spacings = (
+        spacing if isinstance(spacing, (tuple, list)) else [1 if spacing is None else spacing] * len(dims)
+    )
     if len(set(dims)) != len(dims) or len(spacings) != len(dims):
-        raise RuntimeError(f"gradient: needs distinct dims and a spacing for each, not {dims} and {len(spacings)}")
+        raise RuntimeError(
+            f"gradient: needs distinct dims and a spacing for each, not {dims} and {len(spacings)}"
+        )
     if any(input.size(axis) <= edge_order for axis in dims):
-        raise RuntimeError(f"gradient: {list(input.shape)} needs over {edge_order} elements along each of {dims}")
+        raise RuntimeError(
+            f"gradient: {list(input.shape)} needs over {edge_order} elements along each of {dims}"
+        )
     return tuple(
         _slopes(input.movedim(axis, -1), step, edge_order).movedim(-1, axis).contiguous()
         for axis, step in zip(dims, spacings)

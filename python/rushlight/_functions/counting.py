@@ -38,7 +38,9 @@ def _row_order(rows: Tensor) -> Tensor:
 
 def _distinct(name: str, input: Tensor, dim: int | None, return_inverse: bool, return_counts: bool) -> Any:
     require_tensors(name, input)
-    items = input.detach().flatten() if dim is None else input.detach().movedim(dim, 0).unsqueeze(-1).flatten(1)
+    items = (
+        input.detach().flatten() if dim is None else input.detach().movedim(dim, 0).unsqueeze(-1).flatten(1)
+    )
     if dim is not None and input.numel() == 0 and (input.size(dim) != 0 or input.shape.count(0) > 1):
         raise RuntimeError(f"{name}: the slices along dimension {dim} of {list(input.shape)} are empty")
     order = arange(items.size(0))

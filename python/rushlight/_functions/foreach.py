@@ -9,10 +9,10 @@ from typing import Any, Callable
 
 from .._tensor import Tensor
 
-_UNARY = (
-    "abs acos asin atan ceil cos cosh erf erfc exp expm1 floor frac lgamma log log10 log1p log2 neg reciprocal "
-    "round rsqrt sigmoid sign sin sinh sqrt tan tanh trunc"
-)
+_UNARY = """
+    abs acos asin atan ceil cos cosh erf erfc exp expm1 floor frac lgamma log log10 log1p log2 neg
+    reciprocal round rsqrt sigmoid sign sin sinh sqrt tan tanh trunc
+"""
 _WITH_OPERANDS = "add addcdiv addcmul clamp_max clamp_min div lerp maximum minimum mul pow sub"
 # Unlike the methods of these names, the functions also take numbers.
 _METHODS = {"maximum": "clamp_min", "minimum": "clamp_max"}

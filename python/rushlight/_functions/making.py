@@ -43,7 +43,9 @@ def empty_permuted(
 ) -> Tensor:
     """An uninitialised tensor whose dimensions lie in memory in this order, outermost first."""
     if sorted(physical_layout) != list(range(len(size))):
-        raise RuntimeError(f"empty_permuted: {list(physical_layout)} is not an order of {len(size)} dimensions")
+        raise RuntimeError(
+            f"empty_permuted: {list(physical_layout)} is not an order of {len(size)} dimensions"
+        )
     stored = empty([size[dim] for dim in physical_layout], **options)
     return _as_new(stored.permute(inverse_order(physical_layout)), requires_grad)
 
@@ -77,7 +79,9 @@ def closed_range(start: Any, end: Any, step: Any = 1, *, dtype: Any = None, **op
 
 
 @method
-def cauchy_(input: Tensor, median: float = 0, sigma: float = 1, *, generator: Generator | None = None) -> Tensor:
+def cauchy_(
+    input: Tensor, median: float = 0, sigma: float = 1, *, generator: Generator | None = None
+) -> Tensor:
     """Fills the tensor from a Cauchy distribution."""
     if not sigma > 0:
         raise RuntimeError(f"cauchy_: sigma must be positive, but is {sigma}")
@@ -90,12 +94,16 @@ def cauchy_(input: Tensor, median: float = 0, sigma: float = 1, *, generator: Ge
 
 
 @method
-def log_normal_(input: Tensor, mean: float = 1, std: float = 2, *, generator: Generator | None = None) -> Tensor:
+def log_normal_(
+    input: Tensor, mean: float = 1, std: float = 2, *, generator: Generator | None = None
+) -> Tensor:
     """Fills the tensor with numbers whose logarithms have this normal distribution."""
     if not std > 0:
         raise RuntimeError(f"log_normal_: std must be positive, but is {std}")
     _floating("log_normal_", input.dtype)
-    return _fill(input, lambda size: _stream(generator)._normal(size, float64, float(mean), float(std), False).exp())
+    return _fill(
+        input, lambda size: _stream(generator)._normal(size, float64, float(mean), float(std), False).exp()
+    )
 
 
 @method
@@ -103,4 +111,7 @@ def geometric_(input: Tensor, p: float, *, generator: Generator | None = None) -
     """Fills the tensor with the numbers of trials up to the first success, which has probability `p`."""
     if not 0 < p < 1:
         raise RuntimeError(f"geometric_: p must lie between 0 and 1, but is {p}")
-    return _fill(input, lambda size: (_stream(generator)._uniform(size, float64, 0.0, 1.0).log() / math.log1p(-p)).ceil())
+    return _fill(
+        input,
+        lambda size: (_stream(generator)._uniform(size, float64, 0.0, 1.0).log() / math.log1p(-p)).ceil(),
+    )

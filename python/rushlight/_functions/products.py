@@ -9,7 +9,17 @@ from .. import _C
 from .._dtypes import bool_
 from .._shapes import Size
 from .._tensor import Tensor
-from .support import deliver, method, method_and_in_place, ops, require_rank, require_tensors, summary, unpacked, wrap_dim
+from .support import (
+    deliver,
+    method,
+    method_and_in_place,
+    ops,
+    require_rank,
+    require_tensors,
+    summary,
+    unpacked,
+    wrap_dim,
+)
 
 __all__ = [
     "addbmm",
@@ -114,7 +124,9 @@ def addr(
         raise RuntimeError(f"addr: beta and alpha must be integers for {dtype} tensors")
     input = input.to(dtype).expand(product.shape)
     # A zero beta ignores the input, even its NaNs.
-    result = (input.masked_fill(input.isfinite().logical_not(), 0) if beta == 0 else input) * beta + product * alpha
+    result = (
+        input.masked_fill(input.isfinite().logical_not(), 0) if beta == 0 else input
+    ) * beta + product * alpha
     return deliver("addr", result.to(dtype), out)
 
 
@@ -148,7 +160,11 @@ def tensordot(a: Tensor, b: Tensor, dims: Any = 2, out: Tensor | None = None) ->
         a, b = a.sum(first, keepdim=True, dtype=a.dtype), b.sum(second, keepdim=True, dtype=b.dtype)
     left = a.movedim(in_a, list(range(-len(in_a), 0)))
     right = b.movedim(in_b, list(range(len(in_b))))
-    rows, inner, columns = left.shape[: a.ndim - len(in_a)], right.shape[: len(in_b)], right.shape[len(in_b) :]
+    rows, inner, columns = (
+        left.shape[: a.ndim - len(in_a)],
+        right.shape[: len(in_b)],
+        right.shape[len(in_b) :],
+    )
     product = left.reshape(rows.numel(), inner.numel()).mm(right.reshape(inner.numel(), columns.numel()))
     return deliver("tensordot", product.view(rows + columns), out)
 
@@ -198,7 +214,7 @@ def _observation_weights(name: str, weights: Tensor, count: int, is_whole: bool)
 def cov(
     input: Tensor, *, correction: int = 1, fweights: Tensor | None = None, aweights: Tensor | None = None
 ) -> Tensor:
-    """The covariance matrix of the rows. `fweights` says how often each column was seen, `aweights` how well."""
+    """The covariance matrix of the rows. `fweights` repeat the columns, and `aweights` weigh them."""
     require_tensors("cov", input)
     if input.ndim > 2 or input.dtype is bool_:
         raise RuntimeError(f"cov: input must be a matrix or a vector of numbers, but is {summary(input)}")

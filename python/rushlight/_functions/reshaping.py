@@ -229,7 +229,10 @@ def _sliced(input: Tensor, dim: int = 0, start: Any = None, end: Any = None, ste
     return input[(slice(None),) * wrap_dim("slice", dim, input.ndim) + (slice(start, end, step),)]
 
 
-_VIEWS = "as_strided detach diagonal expand narrow permute select split squeeze t transpose unbind unfold unsqueeze"
+_VIEWS = """
+    as_strided detach diagonal expand narrow permute select split squeeze t transpose unbind unfold
+    unsqueeze
+"""
 VIEW_COPIES = {
     f"{name}_copy": _copying(name, view)
     for name, view in {
@@ -237,7 +240,9 @@ VIEW_COPIES = {
         "alias": lambda input: input,
         "slice": _sliced,
         "split_with_sizes": split_with_sizes,
-        "view": lambda input, size: input.reshape(size) if isinstance(size, (tuple, list)) else input.view(size),
+        "view": lambda input, size: (
+            input.reshape(size) if isinstance(size, (tuple, list)) else input.view(size)
+        ),
     }.items()
 }
 method(VIEW_COPIES["narrow_copy"])
@@ -279,7 +284,9 @@ def as_strided_(
 
 
 @method
-def resize_(input: Tensor, *sizes: Any, size: Sequence[int] | None = None, memory_format: Any = None) -> Tensor:
+def resize_(
+    input: Tensor, *sizes: Any, size: Sequence[int] | None = None, memory_format: Any = None
+) -> Tensor:
     """Gives this tensor a new shape over its storage. If that is too small, it moves to a copy with room."""
     size = Size(resolve_size(sizes, size))
     if size == input.shape and memory_format is None:
@@ -293,7 +300,9 @@ def resize_(input: Tensor, *sizes: Any, size: Sequence[int] | None = None, memor
     if available < size.numel():
         flat = ops["cat"]([flat, empty(size.numel() - available, dtype=input.dtype, device=input.device)])
     order = order_of_format(memory_format or contiguous_format, len(size))
-    return ops["_reshape_in_place"](input, flat.view([size[dim] for dim in order]).permute(inverse_order(order)))
+    return ops["_reshape_in_place"](
+        input, flat.view([size[dim] for dim in order]).permute(inverse_order(order))
+    )
 
 
 @method

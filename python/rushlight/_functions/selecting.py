@@ -10,7 +10,7 @@ from .._creation import arange, tensor
 from .._dtypes import bool_, uint8
 from .._shapes import Size
 from .._tensor import Tensor
-from .reshaping import _sliced, broadcast_tensors
+from .reshaping import _sliced, atleast_1d, broadcast_tensors
 from .support import deliver, method, ops, require_rank, require_tensors, summary, wrap_dim
 
 __all__ = [
@@ -24,6 +24,7 @@ __all__ = [
     "index_put_",
     "masked_select",
     "msort",
+    "nonzero",
     "nonzero_static",
     "select_scatter",
     "slice_scatter",
@@ -50,6 +51,16 @@ def masked_select(input: Tensor, mask: Tensor, *, out: Tensor | None = None) -> 
         raise RuntimeError(f"masked_select: mask must be bool, but is {mask.dtype}; convert it with .bool()")
     values, chosen = broadcast_tensors(input, mask)
     return deliver("masked_select", values[chosen], out, input, mask)
+
+
+@method
+def nonzero(input: Tensor, *, as_tuple: bool = False, out: Tensor | None = None) -> Any:
+    """Where the non-zero elements are: a row for each, or `as_tuple` a vector for each dimension."""
+    if not as_tuple:
+        return ops["nonzero"](input, out=out)
+    if out is not None:
+        raise TypeError("nonzero: give as_tuple=True or out=, not both")
+    return ops["nonzero"](atleast_1d(input)).unbind(1)
 
 
 @method
@@ -109,11 +120,15 @@ def index_put(input: Tensor, indices: Sequence[Tensor], values: Tensor, accumula
         if index.dtype not in (bool_, uint8):
             positions.append(index)
         elif index.ndim == 0:
-            return index_put(input.unsqueeze(0), [x[None] if x is index else x for x in indices], values, accumulate)[0]
+            return index_put(
+                input.unsqueeze(0), [x[None] if x is index else x for x in indices], values, accumulate
+            )[0]
         elif index.shape == input.shape[len(positions) : len(positions) + index.ndim]:
             positions += index.nonzero(as_tuple=True)
         else:
-            raise IndexError(f"index_put: a mask of shape {list(index.shape)} does not fit {list(input.shape)}")
+            raise IndexError(
+                f"index_put: a mask of shape {list(index.shape)} does not fit {list(input.shape)}"
+            )
     if len(positions) > input.ndim:
         raise IndexError(f"index_put: too many indices: {len(positions)} for shape {list(input.shape)}")
     return ops["_index_put"](input, positions, list(range(len(positions))), values, accumulate)
@@ -122,7 +137,11 @@ def index_put(input: Tensor, indices: Sequence[Tensor], values: Tensor, accumula
 @method
 def index_put_(input: Tensor, indices: Sequence[Tensor], values: Tensor, accumulate: bool = False) -> Tensor:
     """Stores or adds `values` at `input[indices]`."""
-    if accumulate or not isinstance(indices, (tuple, list)) or getattr(values, "dtype", None) is not input.dtype:
+    if (
+        accumulate
+        or not isinstance(indices, (tuple, list))
+        or getattr(values, "dtype", None) is not input.dtype
+    ):
         return input.copy_(index_put(input, indices, values, accumulate))
     input[tuple(indices)] = values
     return input
@@ -216,7 +235,9 @@ def as_strided_scatter(
     start = input.storage_offset()
     storage = input.as_strided((_C.storage_nbytes(input) // input.itemsize,), (1,), 0)
     start_of_part = start if storage_offset is None else storage_offset
-    written = _with_part("as_strided_scatter", storage, src, lambda x: x.as_strided(size, stride, start_of_part))
+    written = _with_part(
+        "as_strided_scatter", storage, src, lambda x: x.as_strided(size, stride, start_of_part)
+    )
     return written.as_strided(input.shape, input.stride(), start)
 
 

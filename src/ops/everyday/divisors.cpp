@@ -16,13 +16,15 @@ Value common_divisor(Value input, Value other) {
   }
   return abs(a + b);
 }
-RUSHLIGHT_OP("gcd", common_divisor, "input: Tensor, other: Tensor", kPointwise, "The greatest common divisor.");
+RUSHLIGHT_OP("gcd", common_divisor, "input: Tensor, other: Tensor", kPointwise,
+             "The greatest common divisor.");
 
 Value common_multiple(Value input, Value other) {
   const Value divisor = common_divisor(input, other);
   return abs(binary(ScalarOp::Div, cast(input, divisor.dtype()), divisor) * cast(other, divisor.dtype()));
 }
-RUSHLIGHT_OP("lcm", common_multiple, "input: Tensor, other: Tensor", kPointwise, "The least common multiple.");
+RUSHLIGHT_OP("lcm", common_multiple, "input: Tensor, other: Tensor", kPointwise,
+             "The least common multiple.");
 
 }  // namespace
 }  // namespace rushlight

@@ -5,7 +5,8 @@
 
 namespace rushlight {
 
-/// A number of bits that holds `length`. It is guarded, and goes up in threes so that few plans serve all sizes.
+/// A number of bits that holds `length`. It is guarded, and goes up in threes so that few plans serve all
+/// sizes.
 inline int bits_for(Size length) {
   int bits = 3;
   while (bits < 60 && length.hint() >= int64_t{1} << bits) bits += 3;
@@ -19,7 +20,8 @@ Value scan_by_doubling(Value x, int64_t dim, Value first, Combine combine) {
   const int bits = bits_for(x.size(dim));
   for (int bit = 0; bit < bits; ++bit) {
     const Value earlier = iota(x.size(dim)) - (int64_t{1} << bit);
-    x = where(along(earlier, dim, x.rank()) >= first, combine(take_slices(x, dim, maximum(earlier, 0)), x), x);
+    x = where(along(earlier, dim, x.rank()) >= first, combine(take_slices(x, dim, maximum(earlier, 0)), x),
+              x);
   }
   return x;
 }

@@ -20,11 +20,14 @@ Value bits_of(Value x) {
 }
 
 Value sign_bit(Value input) { return (is_floating(input.dtype()) ? bits_of(widen(input)) : input) < 0; }
-RUSHLIGHT_OP("signbit", sign_bit, "input: Tensor", kOutOfPlace, "Whether the sign is minus, as that of -0.0 is.");
+RUSHLIGHT_OP("signbit", sign_bit, "input: Tensor", kOutOfPlace,
+             "Whether the sign is minus, as that of -0.0 is.");
 
 Value with_sign_of(Value size, Value model) { return where(sign_bit(model), -size, size); }
 
-Values define_copied_sign(const Values& inputs, const Ints&) { return {with_sign_of(abs(inputs[0]), inputs[1])}; }
+Values define_copied_sign(const Values& inputs, const Ints&) {
+  return {with_sign_of(abs(inputs[0]), inputs[1])};
+}
 Values copied_sign_derivative(const Backward& backward) {
   const Value gradient = backward.gradients[0];
   return {gradient * sign(backward.inputs[0]) * sign(backward.outputs[0]), zeros_like(gradient)};
@@ -49,7 +52,9 @@ RUSHLIGHT_OP("isneginf", is_this_infinity<-1>, "input: Tensor", kOutOfPlace, "Wh
 Value times_power_of_two(Value x, Value exponent) {
   exponent = minimum(maximum(exponent, -3000), 3000);
   const Value third = binary(ScalarOp::Div, exponent, 3);
-  const auto power = [](Value n) { return bitcast(binary(ScalarOp::ShiftLeft, n + 1023, 52), DType::Float64); };
+  const auto power = [](Value n) {
+    return bitcast(binary(ScalarOp::ShiftLeft, n + 1023, 52), DType::Float64);
+  };
   return x * power(third) * power(third) * power(exponent - 2 * third);
 }
 
@@ -58,7 +63,8 @@ Value load_exponent(Value input, Value other) {
     const DType dtype = result_type({input, other});
     return cast(operand(input, dtype) * pow(cast(2, compute_type(dtype)), operand(other, dtype)), dtype);
   }
-  return cast(times_power_of_two(cast(input, DType::Float64), cast(other, DType::Int64)), floating_type_of({input}));
+  return cast(times_power_of_two(cast(input, DType::Float64), cast(other, DType::Int64)),
+              floating_type_of({input}));
 }
 RUSHLIGHT_OP("ldexp", load_exponent, kPair, kPointwise, "input * 2 ** other.");
 
@@ -85,7 +91,8 @@ Values define_neighbour(const Values& inputs, const Ints&) {
     next = with_sign_of(where(size <= 0x1p-14, small, where(size > 65504.0, 65504.0, abs(next))), from);
   }
   next = where(equal(from, 0), with_sign_of(least, toward), next);
-  return {cast(where(is_nan(from) | is_nan(toward), from + toward, where(equal(from, toward), toward, next)), dtype)};
+  return {cast(where(is_nan(from) | is_nan(toward), from + toward, where(equal(from, toward), toward, next)),
+               dtype)};
 }
 Values neighbour_derivative(const Backward& backward) {
   const Value gradient = backward.gradients[0];
@@ -123,7 +130,8 @@ RUSHLIGHT_OP("hypot", hypotenuse, kPair, kPointwise, "sqrt(input ** 2 + other **
 // (x) -> log(x + sqrt(x * x + c)). The attribute c is 1 for asinh and -1 for acosh.
 Values define_hyperbolic_area(const Values& inputs, const Ints& attributes) {
   const Value x = inputs[0], size = abs(x), excess = x - 1;
-  const Value near = attributes[0] > 0 ? size + x * x / (1 + sqrt(1 + x * x)) : excess + sqrt(excess * (x + 1));
+  const Value near =
+      attributes[0] > 0 ? size + x * x / (1 + sqrt(1 + x * x)) : excess + sqrt(excess * (x + 1));
   const Value area = where(size > 1e9, log(size) + std::numbers::ln2, log1p(near));
   return {attributes[0] > 0 ? with_sign_of(area, x) : where(x < 1, std::nan(""), area)};
 }
@@ -147,9 +155,11 @@ RUSHLIGHT_OP("deg2rad", to_radians, "input: Tensor", kPointwise, "Converts degre
 RUSHLIGHT_OP("rad2deg", to_degrees, "input: Tensor", kPointwise, "Converts radians to degrees.");
 
 Value double_power(Value input, Value exponent) {
+  require_one_tensor(input, exponent);
   return pow(cast(input, DType::Float64), exponent.is_number() ? exponent : cast(exponent, DType::Float64));
 }
-RUSHLIGHT_OP("float_power", double_power, "input: Operand, exponent: Exponent", kOutOfPlace, "pow in float64.");
+RUSHLIGHT_OP("float_power", double_power, "input: Operand, exponent: Exponent", kOutOfPlace,
+             "pow in float64.");
 
 Value log_add_exp2(Value input, Value other) {
   const DType dtype = result_type({input, other});
@@ -157,13 +167,14 @@ Value log_add_exp2(Value input, Value other) {
   require_floating(a);
   return cast(log_add_exp(a, b, std::numbers::ln2), dtype);
 }
-RUSHLIGHT_OP("logaddexp2", log_add_exp2, kPair, kOutOfPlace, "log2(2 ** input + 2 ** other), without overflow.");
+RUSHLIGHT_OP("logaddexp2", log_add_exp2, kPair, kOutOfPlace,
+             "log2(2 ** input + 2 ** other), without overflow.");
 
 template <bool kGreater>
 Value extreme_number(Value input, Value other) {
   const DType dtype = result_type({input, other});
   const Value a = cast(input, dtype), b = cast(other, dtype);
-  return where((kGreater ? a >= b : a <= b) | is_nan(b), a, b);
+  return where(is_nan(b), a, where(is_nan(a), b, kGreater ? maximum(a, b) : minimum(a, b)));
 }
 RUSHLIGHT_OP("fmax", extreme_number<true>, kPair, kOutOfPlace, "The greater element; NaN loses.");
 RUSHLIGHT_OP("fmin", extreme_number<false>, kPair, kOutOfPlace, "The lesser element; NaN loses.");

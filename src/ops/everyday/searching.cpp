@@ -25,9 +25,10 @@ Value search_sorted(Value sorted_sequence, Value input, bool out_int32, bool rig
   if (side == "left" && right) fail("side='left' contradicts right=True; give one of them");
   const int64_t last = sorted_sequence.rank() - 1;
   if (last < 0) fail("the sorted sequence must have at least one dimension");
-  if (last > 0 && (input.rank() != last + 1 || !same_shape(sizes_of(input, 0, last), sizes_of(sorted_sequence, 0, last)))) {
-    fail("the sorted sequence {} must be 1-d, or match input {} in all but the last dimension", sorted_sequence.shape(),
-         input.shape());
+  if (last > 0 && (input.rank() != last + 1 ||
+                   !same_shape(sizes_of(input, 0, last), sizes_of(sorted_sequence, 0, last)))) {
+    fail("the sorted sequence {} must be 1-d, or match input {} in all but the last dimension",
+         sorted_sequence.shape(), input.shape());
   }
   if (sorter) {
     if (sorter.dtype() != DType::Int64 || !same_shape(sorter.shape(), sorted_sequence.shape())) {
@@ -35,30 +36,36 @@ Value search_sorted(Value sorted_sequence, Value input, bool out_int32, bool rig
            sorter.shape());
     }
     const Size length = sorter.size(last);
-    sorter = checked(sorter, in_range(sorter, length), ErrorKind::Runtime, "sorter holds {0}, but the sequence has {1} elements", {length});
+    sorter = checked(sorter, in_range(sorter, length), ErrorKind::Runtime,
+                     "sorter holds {0}, but the sequence has {1} elements", {length});
     sorted_sequence = take_along(sorted_sequence, last, sorter);
   }
   const DType dtype = result_type({sorted_sequence, input});
-  const Value count = count_before(cast(sorted_sequence, dtype), cast(input, dtype), right || side == "right");
+  const Value count =
+      count_before(cast(sorted_sequence, dtype), cast(input, dtype), right || side == "right");
   return cast(count, out_int32 ? DType::Int32 : DType::Int64);
 }
 RUSHLIGHT_OP("searchsorted", search_sorted,
              "sorted_sequence: Tensor, input: Operand, *, out_int32: bool = False, right: bool = False, "
              "side: str? = None, sorter: Tensor? = None",
-             kFunction, "Where each value would go in the last dimension to keep it sorted: before equal elements, or right of them.");
+             kFunction,
+             "Where each value would go in the last dimension to keep it sorted: before equal elements, or "
+             "right of them.");
 
 Value bucketize(Value input, Value boundaries, bool out_int32, bool right) {
   require_rank(boundaries, "boundaries", 1);
   return search_sorted(boundaries, input, out_int32, right, std::nullopt, {});
 }
-RUSHLIGHT_OP("bucketize", bucketize, "input: Operand, boundaries: Tensor, *, out_int32: bool = False, right: bool = False",
-             kFunction, "How many of the ascending boundaries lie below each element; with right, at it too.");
+RUSHLIGHT_OP("bucketize", bucketize,
+             "input: Operand, boundaries: Tensor, *, out_int32: bool = False, right: bool = False", kFunction,
+             "How many of the ascending boundaries lie below each element; with right, at it too.");
 
 Value is_in(Value elements, Value test_elements, bool /*assume_unique*/, bool invert) {
   require_not_bool(elements, ErrorKind::Runtime);
   require_not_bool(test_elements, ErrorKind::Runtime);
   const DType dtype = result_type({elements, test_elements});
-  const Value x = cast(elements, dtype), set = merge_dims(cast(test_elements, dtype), 0, test_elements.rank());
+  const Value x = cast(elements, dtype),
+              set = merge_dims(cast(test_elements, dtype), 0, test_elements.rank());
   Value found;
   if (set.size(0) < 64) {
     found = squeeze(reduce(ScalarOp::Max, equal(unsqueeze(x, x.rank()), set), {x.rank()}), {x.rank()});
@@ -68,8 +75,10 @@ Value is_in(Value elements, Value test_elements, bool /*assume_unique*/, bool in
   }
   return invert ? ~found : found;
 }
-RUSHLIGHT_OP("isin", is_in, "elements: Operand, test_elements: Operand, *, assume_unique: bool = False, invert: bool = False",
-             kFunction, "Whether each element is one of test_elements.");
+RUSHLIGHT_OP(
+    "isin", is_in,
+    "elements: Operand, test_elements: Operand, *, assume_unique: bool = False, invert: bool = False",
+    kFunction, "Whether each element is one of test_elements.");
 
 Value equal_bin_counts(Value input, Size bins, Value min, Value max) {
   require_floating(input);
@@ -79,16 +88,19 @@ Value equal_bin_counts(Value input, Size bins, Value min, Value max) {
   Value low = where(from_data, squeeze(reduce(ScalarOp::Min, x, {0}), {0}), cast(min, x.dtype()));
   Value high = where(from_data, squeeze(reduce(ScalarOp::Max, x, {0}), {0}), cast(max, x.dtype()));
   const Value margin = cast(equal(low, high), x.dtype());
-  low = checked(low - margin, abs(low) < kInfinity, ErrorKind::Runtime, "the range starts at {0}; give a finite min");
+  low = checked(low - margin, abs(low) < kInfinity, ErrorKind::Runtime,
+                "the range starts at {0}; give a finite min");
   high = checked(high + margin, (high < kInfinity) & (high + margin >= low), ErrorKind::Runtime,
                  "the range ends at {0}; give a finite max above min");
   const Value bin = minimum(cast((x - low) * number(bins) / (high - low), DType::Int64), number(bins - 1));
   const Value inside = (x >= low) & (x <= high) & (bin >= 0);
-  const Value counts = scatter(full({bins}, 0, DType::Int64), {where(inside, bin, 0)}, {by_index(0)}, cast(inside, DType::Int64), true);
+  const Value counts = scatter(full({bins}, 0, DType::Int64), {where(inside, bin, 0)}, {by_index(0)},
+                               cast(inside, DType::Int64), true);
   return cast(counts, input.dtype());
 }
-RUSHLIGHT_OP("histc", equal_bin_counts, "input: Tensor, bins: Size = 100, min: Number = 0, max: Number = 0", kGeneral,
-             "Counts the elements in equal bins from min to max. If those are equal, the bins span the data.");
+RUSHLIGHT_OP(
+    "histc", equal_bin_counts, "input: Tensor, bins: Size = 100, min: Number = 0, max: Number = 0", kGeneral,
+    "Counts the elements in equal bins from min to max. If those are equal, the bins span the data.");
 
 }  // namespace
 }  // namespace rushlight

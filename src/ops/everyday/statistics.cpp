@@ -9,8 +9,10 @@ Value count_numbers(Value x, const Dims& dims) { return sum(cast(~is_nan(x), DTy
 
 Value nan_sum(Value input, const std::optional<Ints>& dim, bool keepdim, std::optional<DType> dtype) {
   const Dims dims = reduced_dims(dim, input.rank());
-  const Value x = cast(where(is_nan(input), 0, input), dtype.value_or(is_floating(input.dtype()) ? input.dtype() : DType::Int64));
-  return drop_unless(keepdim, reduce(x.dtype() == DType::Bool ? ScalarOp::Max : ScalarOp::Add, x, dims), dims);
+  const Value x = cast(where(is_nan(input), 0, input),
+                       dtype.value_or(is_floating(input.dtype()) ? input.dtype() : DType::Int64));
+  return drop_unless(keepdim, reduce(x.dtype() == DType::Bool ? ScalarOp::Max : ScalarOp::Add, x, dims),
+                     dims);
 }
 Value nan_mean(Value input, const std::optional<Ints>& dim, bool keepdim, std::optional<DType> dtype) {
   require_floating(input, "input", ErrorKind::Runtime);
@@ -20,7 +22,8 @@ Value nan_mean(Value input, const std::optional<Ints>& dim, bool keepdim, std::o
   const Value mean = sum(where(is_nan(x), 0, widen(x)), dims) / count_numbers(x, dims);
   return cast(drop_unless(keepdim, mean, dims), x.dtype());
 }
-constexpr const char* kOverDims = "input: Tensor, dim: ints? = None, keepdim: bool = False, *, dtype: dtype? = None";
+constexpr const char* kOverDims =
+    "input: Tensor, dim: ints? = None, keepdim: bool = False, *, dtype: dtype? = None";
 RUSHLIGHT_OP("nansum", nan_sum, kOverDims, kGeneral, "The sum of the elements that are not NaN.");
 RUSHLIGHT_OP("nanmean", nan_mean, kOverDims, kGeneral, "The mean of the elements that are not NaN.");
 
@@ -56,8 +59,9 @@ Values kth_value(Value input, Size k, int64_t dim, bool keepdim) {
     return number(k - 1);
   });
 }
-RUSHLIGHT_OP("kthvalue", kth_value, "input: Tensor, k: Size, dim: int = -1, keepdim: bool = False -> values, indices",
-             kGeneral, "The k-th least element along dim, counting from 1, and its position.");
+RUSHLIGHT_OP("kthvalue", kth_value,
+             "input: Tensor, k: Size, dim: int = -1, keepdim: bool = False -> values, indices", kGeneral,
+             "The k-th least element along dim, counting from 1, and its position.");
 
 template <bool kSkipsNan>
 Values median_along(Value input, int64_t dim, bool keepdim) {
@@ -89,7 +93,8 @@ constexpr const char* kRankAlongDim = "input: Tensor, dim: int, keepdim: bool = 
 RUSHLIGHT_OP("median", median_of_all<false>, "input: Tensor", kGeneral,
              "The middle element, or the lower of two; along dim, with its position. NaN wins.");
 RUSHLIGHT_OP("median", median_along<false>, kRankAlongDim, kGeneral, "");
-RUSHLIGHT_OP("nanmedian", median_of_all<true>, "input: Tensor", kGeneral, "The median of the elements that are not NaN.");
+RUSHLIGHT_OP("nanmedian", median_of_all<true>, "input: Tensor", kGeneral,
+             "The median of the elements that are not NaN.");
 RUSHLIGHT_OP("nanmedian", median_along<true>, kRankAlongDim, kGeneral, "");
 
 Values commonest(Value input, int64_t dim, bool keepdim) {
@@ -99,8 +104,8 @@ Values commonest(Value input, int64_t dim, bool keepdim) {
     return reduce(ScalarOp::Min, where(is_longest, rank, number(x.size(axis))), {axis});
   });
 }
-RUSHLIGHT_OP("mode", commonest, "input: Tensor, dim: int = -1, keepdim: bool = False -> values, indices", kGeneral,
-             "The least of the most frequent elements along dim, and where it last occurs.");
+RUSHLIGHT_OP("mode", commonest, "input: Tensor, dim: int = -1, keepdim: bool = False -> values, indices",
+             kGeneral, "The least of the most frequent elements along dim, and where it last occurs.");
 
 /// The values at fractional ranks in the last dimension of `sorted`.
 Value between_ranks(Value sorted, Value ranks, std::string_view interpolation) {
@@ -111,20 +116,24 @@ Value between_ranks(Value sorted, Value ranks, std::string_view interpolation) {
   if (interpolation == "higher") return at(ScalarOp::Ceil);
   if (interpolation == "nearest") return at(ScalarOp::Round);
   if (interpolation != "linear" && interpolation != "midpoint")
-    fail("interpolation must be 'linear', 'lower', 'higher', 'midpoint' or 'nearest', not '{}'", interpolation);
+    fail("interpolation must be 'linear', 'lower', 'higher', 'midpoint' or 'nearest', not '{}'",
+         interpolation);
   const Value low = at(ScalarOp::Floor), high = at(ScalarOp::Ceil);
-  const Value weight = cast(interpolation == "linear" ? ranks - pointwise(ScalarOp::Floor, ranks) : 0.5, low.dtype());
+  const Value weight =
+      cast(interpolation == "linear" ? ranks - pointwise(ScalarOp::Floor, ranks) : 0.5, low.dtype());
   return where(weight < 0.5, low + weight * (high - low), high - (1 - weight) * (high - low));
 }
 
 template <bool kSkipsNan>
-Value quantile(Value input, Value q, std::optional<int64_t> dim, bool keepdim, std::string_view interpolation) {
+Value quantile(Value input, Value q, std::optional<int64_t> dim, bool keepdim,
+               std::string_view interpolation) {
   if (input.dtype() != DType::Float32 && input.dtype() != DType::Float64)
     fail("input must be float32 or float64, but is {}; convert it with .float()", input.dtype());
   if (!q.is_number()) require_same_dtype(input, "input", q, "q");
   if (q.rank() > 1) fail("q must be a number or 1-d, but has shape {}", q.shape());
   if (input.numel() == 0) fail("input {} has no elements", input.shape());
-  q = cast(checked(q, (q >= 0) & (q <= 1), ErrorKind::Runtime, "q must be from 0 to 1, but is {0}"), input.dtype());
+  q = cast(checked(q, (q >= 0) & (q <= 1), ErrorKind::Runtime, "q must be from 0 to 1, but is {0}"),
+           input.dtype());
 
   const Dims dims = dim ? distinct_dims({*dim}, input.rank()) : dim_range(0, input.rank());
   Dims order;
@@ -141,7 +150,8 @@ Value quantile(Value input, Value q, std::optional<int64_t> dim, bool keepdim, s
   // Ranks are rounded as PyTorch rounds them, while the dtype holds every rank.
   if (x.size(last) > int64_t{1} << 24) q = cast(q, DType::Float64);
   const Value ranks = with_rank(q, 1) * maximum(count - 1, 0);
-  const Value found = between_ranks(sorted_along(x, last), kSkipsNan ? ranks : where(count <= top, top, ranks), interpolation);
+  const Value found = between_ranks(sorted_along(x, last),
+                                    kSkipsNan ? ranks : where(count <= top, top, ranks), interpolation);
   Dims q_first{last};
   q_first.append(dim_range(0, last));
   return regroup(permute(found, q_first), 0, last + 1, shape);
@@ -150,7 +160,8 @@ constexpr const char* kQuantiles =
     "input: Tensor, q: Operand, dim: int? = None, keepdim: bool = False, *, interpolation: str = 'linear'";
 RUSHLIGHT_OP("quantile", quantile<false>, kQuantiles, kGeneral,
              "The values below which the fractions q of the elements lie, along dim or over everything.");
-RUSHLIGHT_OP("nanquantile", quantile<true>, kQuantiles, kGeneral, "The quantiles of the elements that are not NaN.");
+RUSHLIGHT_OP("nanquantile", quantile<true>, kQuantiles, kGeneral,
+             "The quantiles of the elements that are not NaN.");
 
 }  // namespace
 }  // namespace rushlight
