@@ -305,6 +305,8 @@ def multinomial(
     out: Tensor | None = None,
 ) -> Tensor:
     """Draws indices from each row of `input`, in proportion to its elements."""
+    if out is not None and out.dtype is not int64:
+        raise RuntimeError(f"multinomial: out= must be int64, but is {out.dtype}")
     weights = input.detach()
     _check_weights(weights, num_samples, replacement)
     if num_samples == 1 or not replacement:

@@ -15,7 +15,6 @@ from . import (
     _numpy,
     _sampling,
     _shapes,
-    _storage_bytes,
     _subclasses,
     storage,
 )
@@ -38,15 +37,6 @@ def _conversion(kind: _dtypes.dtype) -> Callable[..., Tensor]:
 
     convert.__doc__ = f"This tensor as {kind._name}."
     return convert
-
-
-def dtype_of_type(given: Any) -> _dtypes.dtype:
-    """Reads a dtype, a type such as `FloatTensor`, or that type's name."""
-    if isinstance(given, str):
-        if given not in _DTYPES_BY_TYPE_NAME:
-            raise ValueError(f"Rushlight has no tensor type {given!r}")
-        return _DTYPES_BY_TYPE_NAME[given]
-    return _dtypes.resolve_dtype(getattr(given, "dtype", given))
 
 
 def parse_destination(args: tuple[Any, ...], device: Any, dtype: Any) -> tuple[Any, Any, builtins.bool]:
@@ -214,7 +204,11 @@ class Tensor(_C.TensorBase):
         """Converts to a dtype or a type such as `FloatTensor`. With no argument, names this tensor's type."""
         if dtype is None:
             return _dtypes.TENSOR_TYPE_NAMES[self.dtype]
-        return self._to_dtype(dtype_of_type(dtype))
+        if isinstance(dtype, str):
+            if dtype not in _DTYPES_BY_TYPE_NAME:
+                raise ValueError(f"type: Rushlight has no tensor type {dtype!r}")
+            dtype = _DTYPES_BY_TYPE_NAME[dtype]
+        return self._to_dtype(_dtypes.resolve_dtype(getattr(dtype, "dtype", dtype)))
 
     def type_as(self, other: Tensor) -> Tensor:
         """This tensor in `other`'s dtype, and on its device."""

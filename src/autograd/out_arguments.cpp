@@ -8,8 +8,8 @@ namespace {
 
 /// PyTorch's operators that only pick elements neither convert them, nor write where they read.
 bool picks_elements(std::string_view name) {
-  constexpr std::string_view kNames[] = {"amax", "amin",    "gather",      "index_select", "kthvalue",
-                                         "take", "scatter", "scatter_add", "masked_select", "multinomial", "nonzero"};
+  constexpr std::string_view kNames[] = {"amax", "amin",    "gather",      "index_select",  "kthvalue",
+                                         "take", "scatter", "scatter_add", "masked_select", "nonzero"};
   return std::find(std::begin(kNames), std::end(kNames), name) != std::end(kNames);
 }
 

@@ -103,8 +103,10 @@ RUSHLIGHT_OP("var_mean", spread_and_mean<kVariance>, RUSHLIGHT_SPREAD_PARAMETERS
              "var and mean together.");
 RUSHLIGHT_OP("std_mean", spread_and_mean<kDeviation>, RUSHLIGHT_SPREAD_PARAMETERS " -> std, mean", kFunction,
              "std and mean together.");
-RUSHLIGHT_OP("var_mean", spread_and_mean_of_all<kVariance>, "input: Tensor, unbiased: bool -> var, mean", kFunction, "");
-RUSHLIGHT_OP("std_mean", spread_and_mean_of_all<kDeviation>, "input: Tensor, unbiased: bool -> std, mean", kFunction, "");
+RUSHLIGHT_OP("var_mean", spread_and_mean_of_all<kVariance>, "input: Tensor, unbiased: bool -> var, mean",
+             kFunction, "");
+RUSHLIGHT_OP("std_mean", spread_and_mean_of_all<kDeviation>, "input: Tensor, unbiased: bool -> std, mean",
+             kFunction, "");
 #undef RUSHLIGHT_SPREAD_PARAMETERS
 
 Value norm(Value input, std::optional<double> p, const OptionalDims& dim, bool keepdim,

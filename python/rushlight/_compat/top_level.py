@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import importlib
-from typing import Any, Callable
+from typing import Any
 
 from .. import _dtypes, _shapes
 from .._device import device, get_default_device
@@ -114,40 +114,3 @@ def _check_tensor_all_with(error_type: type[Exception], cond: Tensor, message: A
 
 def _check_tensor_all(cond: Tensor, message: Any = None) -> None:
     _check(cond.all(), message)
-
-
-def _foreach_operator(name: str) -> Callable[..., Any] | None:
-    method = {
-        "maximum": "clamp_min",
-        "maximum_": "clamp_min_",
-        "minimum": "clamp_max",
-        "minimum_": "clamp_max_",
-    }.get(name, name)
-    if not hasattr(Tensor, method):
-        return None
-
-    def apply(first: Any, *args: Any, **options: Any) -> Any:
-        if name.startswith("addc") and len(args) == 3:
-            args, options["value"] = args[:2], args[2]
-            if isinstance(options["value"], Tensor) and options["value"].ndim:
-                options["value"] = options["value"].tolist()
-        values = (first, *args, *options.values())
-        lengths = {len(value) for value in values if isinstance(value, (list, tuple))}
-        if len(lengths) != 1:
-            raise RuntimeError(f"_foreach_{name}: expected lists of one length, not of {sorted(lengths)}")
-        results = []
-        for index in range(lengths.pop()):
-            head, *rest = (value[index] if isinstance(value, (list, tuple)) else value for value in values)
-            keywords = {"p" if key == "ord" else key: value for key, value in zip(options, rest[len(args) :])}
-            is_number = not isinstance(head, Tensor)  # Only `pow` takes a number first.
-            results.append(
-                head ** rest[0] if is_number else getattr(head, method)(*rest[: len(args)], **keywords)
-            )
-        return first if name.endswith("_") else tuple(results)
-
-    return apply
-
-
-def find_name(name: str) -> Any:
-    """`_foreach_add` and its like, which apply an operator to each tensor of a list."""
-    return _foreach_operator(name.removeprefix("_foreach_")) if name.startswith("_foreach_") else None
