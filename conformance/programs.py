@@ -14,7 +14,7 @@ REFUSALS = (
     "without overflow",
     "can't assign a numpy",
     "modified by an inplace operation",
-    "refer to a single memory location",
+    "to a single memory location",
     "not implemented for",
 )
 

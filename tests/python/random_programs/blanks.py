@@ -111,7 +111,9 @@ class Blanks(dict):
         if self.rng.random() < 0.5:
             return self.add(f"torch.arange(min({size}, 5)) * {{step}} % max({size}, 1)")
         numbers = self.builder.pick(lambda other: other.is_exact and not other.is_floating)
-        fold = self.rng.choice([f" % max({size}, 1)"] * 6 + [f" % max({size}, 1) - 1", ""])
+        fold = self.rng.choice(
+            [f" % max({size}, 1)"] * 3 + [f" % max({size}, 1) - 1", f" % ({size} + 1)", ""]
+        )
         return self.add(f"{numbers}.flatten()[:min({size}, 6)].long(){fold}")
 
     def index(self):

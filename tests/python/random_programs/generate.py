@@ -69,6 +69,7 @@ class Builder:
         self.is_portable = is_portable
         self.is_large = rng.random() < 0.01
         self.most_elements = 60_000 if self.is_large else 1500
+        self.error_rate = rng.choice((0, 0.03, 0.03, 1))
         self.has_gradients = rng.random() < 0.35
         self.dtypes = rng.choice([DTYPES, DTYPES, ("float32",), ("float32", "float64", "int64")])
         self.calls = self.draw_calls()
@@ -159,13 +160,16 @@ class Builder:
     def run(self, step):
         """A line that raises is mostly dropped. If it stays, the calls that it ends are left behind."""
         code, survivors = compile(str(step), "<line>", "exec"), []
-        may_raise = self.may_raise and self.rng.random() < 0.03
+        may_raise = self.may_raise and self.rng.random() < self.error_rate
         for scope in self.scopes:
             try:
                 exec(code, scope)
                 survivors.append(scope)
             except Exception as error:
                 is_fault = BUG in str(error)
+                # Of the many lines that every call refuses, those refused for their data teach most.
+                is_dull = not isinstance(error, IndexError) and "zero" not in str(error).lower()
+                may_raise &= not is_dull or self.rng.random() < 0.2
                 # What has been written cannot be taken back.
                 if not (may_raise or is_fault or (survivors and not step.target)):
                     raise Unfit from None
