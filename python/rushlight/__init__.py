@@ -100,6 +100,8 @@ __version__ = "0.1.0"
 
 # Subpackages that are imported when first named, which keeps `import rushlight` quick.
 _LAZY = [
+    "func",
+    "func.vmap",
     "masked",
     "multiprocessing",
     "overrides",
@@ -119,6 +121,9 @@ globals().update({name: _C.operators[name] for name in _C.function_names if name
 
 # What follows builds on the names above.
 from . import _functions, autograd, compiler, nn, optim, random, safetensors
+from .amp import GradScaler, autocast
+from .amp._state import *
+from .autograd.anomaly_mode import is_anomaly_check_nan_enabled, is_anomaly_enabled, set_anomaly_enabled
 from .compiler import compile, explain
 
 _functions.add_to(globals())

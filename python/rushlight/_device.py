@@ -7,6 +7,7 @@ import threading
 from typing import Any, Callable, TypeVar
 
 from . import _C
+from ._batching import batched_like
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _DEVICE_TYPES = ("cpu", "cuda", "meta", "mps", "opencl", "xla", "xpu")
@@ -122,8 +123,9 @@ def placed_like(create: _Function) -> _Function:
     @functools.wraps(create)
     def create_beside(*args: Any, **options: Any) -> Any:
         place = options.get("device")
+        model = args[0] if args else options.get("input")
         if place is None:
-            place = getattr(args[0] if args else options.get("input"), "device", CPU)
-        return _create_on(place, create, args, options)
+            place = getattr(model, "device", CPU)
+        return batched_like(_create_on(place, create, args, options), model)
 
     return create_beside  # type: ignore[return-value]

@@ -111,6 +111,8 @@ def _notes(tensor: Any) -> Iterator[str]:
 
 def tensor_text(tensor: Any) -> str:
     """The result of `repr(tensor)`."""
+    if _C.level_of(tensor):
+        return f"BatchedTensor(bdim=0, value={_C.batch_of(tensor)!r})"
     indent, body = len(_PREFIX), "..." if tensor.is_meta else "[]"
     if tensor.numel() and not tensor.is_meta:
         rows = _summary(tensor.detach()) if tensor.numel() > _options["threshold"] else tensor.tolist()

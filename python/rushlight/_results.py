@@ -11,6 +11,10 @@ class _NamedResults(tuple):
     __slots__ = ()
     _fields: tuple[str, ...]
 
+    @classmethod
+    def _make(cls, values: Any) -> _NamedResults:
+        return cls(values)
+
     def __repr__(self) -> str:
         rows = ",\n".join(f"{field}={value!r}" for field, value in zip(self._fields, self))
         return f"torch.return_types.{type(self).__name__}(\n{rows})"

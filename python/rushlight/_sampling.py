@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Callable
 
 from . import _C, _dtypes
+from ._batching import of_all_samples, room_for_draws
 from ._creation import choose_dtype, finish, make_like
 from ._device import placed, placed_like
 from ._dtypes import bool_, finfo, float32, float64, iinfo, int64, resolve_dtype
@@ -57,7 +58,8 @@ def _fill(target: Tensor, draw: Callable[[Sequence[int]], Tensor]) -> Tensor:
 
 
 def _blank_like(input: Tensor, dtype: Any, memory_format: Any) -> Tensor:
-    return make_like(input, lambda size: _C.empty(size, resolve_dtype(dtype, input.dtype)), memory_format)
+    blank = make_like(input, lambda size: _C.empty(size, resolve_dtype(dtype, input.dtype)), memory_format)
+    return room_for_draws(blank)
 
 
 def _check_range(function: str, low: Any, high: Any, dtype: _dtypes.dtype) -> tuple[int, int]:
@@ -135,7 +137,8 @@ def bernoulli_(self: Tensor, p: Tensor | float = 0.5, *, generator: Generator | 
         return self
     if isinstance(p, _C.TensorBase):
         p = p.detach()
-        precision, valid = float64 if p.dtype is float64 else float32, ((p >= 0) & (p <= 1)).all().item()
+        precision = float64 if p.dtype is float64 else float32
+        valid = of_all_samples((p >= 0) & (p <= 1)).all().item()
     else:
         precision, valid = float64, 0 <= p <= 1
     if not valid:
@@ -148,7 +151,7 @@ def bernoulli(
     input: Tensor, p: float | None = None, *, generator: Generator | None = None, out: Tensor | None = None
 ) -> Tensor:
     """Ones and zeros in `input`'s shape: 1 with probability `p`, which is by default `input` itself."""
-    result = input.new_empty(input.shape)
+    result = room_for_draws(input.new_empty(input.shape))
     return finish(bernoulli_(result, input if p is None else p, generator=generator), out=out)
 
 
@@ -263,7 +266,7 @@ def normal(
     stream = _stream(generator)
     if isinstance(std, _C.TensorBase):
         if std.numel():
-            _check_deviation("normal", std.min().item())
+            _check_deviation("normal", of_all_samples(std).min().item())
         spread = std.detach()
         centre = mean.detach() if isinstance(mean, _C.TensorBase) else mean
         like = spread + centre
@@ -290,9 +293,9 @@ def _check_weights(weights: Tensor, num_samples: int, replacement: bool) -> None
         raise RuntimeError(
             f"multinomial: cannot draw {num_samples} of {weights.size(-1)} categories without replacement"
         )
-    if not ((weights >= 0) & (weights < math.inf)).all().item():
+    if not of_all_samples((weights >= 0) & (weights < math.inf)).all().item():
         raise RuntimeError("multinomial: the probabilities include inf, nan or a negative number")
-    if not (weights > 0).any(-1).all().item():
+    if not of_all_samples((weights > 0).any(-1)).all().item():
         raise RuntimeError("multinomial: the probabilities of a distribution are all zero")
 
 

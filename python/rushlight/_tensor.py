@@ -24,6 +24,7 @@ from ._printing import tensor_text
 from ._results import named_results
 from ._shapes import Size, contiguous_format, order_of_format, preserve_format
 from .autograd._engine import backward
+from .autograd.graph import _register_post_accumulate_grad_hook
 
 _new_leaf = _C.TensorBase.__new__
 _DTYPES_BY_TYPE_NAME = {name: kind for kind, name in _dtypes.TENSOR_TYPE_NAMES.items()}
@@ -314,6 +315,8 @@ class Tensor(_C.TensorBase):
         if not self.requires_grad:
             raise RuntimeError("register_hook: this tensor does not require grad")
         return RemovableHandle(self, self._add_hook(hook), Tensor._remove_hook)
+
+    register_post_accumulate_grad_hook = _register_post_accumulate_grad_hook
 
     # Python's protocols.
 

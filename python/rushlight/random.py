@@ -6,6 +6,7 @@ import os
 from typing import TYPE_CHECKING, Any
 
 from . import _C
+from ._batching import DrawsForSamples
 from ._device import CPU, require_cpu
 from ._dtypes import uint8
 
@@ -25,7 +26,7 @@ __all__ = [
 _FIRST_SEED = 67280421310721  # That of PyTorch's new generators.
 
 
-class Generator(_C.Generator):
+class Generator(DrawsForSamples):
     """A stream of random numbers, for the `generator=` argument of random functions."""
 
     device = CPU

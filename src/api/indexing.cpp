@@ -2,6 +2,7 @@
 
 #include "api/copies.h"
 #include "api/views.h"
+#include "autograd/batched.h"
 
 namespace rushlight {
 namespace {
@@ -76,7 +77,7 @@ Selection select_basic(const Tensor& source, std::span<const Index> indices) {
         address(make_zeros(Ints{index.position}, DType::Int64));
         break;
       case Index::Kind::Tensor:
-        if (index.tensor->rank() > 0) {
+        if (index.tensor->rank() > 0 || (level_of(index.tensor) != 0 && !is_mask(index.tensor))) {
           check_index_tensor(index.tensor, view, dim);
           address(index.tensor);
         } else if (is_mask(index.tensor)) {

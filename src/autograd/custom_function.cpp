@@ -1,5 +1,6 @@
 #include "autograd/custom_function.h"
 
+#include "autograd/batched.h"
 #include "autograd/dispatch.h"
 #include "autograd/saved_tensor.h"
 #include "tensor/recorder.h"
@@ -81,7 +82,7 @@ Tensors attach_function(CustomFunction function) {
     const auto is_it = [&](const Tensor& input) { return same_tensor(input, output); };
     if (output->base || requires_grad(impl_of(output)) ||
         std::any_of(function.inputs.begin(), function.inputs.end(), is_it)) {
-      output = make_twin(output);
+      output = twin_for_tape(output);
     }
     set_history(impl_of(output), edge);
   }

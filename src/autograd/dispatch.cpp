@@ -1,5 +1,7 @@
 #include "autograd/dispatch.h"
 
+#include "autograd/autocast.h"
+#include "autograd/batched.h"
 #include "autograd/operator_node.h"
 #include "autograd/out_arguments.h"
 #include "base/permutation.h"
@@ -137,6 +139,10 @@ Tensors apply_operator(Signature& signature, const Operands& operands) {
 
 Tensors dispatch(const Operator& op, bool in_place, std::span<const Argument> positional,
                  std::span<const Keyword> keywords, const Overload** chosen) {
+  if (autocast.is_enabled && !in_place) [[unlikely]] {
+    if (std::optional<Tensors> results = dispatch_with_autocast(op, positional, keywords, chosen))
+      return *results;
+  }
   const OperatorSpan span(op.shown_name(), in_place, positional);
   BoundCall call;
   bind(op, positional, keywords, call);
@@ -236,6 +242,7 @@ void set_data(TensorImpl& tensor, const Tensor& source) {
   if (requires_grad(tensor) && !is_floating(source->dtype)) {
     fail("data: a tensor that requires gradients cannot take {} data", source->dtype);
   }
+  follow_batch(tensor, source);
   static_cast<Geometry&>(tensor) = impl_of(source);
   tensor.refresh_layout();
   tensor.dtype = source->dtype;

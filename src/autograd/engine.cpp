@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "autograd/dispatch.h"
+#include "autograd/node_hooks.h"
 #include "tensor/meta.h"
 #include "tensor/observers.h"
 #include "tensor/recorder.h"
@@ -160,6 +161,7 @@ class BackwardPass {
         captured_[input] = gradients[output];
       } else if (gradients[output] && !(tensor.rare && tensor.rare->retainer)) {
         accumulate_grad(tensor, gradients[output]);
+        after_accumulating(tensor);
       }
     }
     if (!step.runs) return;
@@ -167,7 +169,8 @@ class BackwardPass {
     Flags wanted;
     for (const int32_t target : step.targets)
       wanted.push_back(target != kNowhere && steps_[target].is_wanted);
-    Tensors results = node.apply(std::move(gradients), wanted);
+    TensorImpl* const leaf = step.leaf_node ? &impl_of(step.leaf_node->leaf) : nullptr;
+    Tensors results = apply_with_hooks(node, leaf, std::move(gradients), wanted);
     if (!request_.retain_graph) node.release();
     for (size_t index = 0; index < wanted.size(); ++index) {
       if (wanted[index] && results[index])

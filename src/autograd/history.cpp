@@ -1,5 +1,6 @@
 #include "autograd/history.h"
 
+#include "autograd/batched.h"
 #include "autograd/dispatch.h"
 #include "tensor/geometry.h"
 #include "tensor/recorder.h"
@@ -56,6 +57,7 @@ void set_history(TensorImpl& tensor, Edge edge) {
 
 void forget_history(TensorImpl& tensor) {
   if (tensor.base) fail("detach_: a view cannot be detached in place; use detach()");
+  follow_batch(tensor, make_twin(handle_of(tensor)));
   tensor.is_grad_leaf = false;
   tensor.history = {};
 }

@@ -1,14 +1,49 @@
 #include "autograd/saved_tensor.h"
 
+#include "autograd/batched.h"
 #include "autograd/dispatch.h"
 #include "tensor/recorder.h"
 #include "tensor/view_geometry.h"
 
 namespace rushlight {
 
+struct SavedTensor::Packed {
+  explicit Packed(const Tensor& tensor)
+      : edge(edge_of(impl_of(tensor))), sizes(tensor->sizes), dtype(tensor->dtype) {
+    const GradModeScope mode(false);
+    unpack = Packer(packers().back())(tensor);
+  }
+
+  Tensor restore(GradNode& owner, int32_t output) const {
+    Tensor restored = twin_for_tape(unpack());
+    if (restored->sizes != sizes || restored->dtype != dtype) {
+      fail("{} saved a {} tensor of shape {}, but an unpack hook gave back a {} one of shape {}",
+           owner.name(), dtype, sizes, restored->dtype, restored->sizes);
+    }
+    if (grad_enabled)
+      set_history(impl_of(restored),
+                  output < 0 ? edge : Edge{Ref<GradNode>(&owner), static_cast<uint32_t>(output)});
+    return restored;
+  }
+
+  Edge edge;
+  Ints sizes;
+  DType dtype;
+  std::function<Tensor()> unpack;
+};
+
+std::vector<Packer>& packers() {
+  thread_local std::vector<Packer> stack;
+  return stack;
+}
+
 SavedTensor SavedTensor::input(const Tensor& tensor) {
   SavedTensor saved;
   if (!tensor) return saved;
+  if (!packers().empty()) {
+    saved.packed_ = std::make_shared<Packed>(tensor);
+    return saved;
+  }
   SavedVersion*& current = tensor->storage->saved_version;
   if (!current || current->version != tensor->storage->version) current = new SavedVersion(tensor->storage);
   saved.tensor_ = tensor;
@@ -17,12 +52,13 @@ SavedTensor SavedTensor::input(const Tensor& tensor) {
 }
 
 SavedTensor SavedTensor::output(const Tensor& tensor, uint32_t index, bool is_differentiable) {
-  SavedTensor saved = input(make_twin(tensor));
+  SavedTensor saved = input(twin_for_tape(tensor));
   if (is_differentiable) saved.output_ = static_cast<int32_t>(index);
   return saved;
 }
 
 Tensor SavedTensor::unpack(GradNode& owner) const {
+  if (packed_) return packed_->restore(owner, output_);
   // As in PyTorch, data that was assigned to the tensor is used unchecked.
   const bool was_written = tensor_ && tensor_->storage.get() == contents_->storage.get() &&
                            tensor_->storage->version != contents_->version;
@@ -36,7 +72,7 @@ Tensor SavedTensor::unpack(GradNode& owner) const {
   if (!was_written && (output_ < 0 || !grad_enabled)) return tensor_;
   const Geometry& geometry = impl_of(tensor_);
   Tensor restored =
-      was_written ? record_view(contents_->copy, strided_step(geometry), geometry) : make_twin(tensor_);
+      was_written ? record_view(contents_->copy, strided_step(geometry), geometry) : twin_for_tape(tensor_);
   if (grad_enabled) {
     set_history(impl_of(restored), output_ < 0 ? edge_of(impl_of(tensor_))
                                                : Edge{Ref<GradNode>(&owner), static_cast<uint32_t>(output_)});

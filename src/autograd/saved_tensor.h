@@ -16,6 +16,11 @@ struct SavedVersion : Counted {
   Tensor copy;  // All the storage's elements, if a write through `.data` replaced them.
 };
 
+/// Takes a tensor that the tape would keep, and gives the function that brings it back.
+using Packer = std::function<std::function<Tensor()>(const Tensor&)>;
+/// This thread's packers. The last one is used.
+std::vector<Packer>& packers();
+
 /// A tensor kept for the backward pass.
 class SavedTensor {
  public:
@@ -28,6 +33,9 @@ class SavedTensor {
   Tensor unpack(GradNode& owner) const;
 
  private:
+  struct Packed;
+
+  std::shared_ptr<Packed> packed_;  // In place of the tensor and its contents.
   Tensor tensor_;
   Ref<SavedVersion> contents_;
   int32_t output_ = -1;

@@ -1,34 +1,9 @@
 #include "autograd/custom_function.h"
 #include "autograd/engine.h"
-#include "python/bridge.h"
+#include "python/transforms.h"
 
 namespace rushlight::python {
 namespace {
-
-struct NodeObject {
-  PyObject_HEAD Ref<GradNode> node;
-};
-
-Ref<GradNode>& node_of(PyObject* self) { return reinterpret_cast<NodeObject*>(self)->node; }
-
-PyObject* refuse_node(PyTypeObject*, PyObject*, PyObject*) {
-  PyErr_SetString(PyExc_TypeError, "nodes are made only by operators");
-  return nullptr;
-}
-
-void destroy_node(PyObject* self) {
-  std::destroy_at(&node_of(self));
-  free_instance(self);
-}
-
-Object node_name(PyObject* self, PyObject*) { return wrap_text(node_of(self)->name()); }
-
-PyObject* node_repr(PyObject* self) {
-  return guarded([&] {
-    return wrap_text(
-        fmt::format("<{} object at {}>", node_of(self)->name(), static_cast<void*>(node_of(self).get())));
-  });
-}
 
 Object is_grad_enabled(PyObject*, PyObject*) { return wrap_bool(grad_enabled); }
 
@@ -72,8 +47,6 @@ Object attach(PyObject*, PyObject* arguments) {
   return wrap_all(attach_function(std::move(function)));
 }
 
-PyMethodDef node_methods[] = {{"name", entry<node_name>, METH_NOARGS}, {}};
-
 PyMethodDef autograd_functions[] = {
     {"is_grad_enabled", entry<is_grad_enabled>, METH_NOARGS},
     {"set_grad_enabled", entry<set_grad_enabled>, METH_O},
@@ -84,19 +57,9 @@ PyMethodDef autograd_functions[] = {
 
 }  // namespace
 
-Object wrap_node(const Ref<GradNode>& node) {
-  if (!node) return none();
-  Object object = Object::check(PyType_GenericAlloc(types.node, 0));
-  std::construct_at(&node_of(object.get()), node);
-  return object;
-}
-
 void add_autograd(PyObject* module) {
-  types.node = add_type(module, "rushlight._C.Node", sizeof(NodeObject), 0,
-                        {{Py_tp_new, slot(refuse_node)},
-                         {Py_tp_dealloc, slot(destroy_node)},
-                         {Py_tp_repr, slot(node_repr)},
-                         {Py_tp_methods, node_methods}});
+  add_nodes(module);
+  add_transforms(module);
   checked(PyModule_AddFunctions(module, autograd_functions));
 }
 

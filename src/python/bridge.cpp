@@ -17,15 +17,6 @@ PyObject* exception_for(ErrorKind kind) {
   return PyExc_RuntimeError;
 }
 
-/// False for an object whose destruction has begun.
-bool is_alive(PyObject* object) {
-#ifdef PYPY_VERSION
-  return object->ob_pypy_link != 0;
-#else
-  return Py_REFCNT(object) > 0;
-#endif
-}
-
 std::optional<DType> find_dtype(PyObject* object) {
   const auto* found = std::find(std::begin(types.dtypes), std::end(types.dtypes), object);
   if (found == std::end(types.dtypes)) return std::nullopt;

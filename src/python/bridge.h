@@ -109,6 +109,14 @@ void* slot(Function* function) {
 PyTypeObject* add_type(PyObject* module, const char* qualified_name, size_t size, unsigned flags,
                        std::vector<PyType_Slot> slots);
 void add_object(PyObject* module, const char* name, const Object& value);
+/// False for an object whose destruction has begun.
+inline bool is_alive(PyObject* object) {
+#ifdef PYPY_VERSION
+  return object->ob_pypy_link != 0;
+#else
+  return Py_REFCNT(object) > 0;
+#endif
+}
 /// Frees an instance of one of our types, whose members have been destroyed.
 void free_instance(PyObject* self);
 std::string type_name_of(PyObject* object);

@@ -10,6 +10,7 @@
 #include "tensor/meta.h"
 #include "tensor/observers.h"
 #include "tensor/plan_cache.h"
+#include "tensor/proxy.h"
 
 namespace rushlight {
 namespace {
@@ -390,6 +391,7 @@ void end_compiling(const CompileOptions& outer) {
 
 Tensors record_operator(const Signature& signature, const Operands& operands,
                         const Specialization& specialization, const Slots& slots) {
+  if (const Proxy* proxy = highest_proxy(operands.tensors)) return proxy->apply(signature, operands);
   Tensors results;
   for (const Specialization::Result& result : specialization.results) {
     Ints sizes;
@@ -410,6 +412,8 @@ Tensors record_operator(const Signature& signature, const Operands& operands,
 }
 
 void record_write(const Tensor& destination, const Tensor& value) {
+  if (const Proxy* proxy = highest_proxy(std::array{&impl_of(destination), &impl_of(value)}))
+    return proxy->write(destination, value);
   // Two exposed storages may be the same memory, so what read them must be done first.
   if (recorder.must_run()) recorder.run();
   if (!is_meta(impl_of(destination))) recorder.add_write(impl_of(destination), impl_of(value));
@@ -421,6 +425,7 @@ void finish_step() {
 }
 
 Tensor record_view(const Tensor& source, const ViewStep& step, Geometry geometry) {
+  if (const Proxy* proxy = as_proxy(impl_of(source))) return proxy->view(step);
   Tensor view = make_alias(source, std::move(geometry));
   recorder.claim();
   const bool is_recorded = recorder.root_of(*source->storage) != nullptr;
@@ -434,6 +439,7 @@ Tensor record_view(const Tensor& source, const ViewStep& step, Geometry geometry
 }
 
 Tensor record_reshaped_copy(const Tensor& source, const ViewStep& step, IntSpan sizes) {
+  if (const Proxy* proxy = as_proxy(impl_of(source))) return proxy->view(step);
   Tensor copy = make_unallocated(sizes, source->dtype);
   if (is_meta(impl_of(source))) return as_meta(copy);
   TensorImpl* const operand = &impl_of(source);
@@ -444,6 +450,7 @@ Tensor record_reshaped_copy(const Tensor& source, const ViewStep& step, IntSpan 
 }
 
 Tensor make_twin(const Tensor& source) {
+  if (const Proxy* proxy = as_proxy(impl_of(source))) return proxy->twin(false);
   Tensor twin = make_alias(source, impl_of(source));
   twin->mark = source->mark;
   twin->is_static = source->is_static;

@@ -1,6 +1,7 @@
 #include "tensor/tensor_impl.h"
 
 #include "tensor/geometry.h"
+#include "tensor/node_observer.h"
 #include "tensor/recorder.h"
 
 namespace rushlight {
@@ -23,6 +24,7 @@ void detail::destroy(Counted* object) noexcept {
 GradNode::GradNode() : is_compiled(is_compiling()) {
   static uint64_t next_sequence = 0;
   sequence = ++next_sequence;
+  if (on_new_node) on_new_node(*this);
 }
 
 TensorImpl::~TensorImpl() {

@@ -102,9 +102,13 @@ MODULES = {
     # Devices.
     "accelerator": Entry("_compat.accelerators"),
     "cpu": Entry("_compat.cpu"),
+    "cpu.amp": Entry("amp._cpu"),
     "cuda": Entry(
         "_compat.accelerators", absent="CUDAGraph Event Stream graph FloatTensor LongTensor HalfTensor"
     ),
+    "cuda.amp": Entry("amp._cuda"),
+    "cuda.amp.autocast_mode": Entry("amp._cuda"),
+    "cuda.amp.grad_scaler": Entry("amp._cuda"),
     "cuda.nccl": Entry("_compat.accelerators", "is_available", "version"),
     "cuda.nvtx": Entry("_compat.switches", "range range_push range_pop"),
     "cuda.random": Entry("_compat.accelerators"),

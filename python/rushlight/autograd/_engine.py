@@ -2,14 +2,31 @@
 
 from __future__ import annotations
 
+import threading
 from typing import TYPE_CHECKING, Any
 
 from .. import _C
+from .._batching import Level
 from .._creation import zeros_like
 from .._pypy import paced
 
 if TYPE_CHECKING:
     from .._tensor import Tensor
+
+
+class _Passes(threading.local):
+    is_partial = False  # Whether the running pass is for some inputs only.
+
+
+passes = _Passes()
+
+
+def _run(outputs: Any, seeds: Any, retain: bool, create_graph: bool, targets: Any, accumulates: bool) -> Any:
+    outer, passes.is_partial = passes.is_partial, bool(targets)
+    try:
+        return _C.run_backward(outputs, seeds, retain, create_graph, targets, accumulates)
+    finally:
+        passes.is_partial = outer
 
 
 def _as_tuple(value: Any) -> tuple[Any, ...]:
@@ -58,7 +75,9 @@ def backward(
     seeds = _seeds("backward", outputs, grad_tensors)
     targets = () if inputs is None else _targets("backward", inputs)
     retain = create_graph if retain_graph is None else retain_graph
-    _C.run_backward(outputs, seeds, retain, create_graph, targets, True)
+    if any(map(_C.level_of, (*outputs, *seeds))):
+        raise RuntimeError("backward: `grad` cannot differ between the samples of a vmap; use func.grad")
+    _run(outputs, seeds, retain, create_graph, targets, True)
 
 
 @paced
@@ -75,14 +94,31 @@ def grad(
 ) -> tuple[Any, ...]:
     """Returns the gradients of `outputs` with respect to `inputs`, and leaves every `grad` alone."""
     if is_grads_batched:
-        raise NotImplementedError("grad: Rushlight does not support is_grads_batched=True")
+        batches = () if grad_outputs is None else _as_tuple(grad_outputs)
+        sizes = [each.shape[:1] if isinstance(each, _C.TensorBase) else () for each in batches]
+        if not sizes or not sizes[0] or any(size != sizes[0] for size in sizes):
+            raise RuntimeError(
+                "grad: with is_grads_batched, grad_outputs must have one first dimension in common"
+            )
+        with Level.fresh(batches[0].size(0), "same") as level:
+            samples = [level.sample(each) for each in batches]
+            found = grad(
+                outputs,
+                inputs,
+                samples,
+                retain_graph,
+                create_graph,
+                True,
+                allow_unused,
+                False,
+                materialize_grads,
+            )
+        return tuple(None if each is None else level.batch(each) for each in found)
     if materialize_grads and allow_unused is False:
         raise ValueError("grad: materialize_grads=True contradicts allow_unused=False")
     outputs, targets = _as_tuple(outputs), _targets("grad", inputs)
     retain = create_graph if retain_graph is None else retain_graph
-    found = _C.run_backward(
-        outputs, _seeds("grad", outputs, grad_outputs), retain, create_graph, targets, False
-    )
+    found = _run(outputs, _seeds("grad", outputs, grad_outputs), retain, create_graph, targets, False)
     if materialize_grads:
         return tuple(
             zeros_like(target, requires_grad=create_graph) if gradient is None else gradient

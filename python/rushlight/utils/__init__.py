@@ -4,6 +4,7 @@ from .._missing import missing_name_hook
 
 _LAZY = [
     "_pytree",
+    "checkpoint",
     "data",
     "dlpack",
 ]

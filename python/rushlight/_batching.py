@@ -1,0 +1,170 @@
+"""The `vmap` calls in progress, and the passage between a batch and the sample that stands for it."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+import math
+import threading
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any, Callable, NamedTuple
+
+from . import _C
+
+if TYPE_CHECKING:
+    from ._tensor import Tensor
+
+_numbers = itertools.count(1)
+level_of = _C.level_of
+
+
+class Level(NamedTuple):
+    """One `vmap` call. A later one has a higher number."""
+
+    number: int
+    batch_size: int
+    randomness: str
+
+    @staticmethod
+    def fresh(batch_size: int, randomness: str) -> Level:
+        return Level(next(_numbers), batch_size, randomness)
+
+    def __enter__(self) -> Level:
+        running.levels = (*running.levels, self)
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        running.levels = running.levels[:-1]
+
+    @contextlib.contextmanager
+    def left(self) -> Iterator[None]:
+        """Steps outside this call for a while, to work on its batches."""
+        inside, running.levels = (
+            running.levels,
+            tuple(each for each in running.levels if each.number < self.number),
+        )
+        try:
+            yield
+        finally:
+            running.levels = inside
+
+    def sample(self, batch: Tensor, dim: int | None = 0) -> Tensor:
+        """The tensor that stands for each position of `dim`. With None, all samples share `batch`."""
+        return batch if dim is None else _C.sample_of(batch.movedim(dim, 0) if dim else batch, self.number)
+
+    def holds(self, value: Any) -> bool:
+        """Whether a value differs between this call's samples."""
+        return level_of(value) == self.number
+
+    def batch(self, sample: Tensor) -> Tensor:
+        """Every sample's value, along a new first dimension."""
+        return _C.batch_of(sample) if self.holds(sample) else sample.expand(self.batch_size, *sample.shape)
+
+    def unwrapped(self, values: Iterable[Any]) -> list[Any]:
+        """Batches in place of this call's samples. All other values stay."""
+        return [_C.batch_of(value) if self.holds(value) else value for value in values]
+
+
+class _Running(threading.local):
+    levels: tuple[Level, ...] = ()
+
+
+running = _Running()
+
+
+def innermost_level(values: Iterable[Any]) -> Level | None:
+    """The latest `vmap` call to which any of the values belongs."""
+    sample = max(values, key=level_of, default=None)
+    number = level_of(sample)
+    if not number:
+        return None
+    return next(
+        (level for level in running.levels if level.number == number),
+        Level(number, _C.batch_of(sample).size(0), "error"),
+    )
+
+
+def of_all_samples(tensor: Tensor) -> Tensor:
+    """The elements that a tensor has in every sample, which can be read for a check."""
+    while level_of(tensor):
+        tensor = _C.batch_of(tensor)
+    return tensor
+
+
+def batched_like(fresh: Tensor, model: Tensor) -> Tensor:
+    """A new tensor, repeated for each sample that `model` stands for so that each can write to its own."""
+    wanted, present = level_of(model), level_of(fresh)
+    if not wanted:
+        return fresh
+    if present > wanted:
+        batch = batched_like(_C.batch_of(fresh), model)
+    else:
+        models = _C.batch_of(model)
+        batch = (
+            _C.batch_of(fresh)
+            if present == wanted
+            else fresh.detach().expand(models.size(0), *fresh.shape).clone()
+        )
+        batch = batched_like(batch, models)
+    return _C.sample_of(batch, max(wanted, present)).requires_grad_(fresh.requires_grad)
+
+
+def _differing_levels() -> list[Level]:
+    """The running calls whose samples each get random numbers of their own, outermost first."""
+    if any(level.randomness == "error" for level in running.levels):
+        raise RuntimeError(
+            "vmap: the function draws random numbers; pass randomness='different' to give each sample its "
+            "own, or randomness='same' to share them"
+        )
+    return [level for level in running.levels if level.randomness == "different"]
+
+
+def drawn_for_samples(draw: Callable[[Sequence[int]], Tensor], size: Sequence[int]) -> Tensor:
+    """`draw(size)`, with the randomness that the running calls ask for."""
+    levels = _differing_levels()
+    result = draw((*(level.batch_size for level in levels), *size))
+    for level in levels:
+        result = level.sample(result)
+    return result
+
+
+def room_for_draws(blank: Tensor) -> Tensor:
+    """A new tensor, repeated for the samples that will each write random numbers of their own to it."""
+    if not running.levels:
+        return blank
+    return batched_like(blank, drawn_for_samples(lambda size: _C.empty(size, blank.dtype), ()))
+
+
+class DrawsForSamples(_C.Generator):
+    """Gives a generator's draws the randomness that the running calls ask for."""
+
+    def _permutation(self, count: int) -> Tensor:
+        draw = super()._permutation
+        if not running.levels:
+            return draw(count)
+        return drawn_for_samples(
+            lambda size: _C.operators["stack"](_each(size[:-1], lambda: draw(count))).view(size), (count,)
+        )
+
+    def _key(self) -> Any:
+        draw = super()._key
+        if not running.levels or not _differing_levels():
+            return draw()
+        return drawn_for_samples(lambda size: _C.from_data(_each(size, draw), None).view(size), ())
+
+
+def _each(size: Sequence[int], draw: Callable[[], Any]) -> list[Any]:
+    return [draw() for _ in range(math.prod(size))]
+
+
+def _for_samples(draw: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    def method(self: _C.Generator, size: Sequence[int], *args: Any) -> Tensor:
+        if not running.levels:
+            return draw(self, size, *args)
+        return drawn_for_samples(lambda whole: draw(self, whole, *args), size)
+
+    return method
+
+
+for _name in ("_uniform", "_normal", "_integers", "_exponential"):
+    setattr(DrawsForSamples, _name, _for_samples(getattr(_C.Generator, _name)))

@@ -1,0 +1,61 @@
+// What `rushlight.func` and autocast are built on.
+#include "python/transforms.h"
+
+#include "autograd/autocast.h"
+#include "autograd/batched.h"
+#include "autograd/watching.h"
+
+namespace rushlight::python {
+namespace {
+
+Object make_sample(PyObject*, PyObject* arguments) {
+  PyObject* batch = nullptr;
+  unsigned long long level = 0;
+  parse(arguments, "O!K", types.tensor_base, &batch, &level);
+  return wrap(sample_of(unwrap(batch), level));
+}
+
+Object sample_level(PyObject*, PyObject* object) {
+  return wrap_int(is_tensor(object) ? static_cast<int64_t>(level_of(unwrap(object))) : 0);
+}
+
+Object sample_batch(PyObject*, PyObject* object) {
+  if (!is_tensor(object)) fail(ErrorKind::Type, "expected a tensor, not {}", type_name_of(object));
+  return wrap(batch_of(unwrap(object)));
+}
+
+Object retire_leaves(PyObject*, PyObject* tensors) {
+  for (const Tensor& tensor : optional_tensors(tensors)) {
+    if (tensor) retire(impl_of(tensor));
+  }
+  return none();
+}
+
+Object is_any_watched(PyObject*, PyObject* tensors) {
+  return wrap_bool(is_watched(optional_tensors(tensors)));
+}
+
+Object get_autocast(PyObject*, PyObject*) {
+  return tuple_of(std::array{wrap_bool(autocast.is_enabled), wrap_dtype(autocast.dtype)}, [](Object item) { return item; });
+}
+
+Object set_autocast(PyObject*, PyObject* arguments) {
+  int is_enabled = 0;
+  PyObject* dtype = nullptr;
+  parse(arguments, "pO", &is_enabled, &dtype);
+  autocast = {is_enabled != 0, to_dtype(dtype)};
+  return none();
+}
+
+PyMethodDef transform_functions[] = {
+    {"sample_of", entry<make_sample>, METH_VARARGS},     {"level_of", entry<sample_level>, METH_O},
+    {"batch_of", entry<sample_batch>, METH_O},           {"retire", entry<retire_leaves>, METH_O},
+    {"is_watched", entry<is_any_watched>, METH_O},       {"get_autocast", entry<get_autocast>, METH_NOARGS},
+    {"set_autocast", entry<set_autocast>, METH_VARARGS}, {},
+};
+
+}  // namespace
+
+void add_transforms(PyObject* module) { checked(PyModule_AddFunctions(module, transform_functions)); }
+
+}  // namespace rushlight::python
