@@ -120,10 +120,11 @@ globals().update({kind.__name__: kind for kind in _TENSOR_TYPES})
 globals().update({name: _C.operators[name] for name in _C.function_names if name not in globals()})
 
 # What follows builds on the names above.
-from . import _functions, autograd, compiler, nn, optim, random, safetensors
+from . import _diagnostics, _functions, autograd, compiler, nn, optim, random, safetensors
 from .amp import GradScaler, autocast
 from .amp._state import *
 from .autograd.anomaly_mode import is_anomaly_check_nan_enabled, is_anomaly_enabled, set_anomaly_enabled
 from .compiler import compile, explain
 
 _functions.add_to(globals())
+_diagnostics.start()

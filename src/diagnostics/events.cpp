@@ -101,10 +101,12 @@ class Totals {
 class Watcher final : public RecordObserver, public LaunchObserver {
  public:
   void entry_added(const Record& record, uint64_t id) override {
-    if (id != record_id_) {
+    if (id != record_id_ || !owner_) {
       record_id_ = id;
+      followed_ = &record;
       owner_ = &thread_watch;
-      follower_.start(owner_->site, owner_->part, owner_->is_explaining);
+      follower_.start(owner_->site, owner_->part,
+                      owner_->is_explaining || (owner_->site && owner_->site->is_traced));
       break_reason_ = nullptr;
     }
     follower_.follow(record, owner_->site);
@@ -116,7 +118,7 @@ class Watcher final : public RecordObserver, public LaunchObserver {
                                         const Plan& plan) override {
     auto notes = std::make_shared<PlanNotes>(record, program, plan);
     notes->id = ++plan_count_;
-    notes->places = follower_.places();
+    if (&record == followed_) notes->places = follower_.places();
     if (notes->places.empty()) notes->places = {{record.entry_words, source_lines->current()}};
     return notes;
   }
@@ -126,27 +128,34 @@ class Watcher final : public RecordObserver, public LaunchObserver {
     ThreadWatch& thread = thread_watch;
     const bool is_built = build_nanoseconds > 0;
     // A record that another thread began says nothing about this thread's function.
-    const bool is_own = owner_ == &thread;
-    Site* const site = is_own ? thread.site : nullptr;
-    const EntryPlaces& places = follower_.places().empty() ? plan.notes->places : follower_.places();
+    const bool is_followed = &record == followed_, is_own = is_followed && owner_ == &thread;
+    if (is_followed && !is_own) interrupted_.insert(owner_);
+    const bool has_places = is_followed && !follower_.places().empty();
+    const bool is_traced = thread.site && thread.site->is_traced;
+    if (is_traced && has_places) plan.notes->places = follower_.places();  // For the replays.
+    const EntryPlaces& places = has_places ? follower_.places() : plan.notes->places;
+    Site* const site = is_own && !is_traced ? thread.site : nullptr;
     if (is_built) profile_compile(build_nanoseconds);
     if (is_built && site && site->first_planned_call != 0 && site->first_planned_call != site->calls)
       report_recompile(*site, record, plan, places, build_nanoseconds);
-    if (thread.is_explaining) {
+    if (thread.is_explaining && is_own == is_followed) {
       explain_plan(record, plan, places, build_nanoseconds);
     } else if (is_logging_ && plan.notes->described_in != period_) {
       describe(*plan.notes, plan, places, record.buffers, build_nanoseconds);
     }
-    if ((is_logging_ || thread.is_explaining) && is_own && is_compiling()) report_break(thread);
+    if ((is_logging_ || thread.is_explaining) && is_own && !is_traced && is_compiling()) report_break(thread);
     if (site) site->remember(plan.notes, places, thread.part++);
+    if (!is_followed) return;
     follower_.finish();
+    followed_ = nullptr;
     owner_ = nullptr;
   }
 
-  void begin_launch(const Plan& plan, size_t index) override {
-    // A replay chooses no plan, so this may be the first news of it.
-    if (index == 0 && plan.notes && plan.notes->described_in != period_ && times_launches())
-      describe(*plan.notes, plan, plan.notes->places, {}, 0);
+  void forget_interruption() {
+    if (!interrupted_.empty()) interrupted_.erase(&thread_watch);
+  }
+
+  void begin_launch(const Plan& plan, size_t) override {
     if (!plan.notes && !is_profiling()) return;
     compiling_before_ = counters.compile_nanoseconds;
     launch_start_ = clock_now();
@@ -240,7 +249,10 @@ class Watcher final : public RecordObserver, public LaunchObserver {
 
   void report_recompile(Site& site, const Record& record, const Plan& plan, const EntryPlaces& places,
                         int64_t build_nanoseconds) {
-    if (std::exchange(site.last_recompiling_call, site.calls) != site.calls) ++site.recompiling_calls;
+    // The author can do nothing about where another thread cuts a call, so that earns no warning.
+    const bool is_interrupted = interrupted_.contains(&thread_watch);
+    const bool counts =
+        !is_interrupted && std::exchange(site.last_recompiling_call, site.calls) != site.calls;
     const size_t part = thread_watch.part;
     std::string before = "null", guard = "null";
     if (const std::shared_ptr<KnownRecord> known = site.closest(record, part)) {
@@ -250,9 +262,9 @@ class Watcher final : public RecordObserver, public LaunchObserver {
       if (failed) guard = fmt::format("[{},{}]", *failed, json::quoted(old.sizes.describe_guards()[*failed]));
     }
     emit(fmt::format(
-        R"("event":"recompile",{},"call":{},"repeats":{},"is_new_part":{},"before":{},"guard":{})",
+        R"("event":"recompile",{},"call":{},"repeats":{},"is_new_part":{},"is_interrupted":{},"before":{},"guard":{})",
         record_members(*plan.notes, places, record.buffers, build_nanoseconds), site.calls,
-        site.recompiling_calls, part >= site.parts.size(), before, guard));
+        counts ? ++site.recompiling_calls : 0, part >= site.parts.size(), is_interrupted, before, guard));
   }
 
   /// The record is running before its call has ended.
@@ -267,10 +279,12 @@ class Watcher final : public RecordObserver, public LaunchObserver {
 
   // The open record.
   uint64_t record_id_ = 0;
+  const Record* followed_ = nullptr;
   ThreadWatch* owner_ = nullptr;
   RecordFollower follower_;
   const char* break_reason_ = nullptr;
 
+  std::set<const ThreadWatch*> interrupted_;  // Threads whose present call was split by another.
   int64_t plan_count_ = 0;
   int64_t launch_start_ = 0, compiling_before_ = 0;
   bool is_logging_ = false;
@@ -315,6 +329,7 @@ WatchedCall::WatchedCall(Site* site) : site_(site && !is_compiling() && !thread_
   ++site->calls;
   thread_watch.site = site;
   thread_watch.part = 0;
+  watcher.forget_interruption();
   if (!launch_observer) return;
   compiling_before_ = counters.compile_nanoseconds;
   start_ = clock_now();

@@ -83,6 +83,7 @@ std::string launch_json(const Launch& launch) {
 
 PlanNotes::PlanNotes(const Record& record, const Program& program, const Plan& plan)
     : words(record.words),
+      signature_owners(record.signature_owners),
       entry_words(record.entry_words),
       is_dynamic(record.is_dynamic),
       integers(record.integers),

@@ -26,6 +26,7 @@ struct PlanNotes {
 
   int64_t id = 0;
   std::vector<uint64_t> words;
+  std::vector<Ref<Counted>> signature_owners;  // The words point to them.
   size_t entry_words;
   bool is_dynamic;
   std::vector<int64_t> integers;

@@ -52,7 +52,7 @@ std::string span_json(const Span& span) {
 class Profiler final : public OperatorObserver {
  public:
   void begin_operator(std::string_view name, bool in_place, std::span<const Argument> arguments) override {
-    Span* const span = add("operator", fmt::format("{}{}", familiar_name(name), in_place ? "_" : ""));
+    Span* const span = add("operator", fmt::format("{}{}", name, in_place ? "_" : ""));
     if (span && options_.records_arguments)
       span->arguments =
           json::list(arguments.size(), [&](size_t index) { return argument_json(arguments[index]); });

@@ -22,7 +22,7 @@ bool is_for(const KnownRecord& known, const std::shared_ptr<PlanNotes>& notes) {
 
 }  // namespace
 
-Site::Site(std::string function) : name(std::move(function)) {
+Site::Site(std::string function, bool traces) : name(std::move(function)), is_traced(traces) {
   static int64_t count = 0;
   id = ++count;
 }
@@ -85,7 +85,7 @@ bool RecordFollower::expect(const std::shared_ptr<KnownRecord>& known, const Rec
 }
 
 void RecordFollower::follow(const Record& record, Site* site) {
-  if (!has_departed_) {
+  if (!has_departed_ && site) {
     if ((expected_notes_ && continues_alike(*expected_notes_, record, matched_)) ||
         std::any_of(site->known.rbegin(), site->known.rend(),
                     [&](const auto& known) { return expect(known, record); })) {

@@ -14,9 +14,9 @@ struct KnownRecord {
   size_t part = 0;  // Of that call.
 };
 
-/// One result of `compile`, and its history. The plans themselves belong to the whole process.
+/// One result of `compile` or `jit`, and its history. The plans themselves belong to the whole process.
 struct Site {
-  explicit Site(std::string function);
+  Site(std::string function, bool traces);
 
   /// Notes that the plan with these notes is the `part`th of the present call.
   void remember(const std::shared_ptr<PlanNotes>& notes, const EntryPlaces& places, size_t part);
@@ -25,6 +25,7 @@ struct Site {
 
   std::string name;
   int64_t id;
+  bool is_traced = false;  // It is `jit`'s, which records only while it traces, and reports that itself.
   int64_t calls = 0;
   int64_t first_planned_call = 0;  // The first to run a plan, or 0.
   int64_t recompiling_calls = 0, last_recompiling_call = 0;

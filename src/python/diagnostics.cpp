@@ -111,8 +111,11 @@ Object watch(PyObject*, PyObject* arguments) {
   return none();
 }
 
-Object new_site(PyObject*, PyObject* name) {
-  auto site = std::make_unique<Site>(std::string(to_text(name)));
+Object new_site(PyObject*, PyObject* arguments) {
+  const char* name = nullptr;
+  int traces = 0;
+  parse(arguments, "sp", &name, &traces);
+  auto site = std::make_unique<Site>(name, traces != 0);
   Object capsule = Object::check(PyCapsule_New(site.get(), kSiteCapsule, [](PyObject* self) {
     delete static_cast<Site*>(PyCapsule_GetPointer(self, kSiteCapsule));
   }));
@@ -153,7 +156,7 @@ Object end_profile(PyObject*, PyObject*) { return json_bytes(stop_profiling()); 
 
 PyMethodDef diagnostic_functions[] = {
     {"watch", entry<watch>, METH_VARARGS},
-    {"new_site", entry<new_site>, METH_O},
+    {"new_site", entry<new_site>, METH_VARARGS},
     {"take_events", entry<queued_events>, METH_O},
     {"set_logging", entry<switch_logging>, METH_O},
     {"set_explaining", entry<switch_explaining>, METH_O},

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any, Callable
 
 from .. import compiler
-from ..compiler import is_compiling
+from ..compiler import explain, is_compiling
 
 __all__ = [
     "BackendCompilerFailed",
@@ -17,6 +17,7 @@ __all__ = [
     "cudagraph_mark_step_begin",
     "disable",
     "disallow_in_graph",
+    "explain",
     "graph_break",
     "is_compile_supported",
     "is_compiling",

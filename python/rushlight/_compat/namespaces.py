@@ -14,8 +14,6 @@ DEFINED: dict[str, Any] = {}
 _ABSENT = {
     "aten::_convert_weight_to_int4pack",
     "aten::_weight_int4pack_mm",
-    "profiler::_record_function_enter",
-    "profiler::_record_function_exit",
 }
 # PyTorch's Python functions of these names take other arguments than its operators do.
 _WRAPPED = {"einsum", "norm", "stft", "tensordot", "to", "unique"}
@@ -55,6 +53,10 @@ class _Namespace:
             return DEFINED[qualified]
         if qualified in _ABSENT:
             return placeholder(shown)
+        if self._name == "profiler":
+            from ..profiler import _utils
+
+            return getattr(_utils, name)
         if self._name == "aten" and name not in _WRAPPED:
             function = getattr(sys.modules["rushlight"], name, None) or getattr(Tensor, name, None)
             if callable(function):

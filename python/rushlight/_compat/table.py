@@ -45,7 +45,7 @@ MODULES = {
     # PyTorch's compiler.
     "compiler": Entry("_compat.dynamo", absent="set_stance"),
     "compiler.config": Settings(),
-    "_dynamo": Entry("_compat.dynamo", absent="export explain register_backend"),
+    "_dynamo": Entry("_compat.dynamo", absent="export register_backend"),
     "_dynamo.config": Settings(
         automatic_dynamic_shapes=True,
         accumulated_cache_size_limit=256,

@@ -32,13 +32,14 @@ RecompileWarning.__module__ = "rushlight.compiler"
 class Site:
     """One result of `compile` or `jit`. The extension keeps its history, which a copy does not inherit."""
 
-    def __init__(self, name: str) -> None:
-        self.name = name.encode(errors="backslashreplace").decode()
-        self.handle = _C.new_site(self.name)
+    def __init__(self, name: str, traces: bool = False) -> None:
+        self.name = name.encode(errors="backslashreplace").decode().replace("\0", " ")
+        self.traces = traces
+        self.handle = _C.new_site(self.name, traces)
 
     @classmethod
-    def of(cls, function: Any) -> Site:
-        return cls(name_of(function))
+    def of(cls, function: Any, traces: bool = False) -> Site:
+        return cls(name_of(function), traces)
 
     def mark(self, wrapper: _Function) -> _Function:
         """Tells `explain` that `wrapper` needs no compiling."""
@@ -46,7 +47,7 @@ class Site:
         return wrapper
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Site, (self.name,)
+        return Site, (self.name, self.traces)
 
 
 def name_of(function: Any) -> str:
@@ -91,7 +92,8 @@ def _receive(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> No
     events.deliver((function, args, kwargs))
 
 
-def _start() -> None:
+def start() -> None:
+    """Called once, when the package is whole."""
     # Frames give a file's name as its code has it, which `__file__` need not be.
     package = os.path.dirname(os.path.dirname(sys._getframe().f_code.co_filename))
     _C.watch(os.path.join(package, ""), source_files, _receive)
@@ -100,6 +102,3 @@ def _start() -> None:
         from .log import start_log
 
         start_log(folder)
-
-
-_start()

@@ -10,14 +10,13 @@ import time
 import warnings
 from collections import Counter, deque
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Callable
+from typing import Any, Callable
 
 from .. import _C
-from . import RecompileWarning
+from . import RecompileWarning, reasons
 from .findings import Recompile
-
-if TYPE_CHECKING:
-    from .names import Call, Names
+from .names import Call, Names, tensor_names
+from .records import Record, describe_plan, place_of
 
 Event = dict[str, Any]
 
@@ -40,12 +39,13 @@ def deliver(call: Call | None = None, with_totals: bool = False) -> None:
     global seconds_spent
     start = time.perf_counter()
     queued = json.loads(_C.take_events(with_totals).decode(errors="replace"))
-    names: Names = {}
-    if call and any("record" in raw for raw in queued):
-        from .names import tensor_names
-
-        names = tensor_names(call)
-    _publish([_convert(raw, names) for raw in queued])
+    try:
+        names = tensor_names(call) if any("record" in raw for raw in queued) else {}
+        converted = [_convert(raw, names) for raw in queued]
+    except Exception as error:  # The user's call has succeeded, and must not fail for want of a description.
+        warnings.warn(f"a compiled call could not be described: {error!r}", RuntimeWarning, stacklevel=1)
+    else:
+        _publish(converted)
     seconds_spent += time.perf_counter() - start
 
 
@@ -74,10 +74,8 @@ def _publish(events: list[Event]) -> None:
     recent_recompiles.extend(map(Recompile._of, recompiles))
     for listener in list(listeners):
         listener(events)
-    # Last, because a filter may turn the warning into an exception. A call counts once, for its first reason.
-    repeated = {event["function"]: event for event in reversed(recompiles) if event["repeats"] == WARN_AFTER}
-    for event in repeated.values():
-        last = Recompile._of(event)
+    # Last, because a filter may turn the warning into an exception.
+    for last in [Recompile._of(event) for event in recompiles if event["repeats"] == WARN_AFTER]:
         message = (
             f"{last.function} has been {'traced' if last.kind == 'trace' else 'compiled'} again in "
             f"{WARN_AFTER} calls, last because {last.reason}. "
@@ -95,8 +93,6 @@ def _seconds(nanoseconds: int) -> float:
 
 
 def _convert(raw: Event, names: Names) -> Event:
-    from .records import place_of
-
     kind = raw["event"]
     event = {"event": kind, "time": _wall_clock(raw["time"])}
     event.update((key, raw[key]) for key in ("function", "plan", "count", "call", "repeats") if key in raw)
@@ -116,8 +112,6 @@ def _convert(raw: Event, names: Names) -> Event:
 
 
 def _plan_members(raw: Event, names: Names) -> Event:
-    from .records import Record, describe_plan
-
     record = Record(raw["record"], raw["addresses"], names)
     members = describe_plan(record, raw["work"])
     if raw["function"] is None:
@@ -131,11 +125,10 @@ def _plan_members(raw: Event, names: Names) -> Event:
 
 
 def _recompile_members(raw: Event, names: Names) -> Event:
-    from . import reasons
-    from .records import Record
-
     record = Record(raw["record"], raw["addresses"], names)
-    if raw["guard"]:
+    if raw["is_interrupted"]:
+        reason = reasons.interrupted(record)
+    elif raw["guard"]:
         reason = reasons.failed_guard(record, *raw["guard"])
     elif raw["before"]:
         reason = reasons.difference(Record(raw["before"], [], {}), record)

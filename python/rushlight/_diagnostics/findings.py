@@ -54,7 +54,7 @@ class SourceLine:
 class Recompile:
     """One more plan or trace for a function that had run before.
 
-    `kind` is guard, operator, argument, operands, dtype, rank, layout, size, liveness, break, cache or trace.
+    `kind` is one word for what differed, such as guard, operator, dtype or layout.
     """
 
     function: str

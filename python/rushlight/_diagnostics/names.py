@@ -26,7 +26,8 @@ def tensor_names(call: Call | None) -> Names:
     """By `tensor_identity`: arguments, and what the function or module holds. The shortest path wins."""
     names: Names = {}
     queue = deque(_roots(*call) if call else ())
-    optimizers, seen = [], set()
+    optimizers = []
+    seen: set[int] = set()
     while queue and len(seen) < _MOST_OBJECTS:
         name, value = queue.popleft()
         if id(value) in seen:
@@ -83,5 +84,5 @@ def _members(name: str, value: Any) -> Iterable[tuple[str, Any]]:
         return ((f"{name}[{key!r}]", item) for key, item in dict.items(value) if type(key) in (str, int))
     for sequence in (list, tuple):
         if issubclass(kind, sequence):
-            return ((f"{name}[{index}]", item) for index, item in enumerate(sequence.__iter__(value)))  # type: ignore[attr-defined]
+            return ((f"{name}[{index}]", item) for index, item in enumerate(sequence.__iter__(value)))
     return ()

@@ -65,9 +65,14 @@ def _shared_plans(processes: list[Process]) -> list[SharedPlan]:
 def _marks(process: Process) -> dict[str, list[tuple[str, float, float, str]]]:
     """For each function: a class, a start, an end and a tooltip."""
     lanes: dict[str, list[tuple[str, float, float, str]]] = {}
-    for event in process.events["calls"]:
-        text = f"{counted(event['count'], 'call')}, {duration(event['seconds'] / (event['count'] or 1))} each"
-        lanes.setdefault(event["function"], []).append(("run", event["start"], event["end"], text))
+    for first, calls, _ in _grouped([process], "calls", "function"):
+        stride = len(calls) // _MOST_MARKS + 1
+        for merged in (calls[start : start + stride] for start in range(0, len(calls), stride)):
+            count = _total(merged, "count")
+            text = f"{counted(count, 'call')}, {duration(_total(merged, 'seconds') / (count or 1))} each"
+            lanes.setdefault(first["function"], []).append(
+                ("run", merged[0]["start"], merged[-1]["end"], text)
+            )
     for kind, name in (("plan", "build"), ("trace", "build"), ("recompile", "again")):
         for event in process.events[kind][:_MOST_MARKS]:
             text = (

@@ -82,7 +82,7 @@ def _launch_row(shared: SharedPlan, index: int, sources: Sources) -> list[Any]:
     seconds = shared.launch_seconds[index]
     share = tag("span.meter", tag("span", style=f"width:{seconds / (shared.seconds or 1):.1%}"))
     return [
-        [_chip(index), " ", launch["routine"] or launch["kind"]],
+        tag("span.whole", _chip(index), " ", launch["routine"] or launch["kind"]),
         work,
         [tag("div", source_line(at, sources)) for at in places],
         [duration(seconds / shared.runs), " ", share] if shared.runs else "",

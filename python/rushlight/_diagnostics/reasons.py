@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from .findings import SourceLine
 from .records import Record
 
 
@@ -17,6 +18,10 @@ def without_earlier(now: Record, is_new_part: bool) -> Reason:
     if is_new_part:
         return Reason("break", "the call has more breaks than before, and this part is new", now.next_call(0))
     return Reason("cache", "the plan cache was full, and the earlier plan was dropped", now.next_call(0))
+
+
+def interrupted(now: Record) -> Reason:
+    return Reason("thread", "another thread used tensors during this call, which split it", now.next_call(0))
 
 
 def failed_guard(now: Record, index: int, guard: str) -> Reason:
@@ -51,7 +56,10 @@ def _steps_differ(old: Record, now: Record, step: int) -> Reason:
         return Reason("operator", f"{after['name']} is called, where the work ended before", call)
     before = old.steps[was]
     if before["name"] != after["name"]:
-        return Reason("operator", f"{after['name']} is called, where {before['name']} was before", call)
+        moved = f" at {SourceLine._of(old.place(was))}" if old.place(was) != now.place(call) else ""
+        return Reason(
+            "operator", f"{after['name']} is called, where {before['name']}{moved} was before", call
+        )
     if old.steps[step]["kind"] == now.steps[step]["kind"] == "input":
         return _inputs_differ(old, now, step)
     if before["settings"] != after["settings"]:

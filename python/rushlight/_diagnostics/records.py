@@ -95,12 +95,12 @@ class Record:
         return f"{found['name']}({', '.join(filter(None, parts))})"
 
     def line_of(self, step: int) -> str:
-        """Such as `t2: float32[4] = sum(x, dim=1)`."""
+        """Such as `t2 = sum(x, dim=1): float32[4]`."""
         results = [number for number in self.results_of(step) if self.tensors[number]]
-        made = ", ".join(f"{self.label(number)}: {self.type_of(number)}" for number in results)
+        labels, types = ", ".join(map(self.label, results)), ", ".join(map(self.type_of, results))
         if self.steps[step]["kind"] == "input":
-            return made
-        return f"{made} = {self.call_of(step)}" if made else self.call_of(step)
+            return f"{labels}: {types}"
+        return f"{labels} = {self.call_of(step)}: {types}" if results else self.call_of(step)
 
     def integer_name(self, integer: int) -> str:
         step = self.step_of_integer(integer)

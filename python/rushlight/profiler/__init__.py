@@ -1,6 +1,7 @@
 """Times operators and kernels, with PyTorch's interface."""
 
 from .._missing import missing_name_hook
+from . import _utils
 from ._events import DeviceType, EventList, FunctionEvent, FunctionEventAvg
 from ._profile import (
     ProfilerAction,

@@ -54,13 +54,12 @@ def test_a_cached_plan_has_this_calls_sizes_and_lines():
 
     def other(x):
         first = x.exp()
-        return first.neg().abs().clone() if x is None else first.neg().abs()
+        return first.neg().abs()
 
-    torch.compile(other)(torch.ones(2))
     before = torch.compiler.stats()["compiles"]
     (plan,) = torch.explain(other)(torch.ones(7)).plans
     assert plan.was_cached and torch.compiler.stats()["compiles"] == before
-    assert plan.operators[0].text == "t1: float32[7] = exp(x)"
+    assert plan.operators[0].text == "t1 = exp(x): float32[7]"
     assert plan.operators[0].source.text == "first = x.exp()"
 
 
@@ -119,6 +118,7 @@ def test_other_threads_are_left_out():
 
 
 def test_mistakes():
+    assert torch._dynamo.explain is torch.explain
     with pytest.raises(TypeError, match="a function or a module"):
         torch.explain(3)
     with pytest.raises(RuntimeError, match="from outside"):
@@ -148,7 +148,7 @@ CHANGES = [
         "x.size(0) == y.size(0) of add failed: x.size(0) is 3, y.size(0) is 1",
         "total =",
     ),
-    ({"bends": True}, "operator", "sin is called, where sum was before", "total = total.sin()"),
+    ({"bends": True}, "operator", "sin is called, where sum at test_explain.py:", "total = total.sin()"),
     ({"dim": 1}, "argument", "sum takes dim=1, where it took dim=0", "return total"),
     ({"y": ONES.double()}, "dtype", "y has dtype float64, and had float32", "total ="),
     ({"y": torch.ones(4)}, "rank", "y has shape [4], and had [3, 4]", "total ="),
@@ -205,6 +205,24 @@ def test_repeated_recompiles_warn_once():
     (warning,) = caught
     assert warning.category is torch.compiler.RecompileWarning and warning.filename == __file__
     assert "growing" in str(warning.message) and "sinh is called" in str(warning.message)
+
+
+def test_a_call_split_by_a_thread_does_not_warn():
+    @torch.compile
+    def split(x, place):
+        for index in range(12):
+            x = x.cosh() if index % 2 else x.erf()
+            if index == place:
+                thread = threading.Thread(target=torch.ones, args=(1,))
+                thread.start()
+                thread.join()
+        return x
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        for place in range(-1, 10):
+            split(torch.zeros(1), place)
+    assert torch.compiler.recompiles()[-1].kind == "thread"
 
 
 def test_retraces_are_recompiles_too():

@@ -102,8 +102,10 @@ def test_traces_and_stacks(tmp_path):
 
 def test_the_older_interface():
     with torch.autograd.profiler.profile() as profiler, torch.autograd.profiler.record_function("part"):
+        handle = torch.ops.profiler._record_function_enter("inner")
         torch.ones(2).abs()
-    assert {"part", "aten::abs"} <= by_key(profiler).keys() and "aten::abs" in str(profiler)
+        torch.ops.profiler._record_function_exit(handle)
+    assert {"part", "inner", "aten::abs"} <= by_key(profiler).keys() and "aten::abs" in str(profiler)
     with torch.autograd.profiler.profile(enabled=False) as nothing, record_function("unseen"):
         assert nothing is None
 
