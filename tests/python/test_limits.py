@@ -3,8 +3,6 @@
 import json
 from pathlib import Path
 
-import pytest
-
 BENCH = Path(__file__).parents[2] / "bench"
 
 

@@ -200,7 +200,7 @@ def training_with_momentum(compile):
 @plans(2)
 def training_attention(compile):
     layer, results = Attention(), []
-    f = compile(lambda x: layer(x)[:, -1].square().mean())
+    f = compile(lambda x: layer(x).square().mean())
     for size in ((1, 2), (2, 2), (1, 4), (4, 3), (3, 5)):
         layer.zero_grad()
         f(torch.randn(*size, 4)).backward()
