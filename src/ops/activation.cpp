@@ -116,6 +116,32 @@ Value elu(Value input, Value alpha) {
 RUSHLIGHT_OP("elu", elu, "input: Tensor, alpha: Number = 1.0", kKeepsLayout,
              "input where it is positive, and alpha * (exp(input) - 1) elsewhere.");
 
+Value celu(Value input, Value alpha) {
+  const Value x = floating_input(input), positive = x > 0;
+  return cast(where(positive, x, scaled(expm1(where(positive, 0, x) / alpha), alpha)), input.dtype());
+}
+RUSHLIGHT_OP("celu", celu, "input: Tensor, alpha: Number = 1.0", kKeepsLayout,
+             "input where it is positive, and alpha * (exp(input / alpha) - 1) elsewhere.");
+
+Value replace_below(Value input, Value threshold, Value value) {
+  require_not_bool(input);
+  const Value limit = cast(threshold, compute_type(input.dtype()));
+  return where(widen(input) <= limit, element(value, input.dtype()), input);
+}
+RUSHLIGHT_OP("threshold", replace_below, "input: Tensor, threshold: Number, value: Number",
+             kFunction | kKeepsLayout, "input where it exceeds threshold, and value elsewhere.");
+
+Value hardshrink(Value input, Value lambd) { return where(abs(floating_input(input)) <= lambd, 0, input); }
+RUSHLIGHT_OP("hardshrink", hardshrink, "input: Tensor, lambd: Number = 0.5", kGeneral | kKeepsLayout,
+             "0 where |input| is at most lambd, and input elsewhere.");
+
+Value softshrink(Value input, Value lambd) {
+  const Value x = floating_input(input);
+  return cast(where(abs(x) <= lambd, 0, where(x > 0, x - lambd, x + lambd)), input.dtype());
+}
+RUSHLIGHT_OP("softshrink", softshrink, "input: Tensor, lambd: Number = 0.5", kKeepsLayout,
+             "Moves each element toward 0 by lambd, and stops there.");
+
 Value selu(Value input) {
   return cast(1.0507009873554805 * exponential_below_zero(floating_input(input), 1.6732632423543772),
               input.dtype());
@@ -143,6 +169,19 @@ Value softsign(Value input) {
   return cast(widen(x) / (1 + abs(widen(x))), x.dtype());
 }
 RUSHLIGHT_OP("softsign", softsign, "input: Tensor", kKeepsLayout, "input / (1 + |input|).");
+
+// (x, factor)
+Values define_scaled_gradient(const Values& inputs, const Ints&) { return {inputs[0]}; }
+Values scaled_gradient_derivative(const Backward& backward) {
+  return {backward.gradients[0] * backward.inputs[1], Value()};
+}
+constexpr Function kScaledGradient{"scaled_gradient", define_scaled_gradient, scaled_gradient_derivative};
+
+Value scale_gradient(Value input, Value factor) {
+  return call(kScaledGradient, {input, broadcast_to(factor, input.shape())})[0];
+}
+RUSHLIGHT_OP("_scale_gradient", scale_gradient, "input: Tensor, factor: Tensor", 0,
+             "A copy of input, whose gradient is multiplied by factor.");
 
 Value glu(Value input, int64_t dim) {
   const Value x = floating_input(input);

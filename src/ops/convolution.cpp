@@ -89,23 +89,52 @@ Value weight_gradient(Value gradient, Value x, Value weight, const Geometry& geo
   return call(kWeightGradient, {gradient, x, weight}, geometry)[0];
 }
 
-// The operators. `count` is their number of spatial dimensions; a 1-d convolution is a 2-d one of height 1.
+// Any number of spatial dimensions, through the functions above. A signal is an image of height 1. A volume
+// is a batch of images, one for each depth of the result, whose channels also run over the kernel's depth.
 
-Geometry geometry_of(int64_t count, const Ints& stride, const Ints& padding, const Ints& dilation,
-                     int64_t groups) {
-  Geometry geometry;
-  const auto add = [&](const Ints& values, const char* name, int64_t least) {
-    if (count == 1) geometry.push_back(least);
-    geometry.append(per_dimension(values, count, name, least));
-  };
-  add(stride, "stride", 1);
-  add(padding, "padding", 0);
-  add(dilation, "dilation", 1);
-  geometry.append(per_dimension({groups}, 1, "groups", 1));
-  return geometry;
+/// From the last two slides.
+Geometry geometry_of(const Slides& slides, int64_t groups) {
+  const Slide columns = slides.back(), rows = slides.size() > 1 ? slides[slides.size() - 2] : Slide{1};
+  return {rows.stride,   columns.stride,   rows.padding, columns.padding,
+          rows.dilation, columns.dilation, groups};
 }
 
+Slides along_depth(const Slides& slides) { return {slides[0], {1}, {1}}; }
+/// [batch, channels, depth, rows, columns] <-> [batch * depth, channels, rows, columns].
+Value as_layers(Value volume) { return merge_dims(transpose(volume, 1, 2), 0, 2); }
+Value from_layers(Value layers, Size batch, Size depth) {
+  return transpose(regroup(layers, 0, 1, {batch, depth}), 1, 2);
+}
+
+Value correlate(Value x, Value weight, Value bias, const Slides& slides, int64_t groups) {
+  const Geometry geometry = geometry_of(slides, groups);
+  if (slides.size() == 2) return convolve(x, weight, bias, geometry);
+  if (slides.size() == 1)
+    return squeeze(convolve(unsqueeze(x, 2), unsqueeze(weight, 2), bias, geometry), {2});
+  const Value windows = squeeze(windows_of(x, along_depth(slides), 0), {6, 7});
+  const Value layers = merge_dims(merge_dims(permute(windows, {0, 2, 1, 5, 3, 4}), 2, 4), 0, 2);
+  return from_layers(convolve(layers, merge_dims(weight, 1, 3), bias, geometry), x.size(0), windows.size(2));
+}
+
+/// The transpose of `correlate` on an input of `shape`.
+Value spread_back(Value y, Value weight, const Shape& shape, const Slides& slides, int64_t groups) {
+  const auto images = [&](Value from, Value kernel, const Shape& to) {
+    return input_gradient(from, kernel, full(to, 0, y.dtype()), geometry_of(slides, groups));
+  };
+  if (slides.size() == 2) return images(y, weight, shape);
+  if (slides.size() == 1)
+    return squeeze(images(unsqueeze(y, 2), unsqueeze(weight, 2), {shape[0], shape[1], 1, shape[2]}), {2});
+  const Size taps = weight.size(2);
+  const Value layers = images(as_layers(y), merge_dims(weight, 1, 3),
+                              {y.size(0) * y.size(2), shape[1] * taps, shape[3], shape[4]});
+  const Value parts = regroup(from_layers(layers, y.size(0), y.size(2)), 1, 2, {shape[1], taps});
+  return fold_windows(regroup(permute(parts, {0, 1, 3, 4, 5, 2}), 6, 6, {1, 1}), shape, along_depth(slides));
+}
+
+// The operators. `count` is their number of spatial dimensions.
+
 void require_operands(int64_t count, Value input, Value weight, Value bias, int64_t groups) {
+  per_dimension({groups}, 1, "groups", 1);
   require_spatial(input, count);
   require_rank(weight, "weight", count + 2);
   require_same_dtype(input, "input", weight, "weight");
@@ -131,26 +160,15 @@ void require_channels(int64_t count, Value input, Value weight, Value bias, Size
   }
 }
 
-Value as_images(int64_t count, Value x) {
-  x = with_rank(widen(x), count + 2);
-  return count == 1 ? unsqueeze(x, 2) : x;
-}
-Value from_images(int64_t count, Value y, Value input) {
-  if (count == 1) y = squeeze(y, {2});
-  return cast(input.rank() == count + 1 ? squeeze(y, {0}) : y, input.dtype());
-}
-
 template <int kCount>
 Value convolution(Value input, Value weight, Value bias, const Ints& stride, const Ints& padding,
                   const Ints& dilation, int64_t groups) {
-  const Geometry geometry = geometry_of(kCount, stride, padding, dilation, groups);
   require_operands(kCount, input, weight, bias, groups);
+  const Slides slides = slides_of(sizes_of(weight, 2, kCount + 2), stride, padding, dilation);
   require_channels(kCount, input, weight, bias, weight.size(1) * groups, weight.size(0));
-  const Value kernel = as_images(kCount, weight);
-  const Slides slides = slides_for(kernel, geometry);
-  require_windows_fit(input, {slides.end() - kCount, slides.end()});
-  return from_images(kCount, convolve(as_images(kCount, input), kernel, bias ? widen(bias) : bias, geometry),
-                     input);
+  require_windows_fit(input, slides);
+  const Value x = with_rank(widen(input), kCount + 2);
+  return batched_like(input, correlate(x, widen(weight), bias ? widen(bias) : bias, slides, groups), kCount);
 }
 
 template <int kCount>
@@ -188,29 +206,34 @@ RUSHLIGHT_OP(
     "conv2d", convolution<2>, kNumberedPadding, kFunction | kKeepsChannelsLast,
     "Correlates [batch, channels, height, width] with weight [outputs, channels / groups, rows, columns].");
 RUSHLIGHT_OP("conv2d", convolution_with_named_padding<2>, kNamedPadding, kFunction | kKeepsChannelsLast, "");
+RUSHLIGHT_OP(
+    "conv3d", convolution<3>, kNumberedPadding, kFunction | kKeepsChannelsLast,
+    "Correlates [batch, channels, depth, height, width] with weight [outputs, channels / groups, ...].");
+RUSHLIGHT_OP("conv3d", convolution_with_named_padding<3>, kNamedPadding, kFunction | kKeepsChannelsLast, "");
 
 template <int kCount>
 Value transposed_convolution(Value input, Value weight, Value bias, const Ints& stride, const Ints& padding,
                              const Ints& output_padding, int64_t groups, const Ints& dilation) {
-  const Geometry geometry = geometry_of(kCount, stride, padding, dilation, groups);
   require_operands(kCount, input, weight, bias, groups);
+  const Slides slides = slides_of(sizes_of(weight, 2, kCount + 2), stride, padding, dilation);
   require_channels(kCount, input, weight, bias, weight.size(0), weight.size(1) * groups);
-  Ints extra = per_dimension(output_padding, kCount, "output_padding", 0);
-  if (kCount == 1) extra.insert(extra.begin(), 0);
-  const Value x = as_images(kCount, input), kernel = as_images(kCount, weight);
-  const Slides slides = slides_for(kernel, geometry);
+  const Ints extra = per_dimension(output_padding, kCount, "output_padding", 0);
+  const Value x = with_rank(widen(input), kCount + 2);
   Shape shape{x.size(0), weight.size(1) * groups};
-  for (int64_t axis = 0; axis < 2; ++axis) {
+  Shape unused;  // Windows that fit in the output's padding, and have no input.
+  for (int64_t axis = 0; axis < kCount; ++axis) {
     const Slide& slide = slides[axis];
-    if (extra[axis] >= slide.stride)
-      fail("output_padding {} must be less than stride {}", output_padding, stride);
+    if (extra[axis] >= std::max(slide.stride, slide.dilation))
+      fail("output_padding {} must be less than stride {} or dilation {}", output_padding, stride, dilation);
     shape.push_back((x.size(axis + 2) - 1) * slide.stride + slide.span() + extra[axis] - 2 * slide.padding);
+    unused.push_back(extra[axis] / slide.stride);
     if (x.size(axis + 2) < 1 || shape.back() < 1) {
       fail("input {} is too small for weight {} with padding {}", input.shape(), weight.shape(), padding);
     }
   }
-  const Value y = input_gradient(x, kernel, full(shape, 0, x.dtype()), geometry);
-  return from_images(kCount, bias ? y + along(widen(bias), 1, 4) : y, input);
+  const Value y =
+      spread_back(with_border(x, Shape(kCount, 0), unused, 0), widen(weight), shape, slides, groups);
+  return batched_like(input, bias ? y + along(widen(bias), 1, kCount + 2) : y, kCount);
 }
 
 constexpr const char* kTransposed =
@@ -220,6 +243,8 @@ RUSHLIGHT_OP("conv_transpose1d", transposed_convolution<1>, kTransposed, kFuncti
              "The transpose of conv1d, with weight [channels, outputs / groups, size].");
 RUSHLIGHT_OP("conv_transpose2d", transposed_convolution<2>, kTransposed, kFunction | kKeepsChannelsLast,
              "The transpose of conv2d, with weight [channels, outputs / groups, rows, columns].");
+RUSHLIGHT_OP("conv_transpose3d", transposed_convolution<3>, kTransposed, kFunction | kKeepsChannelsLast,
+             "The transpose of conv3d, with weight [channels, outputs / groups, depth, rows, columns].");
 
 }  // namespace
 }  // namespace rushlight

@@ -243,15 +243,19 @@ RUSHLIGHT_OP("kl_div", kl_div,
 
 // Regression.
 
+void require_weight_for_each(Value input, Value weight) {
+  if (weight && !same_shape(weight.shape(), input.shape())) {
+    fail(ErrorKind::Value, "weight {} must have the shape of input {}", weight.shape(), input.shape());
+  }
+}
+
 /// The loss whose value for an error is `penalty(error)`.
 template <class Penalty>
 Value regression(Value input, Value target, Value weight, Reduction reduction, Penalty penalty) {
   const DType dtype = result_type({input, target});
   const Value error = operand(input, dtype) - operand(target, dtype);
   require_floating(error);
-  if (weight && !same_shape(weight.shape(), input.shape())) {
-    fail(ErrorKind::Value, "weight {} must have the shape of input {}", weight.shape(), input.shape());
-  }
+  require_weight_for_each(input, weight);
   return reduced(with_weight(penalty(error), weight), reduction, dtype,
                  weight ? total(widen(weight)) : Value());
 }
@@ -290,14 +294,17 @@ RUSHLIGHT_OP("smooth_l1_loss", smooth_l1_loss,
              "reduction: str = 'mean', beta: float = 1.0",
              0, "The absolute error, rounded to a parabola within beta of zero.");
 
-Value huber_loss(Value input, Value target, std::string_view reduction, double delta) {
+Value huber_loss(Value input, Value target, std::string_view reduction, double delta, Value weight) {
   if (!(delta > 0)) fail("delta must be positive, but is {}", delta);
-  return regression(input, target, {}, reduction_from(reduction),
-                    [&](Value error) { return delta * rounded_magnitude(error, delta); });
+  require_weight_for_each(input, weight);
+  return regression(input, target, {}, reduction_from(reduction), [&](Value error) {
+    return with_weight(delta * rounded_magnitude(error, delta), weight);
+  });
 }
-RUSHLIGHT_OP("huber_loss", huber_loss,
-             "input: Tensor, target: Tensor, reduction: str = 'mean', delta: float = 1.0", 0,
-             "Half the squared error up to delta, and linear beyond.");
+RUSHLIGHT_OP(
+    "huber_loss", huber_loss,
+    "input: Tensor, target: Tensor, reduction: str = 'mean', delta: float = 1.0, weight: Tensor? = None", 0,
+    "Half the squared error up to delta, and linear beyond.");
 
 }  // namespace
 }  // namespace rushlight

@@ -1,5 +1,4 @@
 // The maximum or the mean of each window. `kCount` is the number of spatial dimensions.
-#include "ops/indexing.h"
 #include "ops/windows.h"
 
 namespace rushlight {
@@ -111,7 +110,11 @@ constexpr const char* kMaxPoolWithIndicesSchema =
 RUSHLIGHT_OP("max_pool1d", max_pool<1>, kMaxPoolSchema, kFunction, "The maximum of each window.");
 RUSHLIGHT_OP("max_pool2d", max_pool<2>, kMaxPoolSchema, kFunction | kKeepsChannelsLast,
              "The maximum of each window.");
-RUSHLIGHT_OP("max_pool1d_with_indices", max_pool_with_indices<1>, kMaxPoolWithIndicesSchema, 0,
+RUSHLIGHT_OP("max_pool3d", max_pool<3>, kMaxPoolSchema, kFunction | kKeepsChannelsLast,
+             "The maximum of each window.");
+RUSHLIGHT_OP("max_pool3d_with_indices", max_pool_with_indices<3>, kMaxPoolWithIndicesSchema,
+             kKeepsChannelsLast, "max_pool3d, and the position of each maximum in its flattened volume.");
+RUSHLIGHT_OP("max_pool1d_with_indices", max_pool_with_indices<1>, kMaxPoolWithIndicesSchema, kFunction,
              "max_pool1d, and the position of each maximum.");
 RUSHLIGHT_OP("max_pool2d_with_indices", max_pool_with_indices<2>, kMaxPoolWithIndicesSchema,
              kKeepsChannelsLast, "max_pool2d, and the position of each maximum in its flattened plane.");
@@ -138,7 +141,7 @@ constexpr Function kSumPool{"sum_pool", define_sum_pool, sum_pool_derivative};
 template <int kCount>
 Value avg_pool(Value input, const Ints& kernel_size, const std::optional<Ints>& stride, const Ints& padding,
                bool ceil_mode, bool count_include_pad, std::optional<int64_t> divisor_override) {
-  require_floating(input);
+  if (input.dtype() != DType::Int64) require_floating(input);
   if (divisor_override == 0) fail("divisor_override must not be zero");
   const PoolGeometry geometry = checked_geometry(kCount, input, kernel_size, stride, padding, {1}, ceil_mode);
   const Slides slides = pool_slides(geometry);
@@ -150,7 +153,7 @@ Value avg_pool(Value input, const Ints& kernel_size, const std::optional<Ints>& 
               (uniform ? number(slide.size)
                        : along(covered(slide, input.size(axis - kCount), count_include_pad), axis, kCount));
   }
-  return cast(call(kSumPool, {widen(input)}, geometry)[0] / divisor, input.dtype());
+  return cast(binary(ScalarOp::Div, call(kSumPool, {widen(input)}, geometry)[0], divisor), input.dtype());
 }
 Value avg_pool1d(Value input, const Ints& kernel_size, const std::optional<Ints>& stride, const Ints& padding,
                  bool ceil_mode, bool count_include_pad) {
@@ -161,40 +164,11 @@ RUSHLIGHT_OP(
     "input: Tensor, kernel_size: ints, stride: ints? = None, padding: ints = 0, ceil_mode: bool = False, "
     "count_include_pad: bool = True",
     kFunction, "The mean of each window.");
-RUSHLIGHT_OP(
-    "avg_pool2d", avg_pool<2>,
+constexpr const char* kAveragePoolSchema =
     "input: Tensor, kernel_size: ints, stride: ints? = None, padding: ints = 0, ceil_mode: bool = False, "
-    "count_include_pad: bool = True, divisor_override: int? = None",
-    kKeepsChannelsLast, "The mean of each window.");
-
-/// The means of `count` windows that cover `dim`. They overlap where it does not divide evenly.
-Value adaptive_mean(Value x, int64_t dim, int64_t count) {
-  const Size length = x.size(dim);
-  const Value window = unsqueeze(iota(count), 1), divisor = std::max<int64_t>(count, 1);
-  const Value start = binary(ScalarOp::Div, window * number(length), divisor);
-  const Value end = binary(ScalarOp::Div, (window + 1) * number(length) + (divisor - 1), divisor);
-  const Value position = start + iota(floor_div(length + count - 1, std::max<int64_t>(count, 1)) + 1);
-  const auto placed = [&](Value grid) { return regroup(grid, 2, 2, Shape(x.rank() - dim - 1, 1)); };
-  const Value elements = where(placed(position < end), take_slices(x, dim, minimum(position, end - 1)), 0);
-  return squeeze(sum(elements, {dim + 1}) / placed(end - start), {dim + 1});
-}
-
-template <int kCount>
-Value adaptive_avg_pool(Value input, const Ints& output_size) {
-  require_spatial(input, kCount);
-  require_floating(input);
-  const Ints counts = per_dimension(output_size, kCount, "output_size", 0);
-  const Dims spatial = dim_range(input.rank() - kCount, input.rank());
-  Value x = widen(input);
-  if (counts == Ints(kCount, 1)) return cast(mean_over(x, spatial), input.dtype());
-  if (count_over(input, spatial) == 0) fail("input {} has an empty spatial dimension", input.shape());
-  for (int64_t axis = 0; axis < kCount; ++axis) x = adaptive_mean(x, spatial[axis], counts[axis]);
-  return cast(x, input.dtype());
-}
-RUSHLIGHT_OP("adaptive_avg_pool1d", adaptive_avg_pool<1>, "input: Tensor, output_size: ints", kFunction,
-             "The means of output_size windows that cover the length.");
-RUSHLIGHT_OP("adaptive_avg_pool2d", adaptive_avg_pool<2>, "input: Tensor, output_size: ints",
-             kKeepsChannelsLast, "The means of output_size windows that cover each plane.");
+    "count_include_pad: bool = True, divisor_override: int? = None";
+RUSHLIGHT_OP("avg_pool2d", avg_pool<2>, kAveragePoolSchema, kKeepsChannelsLast, "The mean of each window.");
+RUSHLIGHT_OP("avg_pool3d", avg_pool<3>, kAveragePoolSchema, kKeepsChannelsLast, "The mean of each window.");
 
 }  // namespace
 }  // namespace rushlight

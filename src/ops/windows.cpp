@@ -69,6 +69,22 @@ Ints per_dimension(const Ints& values, int64_t count, const char* name, int64_t 
   return values.size() == 1 ? Ints(count, values[0]) : values;
 }
 
+Slides slides_of(const Shape& sizes, const Ints& stride, const Ints& padding, const Ints& dilation) {
+  const int64_t count = std::ssize(sizes);
+  const Ints strides = per_dimension(stride, count, "stride", 1);
+  const Ints paddings = per_dimension(padding, count, "padding", 0);
+  const Ints dilations = per_dimension(dilation, count, "dilation", 1);
+  Slides slides;
+  for (int64_t axis = 0; axis < count; ++axis) {
+    slides.push_back({sizes[axis], strides[axis], paddings[axis], dilations[axis]});
+  }
+  return slides;
+}
+
+Value batched_like(Value input, Value result, int64_t count) {
+  return cast(input.rank() == count + 1 ? squeeze(result, {0}) : result, input.dtype());
+}
+
 void require_spatial(Value input, int64_t count) {
   if (input.rank() == count + 1 || input.rank() == count + 2) return;
   fail("input must be {}-d, or {}-d without a batch dimension, but has shape {}", count + 2, count + 1,

@@ -25,6 +25,11 @@ using Slides = SmallVector<Slide, 3>;
 
 /// `values` for each of `count` dimensions, where one value serves them all. Each must be at least `least`.
 Ints per_dimension(const Ints& values, int64_t count, const char* name, int64_t least);
+/// Slides for windows of `sizes`, from the arguments that users give.
+Slides slides_of(const Shape& sizes, const Ints& stride, const Ints& padding, const Ints& dilation);
+/// `result` in the dtype of `input`, and without a batch dimension if that has only channels and `count`
+/// more.
+Value batched_like(Value input, Value result, int64_t count);
 /// Requires [batch, channels, ...] or [channels, ...], with `count` more dimensions.
 void require_spatial(Value input, int64_t count);
 void require_windows_fit(Value input, const Slides& slides);

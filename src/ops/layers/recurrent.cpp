@@ -1,0 +1,208 @@
+// Runs of steps of recurrent layers. A run is one operator, so that it is dispatched once and its weight's
+// gradient is one product. The caller has projected the inputs, and cuts long sequences into runs.
+//
+// Each function takes the projected inputs [steps, batch, gates], the weight [gates, hidden] and the state
+// [batch, hidden], and its first attribute is the number of steps. It gives every step's state, then the
+// last.
+#include "ops/elementary.h"
+#include "ops/matmul.h"
+
+namespace rushlight {
+namespace {
+
+constexpr int64_t kMostSteps = 256;  // The definitions are unrolled.
+
+Value at_step(Value sequence, int64_t step) { return squeeze(slice(sequence, 0, step, 1), {0}); }
+Value before_step(Value sequence, int64_t step, Value first) {
+  return step == 0 ? first : at_step(sequence, step - 1);
+}
+
+Value as_sequence(Values steps) {
+  for (Value& step : steps) step = unsqueeze(step, 0);
+  return steps.size() == 1 ? steps[0] : concat(steps, 0);
+}
+
+/// Part `which` of `gates`, each as wide as `like`.
+Value gate(Value gates, int64_t which, Value like) {
+  return slice(gates, 1, like.size(1) * which, like.size(1));
+}
+
+Value through_sigmoid(Value gradient, Value y) { return gradient * (y * (1 - y)); }
+Value through_tanh(Value gradient, Value y) { return gradient * (1 - y * y); }
+
+/// From the gradients of the products of the weight with each step's previous state.
+Value recurrent_weight_gradient(const Backward& backward, Value gradients) {
+  if (!backward.needs(1)) return {};
+  const int64_t steps = backward.attributes[0];
+  Value previous = unsqueeze(backward.inputs[2], 0);
+  if (steps > 1) previous = concat({previous, slice(backward.outputs[0], 0, 0, steps - 1)}, 0);
+  return matrix_product(transposed(merge_dims(gradients, 0, 2)), merge_dims(previous, 0, 2));
+}
+
+// The second attribute chooses relu over tanh.
+Values define_elman(const Values& inputs, const Ints& attributes) {
+  Value state = inputs[2];
+  Values states;
+  for (int64_t step = 0; step < attributes[0]; ++step) {
+    const Value total = matrix_product(state, transposed(inputs[1]), at_step(inputs[0], step));
+    states.push_back(state = attributes[1] != 0 ? maximum(total, 0) : tanh(total));
+  }
+  return {as_sequence(states), state};
+}
+Values elman_derivative(const Backward& backward) {
+  Value carried = backward.gradients[1];
+  Values slopes(backward.attributes[0], Value());
+  for (int64_t step = std::ssize(slopes); step-- > 0;) {
+    const Value gradient = carried + at_step(backward.gradients[0], step),
+                state = at_step(backward.outputs[0], step);
+    slopes[step] =
+        backward.attributes[1] != 0 ? where(state <= 0, 0, gradient) : through_tanh(gradient, state);
+    carried = matrix_product(slopes[step], backward.inputs[1]);
+  }
+  const Value all = as_sequence(slopes);
+  return {all, recurrent_weight_gradient(backward, all), carried};
+}
+constexpr Function kElman{"elman", define_elman, elman_derivative};
+
+struct LstmGates {
+  Value input, forget, candidate, output;
+
+  LstmGates(Value gates, Value cell)
+      : input(sigmoid(gate(gates, 0, cell))),
+        forget(sigmoid(gate(gates, 1, cell))),
+        candidate(tanh(gate(gates, 2, cell))),
+        output(sigmoid(gate(gates, 3, cell))) {}
+};
+
+// The fourth input is the cell. The last cell is a third result; then come every step's gates and cell.
+Values define_lstm(const Values& inputs, const Ints& attributes) {
+  Value state = inputs[2], cell = inputs[3];
+  Values states, cells, totals;
+  for (int64_t step = 0; step < attributes[0]; ++step) {
+    totals.push_back(matrix_product(state, transposed(inputs[1]), at_step(inputs[0], step)));
+    const LstmGates gates(totals.back(), cell);
+    cells.push_back(cell = gates.forget * cell + gates.input * gates.candidate);
+    states.push_back(state = gates.output * tanh(cell));
+  }
+  return {as_sequence(states), state, cell, as_sequence(totals), as_sequence(cells)};
+}
+Values lstm_derivative(const Backward& backward) {
+  const Value cells = backward.outputs[4];
+  Value carried = backward.gradients[1], cell_gradient = backward.gradients[2];
+  Values slopes(backward.attributes[0], Value());
+  for (int64_t step = std::ssize(slopes); step-- > 0;) {
+    const Value gradient = carried + at_step(backward.gradients[0], step),
+                squashed = tanh(at_step(cells, step));
+    const LstmGates gates(at_step(backward.outputs[3], step), squashed);
+    cell_gradient = cell_gradient + through_tanh(gradient * gates.output, squashed);
+    slopes[step] =
+        concat({through_sigmoid(cell_gradient * gates.candidate, gates.input),
+                through_sigmoid(cell_gradient * before_step(cells, step, backward.inputs[3]), gates.forget),
+                through_tanh(cell_gradient * gates.input, gates.candidate),
+                through_sigmoid(gradient * squashed, gates.output)},
+               1);
+    cell_gradient = cell_gradient * gates.forget;
+    carried = matrix_product(slopes[step], backward.inputs[1]);
+  }
+  const Value all = as_sequence(slopes);
+  return {all, recurrent_weight_gradient(backward, all), carried, cell_gradient};
+}
+constexpr Function kLstm{"lstm", define_lstm, lstm_derivative, 2};
+
+struct GruGates {
+  Value reset, keep, recalled, candidate;
+
+  GruGates(Value from_input, Value from_state, Value state)
+      : reset(sigmoid(gate(from_input, 0, state) + gate(from_state, 0, state))),
+        keep(sigmoid(gate(from_input, 1, state) + gate(from_state, 1, state))),
+        recalled(gate(from_state, 2, state)),
+        candidate(tanh(gate(from_input, 2, state) + reset * recalled)) {}
+};
+
+// The fourth input is the state's bias, or none. The last result is every step's projected state.
+Values define_gru(const Values& inputs, const Ints& attributes) {
+  Value state = inputs[2];
+  Values states, projections;
+  for (int64_t step = 0; step < attributes[0]; ++step) {
+    projections.push_back(matrix_product(state, transposed(inputs[1]), inputs[3]));
+    const GruGates gates(at_step(inputs[0], step), projections.back(), state);
+    states.push_back(state = (state - gates.candidate) * gates.keep + gates.candidate);
+  }
+  return {as_sequence(states), state, as_sequence(projections)};
+}
+Values gru_derivative(const Backward& backward) {
+  Value carried = backward.gradients[1];
+  Values of_inputs(backward.attributes[0], Value()), of_states = of_inputs;
+  for (int64_t step = std::ssize(of_inputs); step-- > 0;) {
+    const Value gradient = carried + at_step(backward.gradients[0], step);
+    const Value previous = before_step(backward.outputs[0], step, backward.inputs[2]);
+    const GruGates gates(at_step(backward.inputs[0], step), at_step(backward.outputs[2], step), previous);
+    const Value candidate = through_tanh(gradient * (1 - gates.keep), gates.candidate);
+    const Value reset = through_sigmoid(candidate * gates.recalled, gates.reset);
+    const Value keep = through_sigmoid(gradient * (previous - gates.candidate), gates.keep);
+    of_inputs[step] = concat({reset, keep, candidate}, 1);
+    of_states[step] = concat({reset, keep, candidate * gates.reset}, 1);
+    carried = matrix_product(of_states[step], backward.inputs[1], gradient * gates.keep);
+  }
+  const Value all = as_sequence(of_states);
+  return {as_sequence(of_inputs), recurrent_weight_gradient(backward, all), carried,
+          backward.needs(3) ? all : Value()};
+}
+constexpr Function kGru{"gru", define_gru, gru_derivative, 1};
+
+/// Checks the operands, and runs `function` on them in either direction. `width` is that of a gate.
+Values run_steps(const Function& function, Values operands, int64_t gate_count, Size width, bool reverse,
+                 bool relu = false) {
+  const Value inputs = operands[0], weight = operands[1], state = operands[2];
+  require_rank(inputs, "the projected input", 3);
+  require_floating(inputs);
+  const int64_t steps = specialize(inputs.size(0));
+  if (steps < 1 || steps > kMostSteps) fail("a run has 1 to {} steps, not {}", kMostSteps, steps);
+  if (state.rank() != 2 || !same_shape(weight.shape(), {width * gate_count, state.size(1)}) ||
+      !same_shape(inputs.shape(), {steps, state.size(0), width * gate_count}) ||
+      (steps > 1 && state.size(1) != width)) {
+    fail("the projected input {}, weight {} and state {} do not fit together", inputs.shape(), weight.shape(),
+         state.shape());
+  }
+  for (Value& operand : operands) {
+    require_same_dtype(inputs, "input", operand, "a weight or state");
+    if (operand) operand = widen(operand);
+  }
+  if (reverse) operands[0] = flip(operands[0], 0);
+  Values results = call(function, operands, {steps, relu});
+  if (reverse) results[0] = flip(results[0], 0);
+  for (size_t which = 0; which + function.auxiliary_outputs < results.size(); ++which) {
+    results[which] = cast(results[which], inputs.dtype());
+  }
+  return results;
+}
+
+Values elman_steps(Value inputs, Value weight, Value state, bool reverse, bool relu) {
+  return run_steps(kElman, {inputs, weight, state}, 1, state.size(-1), reverse, relu);
+}
+RUSHLIGHT_OP("_rnn_steps", elman_steps,
+             "inputs: Tensor, weight: Tensor, state: Tensor, reverse: bool, relu: bool -> states, last", 0,
+             "Steps of a plain recurrent layer.");
+
+Values lstm_steps(Value inputs, Value weight, Value state, Value cell, bool reverse) {
+  if (cell.rank() != 2 || cell.size(0) != state.size(0))
+    fail("the state {} and the cell {} must have one batch", state.shape(), cell.shape());
+  return run_steps(kLstm, {inputs, weight, state, cell}, 4, cell.size(1), reverse);
+}
+RUSHLIGHT_OP("_lstm_steps", lstm_steps,
+             "inputs: Tensor, weight: Tensor, state: Tensor, cell: Tensor, reverse: bool -> states, last, "
+             "cell | gates, cells",
+             0, "Steps of a long short-term memory.");
+
+Values gru_steps(Value inputs, Value weight, Value state, Value bias, bool reverse) {
+  if (bias && !same_shape(bias.shape(), {weight.size(0)}))
+    fail("bias {} does not fit weight {}", bias.shape(), weight.shape());
+  return run_steps(kGru, {inputs, weight, state, bias}, 3, state.size(-1), reverse);
+}
+RUSHLIGHT_OP("_gru_steps", gru_steps,
+             "inputs: Tensor, weight: Tensor, state: Tensor, bias: Tensor?, reverse: bool -> states, last | "
+             "projections",
+             0, "Steps of a gated recurrent unit.");
+
+}  // namespace
+}  // namespace rushlight
