@@ -170,19 +170,6 @@ Value softsign(Value input) {
 }
 RUSHLIGHT_OP("softsign", softsign, "input: Tensor", kKeepsLayout, "input / (1 + |input|).");
 
-// (x, factor)
-Values define_scaled_gradient(const Values& inputs, const Ints&) { return {inputs[0]}; }
-Values scaled_gradient_derivative(const Backward& backward) {
-  return {backward.gradients[0] * backward.inputs[1], Value()};
-}
-constexpr Function kScaledGradient{"scaled_gradient", define_scaled_gradient, scaled_gradient_derivative};
-
-Value scale_gradient(Value input, Value factor) {
-  return call(kScaledGradient, {input, broadcast_to(factor, input.shape())})[0];
-}
-RUSHLIGHT_OP("_scale_gradient", scale_gradient, "input: Tensor, factor: Tensor", 0,
-             "A copy of input, whose gradient is multiplied by factor.");
-
 Value glu(Value input, int64_t dim) {
   const Value x = floating_input(input);
   if (x.rank() == 0) fail("a 0-d tensor cannot be halved");

@@ -277,6 +277,13 @@ constexpr const char* kRegression =
 RUSHLIGHT_OP("mse_loss", mse_loss, kRegression, 0, "The squared error.");
 RUSHLIGHT_OP("l1_loss", l1_loss, kRegression, 0, "The absolute error.");
 
+/// The floor does not stop the gradient.
+Value floored_variance(Value var, Value eps) {
+  const Value valid = checked(var, ~(var < 0), ErrorKind::Value, "var must not be negative, but holds {0}");
+  return where(valid < eps, cast(eps, var.dtype()) + (valid - stop_gradient(valid)), valid);
+}
+RUSHLIGHT_OP("_floored_variance", floored_variance, "var: Tensor, eps: Number", 0, "var, but at least eps.");
+
 /// |error| - width / 2, rounded to a parabola within `width` of zero.
 Value rounded_magnitude(Value error, double width) {
   const Value size = abs(error);
