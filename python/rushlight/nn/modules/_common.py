@@ -25,6 +25,13 @@ def reset_projection(weight: Parameter, bias: Parameter | None) -> None:
         init.uniform_(bias, -bound, bound)
 
 
+def reset_uniformly(module: Any, size: int) -> None:
+    """Draws all parameters uniformly within 1 / sqrt(size)."""
+    bound = 1 / math.sqrt(size) if size else 0
+    for parameter in module.parameters():
+        init.uniform_(parameter, -bound, bound)
+
+
 def reset_affine(weight: Parameter | None, bias: Parameter | None) -> None:
     """Makes a normalisation's scale and shift do nothing."""
     if weight is not None:

@@ -7,9 +7,12 @@ from typing import Any
 from ..._tensor import Tensor
 from .. import functional as F
 from ._common import new_parameter, reset_projection, settings
+from ..parameter import UninitializedParameter
+from .lazy import LazyModuleMixin
+from ._common import reset_uniformly
 from .module import Module
 
-__all__ = ["Identity", "Linear"]
+__all__ = ['Bilinear', 'Identity', 'LazyLinear', 'Linear', ]
 
 
 class Identity(Module):
@@ -43,3 +46,50 @@ class Linear(Module):
 
     def extra_repr(self) -> str:
         return f"{settings(self, 'in_features', 'out_features')}, bias={self.bias is not None}"
+
+
+class NonDynamicallyQuantizableLinear(Linear):
+    """A `Linear`, under the name that PyTorch's attention layers give their output projection."""
+
+
+class LazyLinear(LazyModuleMixin, Linear):
+    """A `Linear` that takes `in_features` from its first input."""
+
+    cls_to_become = Linear
+
+    def __init__(self, out_features: int, bias: bool = True, device: Any = None, dtype: Any = None) -> None:
+        super().__init__(0, 0, False)
+        self.out_features = out_features
+        self.weight = UninitializedParameter(device=device, dtype=dtype)
+        self.bias = UninitializedParameter(device=device, dtype=dtype) if bias else None
+
+    def reset_parameters(self) -> None:
+        if not self.has_uninitialized_params():
+            super().reset_parameters()
+
+    def initialize_parameters(self, input: Tensor) -> None:  # type: ignore[override]
+        self._materialize(weight=(self.out_features, input.size(-1)), bias=(self.out_features,))
+        self.in_features = self.weight.size(1)
+
+
+class Bilinear(Module):
+    """Computes `input1 @ weight[k] @ input2 + bias[k]` for each output feature k."""
+
+    def __init__(self, in1_features: int, in2_features: int, out_features: int, bias: bool = True, device: Any = None, dtype: Any = None) -> None:
+        super().__init__()
+        if in1_features <= 0:
+            raise ValueError(f"Bilinear: in1_features must be positive, but is {in1_features}")
+        self.in1_features, self.in2_features, self.out_features = in1_features, in2_features, out_features
+        self.weight = new_parameter((out_features, in1_features, in2_features), device, dtype)
+        self.register_parameter("bias", new_parameter((out_features,), device, dtype, bias))
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        """Draws the initial values."""
+        reset_uniformly(self, self.in1_features)
+
+    def forward(self, input1: Tensor, input2: Tensor) -> Tensor:
+        return F.bilinear(input1, input2, self.weight, self.bias)
+
+    def extra_repr(self) -> str:
+        return f"{settings(self, 'in1_features', 'in2_features', 'out_features')}, bias={self.bias is not None}"

@@ -9,7 +9,7 @@ from .. import functional as F
 from ._common import new_parameter, per_dimension, reset_affine, settings
 from .module import Module
 
-__all__ = ["GroupNorm", "LayerNorm", "RMSNorm"]
+__all__ = ['GroupNorm', 'LayerNorm', 'LocalResponseNorm', 'RMSNorm']
 
 
 class LayerNorm(Module):
@@ -103,3 +103,22 @@ class GroupNorm(Module):
     def extra_repr(self) -> str:
         sizes = f"{self.num_groups}, {self.num_channels}"
         return f"{sizes}, {settings(self, 'eps', 'affine')}, bias={self.bias is not None}"
+
+
+class LocalResponseNorm(Module):
+    """Divides by a power of the mean square of `size` neighbouring channels."""
+
+    def __init__(self, size: int, alpha: float = 1e-4, beta: float = 0.75, k: float = 1.0) -> None:
+        super().__init__()
+        self.size = size
+        self.alpha = alpha
+        self.beta = beta
+        self.k = k
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.local_response_norm(input, self.size, self.alpha, self.beta, self.k)
+
+    def extra_repr(self) -> str:
+        return f"{self.size}, {settings(self, 'alpha', 'beta', 'k')}"
+
+

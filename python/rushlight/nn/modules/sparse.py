@@ -11,10 +11,42 @@ from ..parameter import Parameter
 from ._common import changed_settings, new_parameter
 from .module import Module
 
-__all__ = ["Embedding"]
+__all__ = ['Embedding', 'EmbeddingBag']
 
 
-class Embedding(Module):
+class _Table(Module):
+    def _set_up(self, rows: int, width: int, padding_idx: int | None, weight: Tensor | None, device: Any, dtype: Any) -> None:
+        name, size = self._get_name(), (rows, width)
+        if padding_idx is not None:
+            if not -rows <= padding_idx < rows:
+                raise AssertionError(f"{name}: padding_idx {padding_idx} is outside the {rows} rows")
+            padding_idx %= rows
+        self.num_embeddings, self.embedding_dim, self.padding_idx = rows, width, padding_idx
+        if weight is None:
+            self.weight = new_parameter(size, device, dtype)
+            self.reset_parameters()
+        elif weight.shape == size:
+            self.weight = Parameter(weight, weight.is_floating_point())
+        else:
+            raise AssertionError(f"{name}: the weight has shape {list(weight.shape)}, not {list(size)}")
+
+    @classmethod
+    def _holding(cls, table: Tensor, freeze: bool, **options: Any) -> Any:
+        if table.ndim != 2:
+            raise AssertionError(f"{cls.__name__}: the table must be a matrix, not of shape {list(table.shape)}")
+        return cls(*table.shape, _weight=table, **options).requires_grad_(not freeze)
+
+    def reset_parameters(self) -> None:
+        """Draws the initial values."""
+        init.normal_(self.weight)
+        self._fill_padding_idx_with_zero()
+
+    def _fill_padding_idx_with_zero(self) -> None:
+        if self.padding_idx is not None:
+            self.weight.detach()[self.padding_idx].zero_()
+
+
+class Embedding(_Table):
     """Looks up a learned vector for each index. The row `padding_idx` starts at zero and is not trained."""
 
     def __init__(
@@ -32,38 +64,19 @@ class Embedding(Module):
         dtype: Any = None,
     ) -> None:
         super().__init__()
-        if padding_idx is not None:
-            if not -num_embeddings <= padding_idx < num_embeddings:
-                raise AssertionError(
-                    f"Embedding: padding_idx {padding_idx} is outside the {num_embeddings} rows"
-                )
-            padding_idx %= num_embeddings
-        self.num_embeddings, self.embedding_dim, self.padding_idx = num_embeddings, embedding_dim, padding_idx
         self.max_norm, self.norm_type = max_norm, norm_type
         self.scale_grad_by_freq, self.sparse = scale_grad_by_freq, sparse
-        size = num_embeddings, embedding_dim
-        if _weight is None:
-            self.weight = new_parameter(size, device, dtype).requires_grad_(not _freeze)
-            self.reset_parameters()
-        elif _weight.shape == size:
-            self.weight = Parameter(_weight, not _freeze)
-        else:
-            raise AssertionError(f"Embedding: the weight has shape {list(_weight.shape)}, not {list(size)}")
+        self._set_up(num_embeddings, embedding_dim, padding_idx, _weight, device, dtype)
+        if _freeze:
+            self.requires_grad_(False)
 
     @classmethod
-    def from_pretrained(cls, embeddings: Tensor, freeze: bool = True, *args: Any, **kwargs: Any) -> Embedding:
-        """A layer that uses this table. Further arguments are the constructor's, from `padding_idx` on."""
-        if embeddings.ndim != 2:
-            raise AssertionError(
-                f"Embedding: the table must be a matrix, not of shape {list(embeddings.shape)}"
-            )
-        return cls(*embeddings.shape, *args, **{**kwargs, "_weight": embeddings, "_freeze": freeze})
-
-    def reset_parameters(self) -> None:
-        """Draws the initial values."""
-        init.normal_(self.weight)
-        if self.padding_idx is not None:
-            init.zeros_(self.weight.detach()[self.padding_idx])
+    def from_pretrained(
+        cls, embeddings: Tensor, freeze: bool = True, padding_idx: int | None = None, max_norm: float | None = None,
+        norm_type: float = 2.0, scale_grad_by_freq: bool = False, sparse: bool = False,
+    ) -> Embedding:
+        """A layer that uses this table."""
+        return cls._holding(embeddings, freeze, padding_idx=padding_idx, max_norm=max_norm, norm_type=norm_type, scale_grad_by_freq=scale_grad_by_freq, sparse=sparse)
 
     def forward(self, input: Tensor) -> Tensor:
         return F.embedding(
@@ -81,3 +94,38 @@ class Embedding(Module):
             self, padding_idx=None, max_norm=None, norm_type=2, scale_grad_by_freq=False, sparse=False
         )
         return f"{self.num_embeddings}, {self.embedding_dim}{rest}"
+
+
+class EmbeddingBag(_Table):
+    """The 'sum', 'mean' or 'max' of the learned vectors of each bag of indices."""
+
+    def __init__(
+        self, num_embeddings: int, embedding_dim: int, max_norm: float | None = None, norm_type: float = 2.0, scale_grad_by_freq: bool = False,
+        mode: str = "mean", sparse: bool = False, _weight: Tensor | None = None, include_last_offset: bool = False,
+        padding_idx: int | None = None, device: Any = None, dtype: Any = None,
+    ) -> None:
+        super().__init__()
+        self.max_norm, self.norm_type, self.scale_grad_by_freq = max_norm, norm_type, scale_grad_by_freq
+        self.mode, self.sparse, self.include_last_offset = mode, sparse, include_last_offset
+        self._set_up(num_embeddings, embedding_dim, padding_idx, _weight, device, dtype)
+
+    @classmethod
+    def from_pretrained(
+        cls, embeddings: Tensor, freeze: bool = True, max_norm: float | None = None, norm_type: float = 2.0, scale_grad_by_freq: bool = False,
+        mode: str = "mean", sparse: bool = False, include_last_offset: bool = False, padding_idx: int | None = None,
+    ) -> EmbeddingBag:
+        """A layer that uses this table."""
+        return cls._holding(
+            embeddings, freeze, max_norm=max_norm, norm_type=norm_type, scale_grad_by_freq=scale_grad_by_freq, mode=mode, sparse=sparse,
+            include_last_offset=include_last_offset, padding_idx=padding_idx,
+        )
+
+    def forward(self, input: Tensor, offsets: Tensor | None = None, per_sample_weights: Tensor | None = None) -> Tensor:
+        return F.embedding_bag(
+            input, self.weight, offsets, self.max_norm, self.norm_type, self.scale_grad_by_freq, self.mode, self.sparse,
+            per_sample_weights, self.include_last_offset, self.padding_idx,
+        )
+
+    def extra_repr(self) -> str:
+        rest = changed_settings(self, max_norm=None, norm_type=2, scale_grad_by_freq=False)
+        return f"{self.num_embeddings}, {self.embedding_dim}{rest}, mode={self.mode!r}{changed_settings(self, padding_idx=None)}"

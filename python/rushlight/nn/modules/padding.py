@@ -1,0 +1,133 @@
+"""Layers that pad. `padding` is one width, or the widths before and after each dimension from the last."""
+
+from __future__ import annotations
+
+from typing import Any, Callable
+
+from ..._tensor import Tensor
+from .. import functional as F
+from .. import init
+from ._common import changed_settings, new_parameter, per_dimension, settings
+from .module import Module
+
+__all__ = ['CircularPad1d', 'CircularPad2d', 'CircularPad3d', 'ConstantPad1d', 'ConstantPad2d', 'ConstantPad3d', 'ReflectionPad1d', 'ReflectionPad2d', 'ReflectionPad3d', 'ReplicationPad1d', 'ReplicationPad2d', 'ReplicationPad3d', 'ZeroPad1d', 'ZeroPad2d', 'ZeroPad3d']
+
+
+class _PadNd(Module):
+    _rank: int
+    _mode: str
+
+    def __init__(self, padding: Any) -> None:
+        super().__init__()
+        self.padding = per_dimension(padding, 2 * self._rank)
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.pad(input, self.padding, self._mode)
+
+    def extra_repr(self) -> str:
+        return str(self.padding)
+
+
+class _ConstantPadNd(_PadNd):
+    def __init__(self, padding: Any, value: float) -> None:
+        super().__init__(padding)
+        self.value = value
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.pad(input, self.padding, "constant", self.value)
+
+    def extra_repr(self) -> str:
+        return settings(self, "padding", "value")
+
+
+class _ZeroPadNd(_ConstantPadNd):
+    def __init__(self, padding: Any) -> None:
+        super().__init__(padding, 0.0)
+
+    extra_repr = _PadNd.extra_repr
+
+
+class ConstantPad1d(_ConstantPadNd):
+    """Pads the last dimension with `value`."""
+
+    _rank = 1
+
+
+class ConstantPad2d(_ConstantPadNd):
+    """Pads the last two dimensions with `value`."""
+
+    _rank = 2
+
+
+class ConstantPad3d(_ConstantPadNd):
+    """Pads the last three dimensions with `value`."""
+
+    _rank = 3
+
+
+class ZeroPad1d(_ZeroPadNd, ConstantPad1d):
+    """Pads the last dimension with zeros."""
+
+
+class ZeroPad2d(_ZeroPadNd, ConstantPad2d):
+    """Pads the last two dimensions with zeros."""
+
+
+class ZeroPad3d(_ZeroPadNd, ConstantPad3d):
+    """Pads the last three dimensions with zeros."""
+
+
+class ReflectionPad1d(_PadNd):
+    """Pads the last dimension with a mirror image."""
+
+    _rank, _mode = 1, "reflect"
+
+
+class ReflectionPad2d(_PadNd):
+    """Pads the last two dimensions with a mirror image."""
+
+    _rank, _mode = 2, "reflect"
+
+
+class ReflectionPad3d(_PadNd):
+    """Pads the last three dimensions with a mirror image."""
+
+    _rank, _mode = 3, "reflect"
+
+
+class ReplicationPad1d(_PadNd):
+    """Pads the last dimension by repeating the edge."""
+
+    _rank, _mode = 1, "replicate"
+
+
+class ReplicationPad2d(_PadNd):
+    """Pads the last two dimensions by repeating the edge."""
+
+    _rank, _mode = 2, "replicate"
+
+
+class ReplicationPad3d(_PadNd):
+    """Pads the last three dimensions by repeating the edge."""
+
+    _rank, _mode = 3, "replicate"
+
+
+class CircularPad1d(_PadNd):
+    """Pads the last dimension by wrapping around."""
+
+    _rank, _mode = 1, "circular"
+
+
+class CircularPad2d(_PadNd):
+    """Pads the last two dimensions by wrapping around."""
+
+    _rank, _mode = 2, "circular"
+
+
+class CircularPad3d(_PadNd):
+    """Pads the last three dimensions by wrapping around."""
+
+    _rank, _mode = 3, "circular"
+
+
