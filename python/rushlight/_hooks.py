@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import weakref
 from collections import OrderedDict
@@ -47,3 +48,17 @@ def add_hook(hooks: OrderedDict[int, Any], hook: Any, prepend: bool = False) -> 
     hooks[key] = hook
     hooks.move_to_end(key, last=not prepend)
     return RemovableHandle(hooks, key, _discard)
+
+
+def _discard_everywhere(hooks: OrderedDict[int, Any], key: int, *, flags: Any) -> None:
+    for table in (hooks, *flags):
+        table.pop(key, None)
+
+
+def add_flagged_hook(hooks: OrderedDict[int, Any], hook: Any, prepend: bool, *flags: Any) -> RemovableHandle:
+    """As `add_hook`. Each flag is a table and a bool; the table gets the hook's key if that is true."""
+    key = add_hook(hooks, hook, prepend).id
+    tables = [table for table, wanted in flags if wanted]
+    for table in tables:
+        table[key] = True
+    return RemovableHandle(hooks, key, functools.partial(_discard_everywhere, flags=tables))

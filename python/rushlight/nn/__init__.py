@@ -3,6 +3,7 @@
 from .._missing import missing_name_hook as _missing_name_hook
 from . import functional, init, utils
 from .modules import *
-from .parameter import Parameter
+from .parallel import DataParallel
+from .parameter import Buffer, Parameter, UninitializedBuffer, UninitializedParameter
 
-__getattr__ = _missing_name_hook(__name__)
+__getattr__ = _missing_name_hook(__name__, ("attention", "common_types", "grad"))

@@ -53,10 +53,8 @@ def _replace(gradients: _Gradients, result: Any) -> _Gradients:
 class BackwardHooks:
     """The backward hooks of one call of a module."""
 
-    def __init__(self, module: Any) -> None:
-        self._module = module
-        self._before = list(module._backward_pre_hooks.values())
-        self._after = list(module._backward_hooks.values())
+    def __init__(self, module: Any, before: list[Any], after: list[Any]) -> None:
+        self._module, self._before, self._after = module, before, after
         self._grad_outputs: _Gradients = ()
         self._untapped_inputs: int | None = None
 

@@ -39,7 +39,9 @@ class Cell(NamedTuple):
         elif self.mode == "GRU":
             outputs, *last = _ops["_gru_steps"](projected, self.weight_hh, *state, self.bias_hh, reverse)
         else:
-            outputs, *last = _ops["_rnn_steps"](projected, self.weight_hh, *state, reverse, self.mode == "RNN_RELU")
+            outputs, *last = _ops["_rnn_steps"](
+                projected, self.weight_hh, *state, reverse, self.mode == "RNN_RELU"
+            )
         if self.weight_hr is not None:  # There is then only one step.
             last[0] = _ops["linear"](last[0], self.weight_hr).to(projected.dtype)
             outputs = last[0].unsqueeze(0)
@@ -59,14 +61,18 @@ class Cell(NamedTuple):
             parts.append(outputs)
         return _ops["cat"](parts[::order]), state
 
-    def over_packed(self, data: Tensor, batch_sizes: Sequence[int], state: State, reverse: bool) -> tuple[Tensor, State]:
+    def over_packed(
+        self, data: Tensor, batch_sizes: Sequence[int], state: State, reverse: bool
+    ) -> tuple[Tensor, State]:
         """Runs over a packed sequence. The rows that a step lacks keep their state."""
         spans = [(len(list(steps)), batch) for batch, steps in itertools.groupby(batch_sizes)]
         blocks = self.project(data).split([steps * batch for steps, batch in spans])
         parts, order = [], -1 if reverse else 1
         for block, span in list(zip(blocks, spans))[::order]:
             batch = span[1]
-            outputs, moved = self._in_runs(block.unflatten(0, span), tuple(each[:batch] for each in state), reverse)
+            outputs, moved = self._in_runs(
+                block.unflatten(0, span), tuple(each[:batch] for each in state), reverse
+            )
             state = tuple(_ops["cat"]([new, old[batch:]]) for new, old in zip(moved, state))
             parts.append(outputs.flatten(0, 1))
         return _ops["cat"](parts[::order]), state

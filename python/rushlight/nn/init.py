@@ -7,18 +7,21 @@ import math
 from .._creation import empty_like, eye
 from .._grad_mode import no_grad
 from .._missing import missing_name_hook
+from .._sampling import randperm
 from .._tensor import Tensor
 from ..random import Generator
 
 __all__ = [
     "calculate_gain",
     "constant_",
+    "dirac_",
     "eye_",
     "kaiming_normal_",
     "kaiming_uniform_",
     "normal_",
     "ones_",
     "orthogonal_",
+    "sparse_",
     "trunc_normal_",
     "uniform_",
     "xavier_normal_",
@@ -135,11 +138,15 @@ def xavier_normal_(tensor: Tensor, gain: float = 1.0, generator: Generator | Non
     return normal_(tensor, 0.0, _xavier_std(tensor, gain), generator)
 
 
-def _kaiming_std(tensor: Tensor, slope: float, mode: str, nonlinearity: str) -> float:
+def _calculate_correct_fan(tensor: Tensor, mode: str) -> int:
     fans = dict(zip(("fan_in", "fan_out"), _calculate_fan_in_and_fan_out(tensor)))
     if mode.lower() not in fans:
         raise ValueError(f"mode must be 'fan_in' or 'fan_out', not {mode!r}")
-    return calculate_gain(nonlinearity, slope) / math.sqrt(max(1, fans[mode.lower()]))
+    return fans[mode.lower()]
+
+
+def _kaiming_std(tensor: Tensor, slope: float, mode: str, nonlinearity: str) -> float:
+    return calculate_gain(nonlinearity, slope) / math.sqrt(max(1, _calculate_correct_fan(tensor, mode)))
 
 
 def kaiming_uniform_(
@@ -182,3 +189,40 @@ def orthogonal_(tensor: Tensor, gain: float = 1, generator: Generator | None = N
         vector.div_(vector.square().sum().sqrt())
         rest.sub_((rest * vector).sum(1, keepdim=True) * vector)
     return tensor.copy_(matrix.view(tensor.shape) * gain)
+
+
+@no_grad()
+def dirac_(tensor: Tensor, groups: int = 1) -> Tensor:
+    """Makes a convolution's weight pass its input through, as far as each group has channels."""
+    if not 3 <= tensor.ndim <= 5 or tensor.size(0) % groups:
+        raise ValueError(
+            f"dirac_: shape {list(tensor.shape)} must have 3 to 5 dimensions, the first divisible by {groups}"
+        )
+    centres = tensor.zero_()[(..., *(size // 2 for size in tensor.shape[2:]))]
+    centres.unflatten(0, (groups, -1)).diagonal(0, 1, 2).fill_(1)
+    return tensor
+
+
+@no_grad()
+def sparse_(tensor: Tensor, sparsity: float, std: float = 0.01, generator: Generator | None = None) -> Tensor:
+    """Draws a matrix normally, then zeroes the share `sparsity` of each column."""
+    if tensor.ndim != 2:
+        raise ValueError(f"sparse_: expected a matrix, not shape {list(tensor.shape)}")
+    rows = tensor.size(0)
+    for column in tensor.normal_(0, std, generator=generator).unbind(1):
+        column[randperm(rows, device=tensor.device)[: math.ceil(sparsity * rows)]] = 0
+    return tensor
+
+
+# Older programs use these names, and libraries the private ones.
+uniform, normal, constant, dirac, orthogonal, sparse = (
+    uniform_,
+    normal_,
+    constant_,
+    dirac_,
+    orthogonal_,
+    sparse_,
+)
+xavier_uniform, xavier_normal = xavier_uniform_, xavier_normal_
+kaiming_uniform, kaiming_normal = kaiming_uniform_, kaiming_normal_
+_no_grad_uniform_, _no_grad_normal_, _no_grad_trunc_normal_ = uniform_, normal_, trunc_normal_

@@ -64,7 +64,9 @@ class UninitializedTensorMixin:
     @classmethod
     def __torch_function__(cls, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         if func.__name__ not in cls._ALLOWED:
-            raise ValueError(f"{func.__name__}: got an {cls.__name__}; call the lazy module once, or load its state dict")
+            raise ValueError(
+                f"{func.__name__}: got an {cls.__name__}; call the lazy module once, or load its state dict"
+            )
         with _C.DisableTorchFunctionSubclass():
             return func(*args, **(kwargs or {}))
 
@@ -93,7 +95,9 @@ class UninitializedBuffer(UninitializedTensorMixin, Tensor):  # type: ignore[mis
 
     cls_to_become = Tensor
 
-    def __new__(cls, requires_grad: bool = False, device: Any = None, dtype: Any = None, persistent: bool = True) -> Any:
+    def __new__(
+        cls, requires_grad: bool = False, device: Any = None, dtype: Any = None, persistent: bool = True
+    ) -> Any:
         buffer = _C.TensorBase.__new__(cls, empty(0, device=device, dtype=dtype))
         buffer.requires_grad = requires_grad
         vars(buffer).update(_is_buffer=True, persistent=persistent)

@@ -9,10 +9,46 @@ from ... import _dtypes
 from ..._creation import empty_like
 from ..._shapes import contiguous_format
 from ..._tensor import Tensor
-
 from ._operators import _ops
 
-__all__ = ['celu', 'celu_', 'elu', 'elu_', 'gelu', 'glu', 'gumbel_softmax', 'hardshrink', 'hardsigmoid', 'hardswish', 'hardtanh', 'hardtanh_', 'leaky_relu', 'leaky_relu_', 'log_softmax', 'logsigmoid', 'mish', 'prelu', 'relu', 'relu6', 'relu_', 'rrelu', 'rrelu_', 'selu', 'selu_', 'sigmoid', 'silu', 'softmax', 'softmin', 'softplus', 'softshrink', 'softsign', 'tanh', 'tanhshrink', 'threshold', 'threshold_']
+__all__ = [
+    "celu",
+    "celu_",
+    "elu",
+    "elu_",
+    "gelu",
+    "glu",
+    "gumbel_softmax",
+    "hardshrink",
+    "hardsigmoid",
+    "hardswish",
+    "hardtanh",
+    "hardtanh_",
+    "leaky_relu",
+    "leaky_relu_",
+    "log_softmax",
+    "logsigmoid",
+    "mish",
+    "prelu",
+    "relu",
+    "relu6",
+    "relu_",
+    "rrelu",
+    "rrelu_",
+    "selu",
+    "selu_",
+    "sigmoid",
+    "silu",
+    "softmax",
+    "softmin",
+    "softplus",
+    "softshrink",
+    "softsign",
+    "tanh",
+    "tanhshrink",
+    "threshold",
+    "threshold_",
+]
 
 gelu = _ops["gelu"]
 glu = _ops["glu"]
@@ -154,11 +190,15 @@ def rrelu(
         return leaky_relu(input, (lower + upper) / 2, inplace)
     # Only the elements that leak use up a random number.
     leaking, slopes = input <= 0, input.new_ones(input.shape)
-    slopes[leaking] = empty_like(slopes[leaking], dtype=_dtypes.float64).uniform_(lower, upper).to(input.dtype)
+    slopes[leaking] = (
+        empty_like(slopes[leaking], dtype=_dtypes.float64).uniform_(lower, upper).to(input.dtype)
+    )
     return input.mul_(slopes) if inplace else input * slopes
 
 
-def gumbel_softmax(logits: Tensor, tau: float = 1, hard: bool = False, eps: float = 1e-10, dim: int = -1) -> Tensor:
+def gumbel_softmax(
+    logits: Tensor, tau: float = 1, hard: bool = False, eps: float = 1e-10, dim: int = -1
+) -> Tensor:
     """A differentiable draw of a class. With `hard` it is one-hot, but has the soft draw's gradient."""
     noise = empty_like(logits, memory_format=contiguous_format).exponential_().log()
     soft = ((logits - noise) / tau).softmax(dim)

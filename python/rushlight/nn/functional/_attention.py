@@ -8,10 +8,10 @@ from ..._dtypes import bool_
 from ..._tensor import Tensor
 from ...random import default_generator
 from ._dropout import dropout
-
 from ._operators import _ops
 
-__all__ = ['multi_head_attention_forward', 'scaled_dot_product_attention']
+__all__ = ["multi_head_attention_forward", "scaled_dot_product_attention"]
+
 
 def scaled_dot_product_attention(
     query: Tensor,
@@ -51,7 +51,9 @@ def _additive(mask: Tensor, name: str, like: Tensor) -> Tensor:
     return mask
 
 
-def _joint_mask(attn_mask: Tensor | None, padding: Tensor | None, query: Tensor, key: Tensor) -> Tensor | None:
+def _joint_mask(
+    attn_mask: Tensor | None, padding: Tensor | None, query: Tensor, key: Tensor
+) -> Tensor | None:
     """Both masks as one term that broadcasts to [batch, heads, queries, keys]."""
     batch, heads, queries, _ = query.shape
     keys, mask = key.size(2), None
@@ -59,7 +61,9 @@ def _joint_mask(attn_mask: Tensor | None, padding: Tensor | None, query: Tensor,
         _require(attn_mask.ndim in (2, 3), f"attn_mask must be 2-d or 3-d, not {attn_mask.ndim}-d")
         expected = (queries, keys) if attn_mask.ndim == 2 else (batch * heads, queries, keys)
         if attn_mask.shape != expected:
-            _require(False, f"attn_mask has shape {list(attn_mask.shape)}, not {list(expected)}", RuntimeError)
+            _require(
+                False, f"attn_mask has shape {list(attn_mask.shape)}, not {list(expected)}", RuntimeError
+            )
         mask = _additive(attn_mask, "attn_mask", query)
         mask = mask if mask.ndim == 2 else mask.unflatten(0, (batch, heads))
     if padding is not None:

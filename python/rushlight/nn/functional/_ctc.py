@@ -7,11 +7,11 @@ from math import inf
 
 from ..._creation import arange, as_tensor
 from ..._tensor import Tensor
+from ._operators import _ops
 from ._reduction import reduced
 
-from ._operators import _ops
+__all__ = ["ctc_loss"]
 
-__all__ = ['ctc_loss']
 
 def _lengths(name: str, given: Tensor | Sequence[int], batch: int, most: int) -> list[int]:
     lengths = as_tensor(given).flatten().tolist()
@@ -23,7 +23,9 @@ def _lengths(name: str, given: Tensor | Sequence[int], batch: int, most: int) ->
 def _states(targets: Tensor, lengths: list[int], blank: int) -> Tensor:
     """Each row's labels with a blank before, between and after them."""
     if targets.ndim == 1 and sum(lengths) != targets.size(0):
-        raise RuntimeError(f"ctc_loss: target_lengths sum to {sum(lengths)}, but targets has {targets.size(0)} elements")
+        raise RuntimeError(
+            f"ctc_loss: target_lengths sum to {sum(lengths)}, but targets has {targets.size(0)} elements"
+        )
     counts, places = targets.new_tensor(lengths)[:, None], arange(max(lengths), device=targets.device)
     present = places < counts
     if targets.ndim == 1:
@@ -48,7 +50,12 @@ def ctc_loss(
     if log_probs.ndim == 2:
         options = input_lengths, target_lengths, blank, reduction, zero_infinity
         return ctc_loss(log_probs.unsqueeze(1), targets, *options).reshape(())
-    if log_probs.ndim != 3 or log_probs.numel() == 0 or targets.ndim not in (1, 2) or not 0 <= blank < log_probs.size(2):
+    if (
+        log_probs.ndim != 3
+        or log_probs.numel() == 0
+        or targets.ndim not in (1, 2)
+        or not 0 <= blank < log_probs.size(2)
+    ):
         raise RuntimeError(
             f"ctc_loss: log_probs {list(log_probs.shape)} must be [time, batch, classes] with blank {blank} "
             f"among the classes, and targets {list(targets.shape)} 1-d or 2-d"

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from ..._tensor import Tensor
 from ...random import default_generator
-
 from ._operators import _ops
 
-__all__ = ['alpha_dropout', 'dropout', 'dropout1d', 'dropout2d', 'dropout3d', 'feature_alpha_dropout']
+__all__ = ["alpha_dropout", "dropout", "dropout1d", "dropout2d", "dropout3d", "feature_alpha_dropout"]
 
 _SELU_FLOOR = -1.7580993408473766  # What selu tends to, far below zero.
 
@@ -61,7 +60,9 @@ def alpha_dropout(input: Tensor, p: float = 0.5, training: bool = False, inplace
     return _drop_to_floor(input, p, training, inplace, 0)
 
 
-def feature_alpha_dropout(input: Tensor, p: float = 0.5, training: bool = False, inplace: bool = False) -> Tensor:
+def feature_alpha_dropout(
+    input: Tensor, p: float = 0.5, training: bool = False, inplace: bool = False
+) -> Tensor:
     """alpha_dropout of whole channels of [batch, channels, ...]."""
     if training and input.ndim < 2:
         raise RuntimeError(

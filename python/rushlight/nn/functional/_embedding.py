@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from ..._creation import arange, ones_like
 from ..._tensor import Tensor
-
 from ._operators import _ops
 
-__all__ = ['embedding', 'embedding_bag', 'one_hot']
+__all__ = ["embedding", "embedding_bag", "one_hot"]
+
 
 def one_hot(tensor: Tensor, num_classes: int = -1) -> Tensor:
     """A new last dimension that holds 1 at each class. By default it ends at the greatest class."""
@@ -47,9 +47,13 @@ def embedding(
 def _bag_of_each(input: Tensor, offsets: Tensor | None, include_last_offset: bool) -> tuple[Tensor, int]:
     """The bag of each element of the flattened input, and the number of bags. One more holds any left over."""
     if input.ndim == 2 and offsets is None:
-        return arange(input.size(0), device=input.device)[:, None].expand(input.shape).flatten(), input.size(0)
+        return arange(input.size(0), device=input.device)[:, None].expand(input.shape).flatten(), input.size(
+            0
+        )
     if input.ndim != 1 or offsets is None or offsets.ndim != 1:
-        raise ValueError(f"embedding_bag: give a 2-d input alone, or a 1-d one with 1-d offsets; input has shape {list(input.shape)}")
+        raise ValueError(
+            f"embedding_bag: give a 2-d input alone, or a 1-d one with 1-d offsets; input has shape {list(input.shape)}"
+        )
     if include_last_offset and offsets.size(0) == 0:
         raise RuntimeError("embedding_bag: include_last_offset needs at least one offset")
     return _ops["_bags_from_offsets"](offsets, input.size(0)), offsets.size(0) - include_last_offset
@@ -60,7 +64,7 @@ def _greatest_in_bags(rows: Tensor, bags: Tensor, count: int) -> Tensor:
     values, total = rows.detach(), rows.size(0)
     bags = bags[:, None].expand(rows.shape)
     peaks = values.new_zeros(count, rows.size(1)).scatter_reduce(0, bags, values, "amax", include_self=False)
-    places = arange(total, device=rows.device)[:, None].where(~(values < peaks.gather(0, bags)) , total)
+    places = arange(total, device=rows.device)[:, None].where(~(values < peaks.gather(0, bags)), total)
     winners = places.new_full(peaks.shape, total).scatter_reduce(0, bags, places, "amin")
     return _ops["pad"](rows, (0, 0, 0, 1)).gather(0, winners)
 
@@ -90,7 +94,9 @@ def embedding_bag(
     rows = embedding(ids, weight, padding_idx, max_norm, norm_type, scale_grad_by_freq)
     if per_sample_weights is not None:
         if per_sample_weights.shape != input.shape:
-            raise ValueError(f"embedding_bag: per_sample_weights {list(per_sample_weights.shape)} must have the shape of input {list(input.shape)}")
+            raise ValueError(
+                f"embedding_bag: per_sample_weights {list(per_sample_weights.shape)} must have the shape of input {list(input.shape)}"
+            )
         if mode != "sum":
             raise NotImplementedError(f"embedding_bag: per_sample_weights needs mode 'sum', not {mode!r}")
         rows = rows * per_sample_weights.flatten()[:, None]
@@ -101,5 +107,7 @@ def embedding_bag(
     wide = rows.float() if rows.dtype.itemsize < 4 else rows
     totals = wide.new_zeros(count + 1, rows.size(1)).index_add(0, bags, wide)[:count]
     if mode == "mean":
-        totals = totals / bags.new_zeros(count + 1).index_add(0, bags, ones_like(bags))[:count, None].clamp(min=1)
+        totals = totals / bags.new_zeros(count + 1).index_add(0, bags, ones_like(bags))[:count, None].clamp(
+            min=1
+        )
     return totals.to(rows.dtype)

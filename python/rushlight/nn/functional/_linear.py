@@ -5,10 +5,22 @@ from __future__ import annotations
 from ..._creation import ones
 from ..._dtypes import bool_
 from ..._tensor import Tensor
-
 from ._operators import _ops
 
-__all__ = ['bilinear', 'conv1d', 'conv2d', 'conv3d', 'conv_tbc', 'conv_transpose1d', 'conv_transpose2d', 'conv_transpose3d', 'cosine_similarity', 'linear', 'pairwise_distance', 'pdist']
+__all__ = [
+    "bilinear",
+    "conv1d",
+    "conv2d",
+    "conv3d",
+    "conv_tbc",
+    "conv_transpose1d",
+    "conv_transpose2d",
+    "conv_transpose3d",
+    "cosine_similarity",
+    "linear",
+    "pairwise_distance",
+    "pdist",
+]
 
 conv1d = _ops["conv1d"]
 conv2d = _ops["conv2d"]
@@ -22,7 +34,11 @@ linear = _ops["linear"]
 
 def bilinear(input1: Tensor, input2: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """input1 @ weight[k] @ input2 + bias[k], for each output feature k."""
-    if weight.ndim != 3 or input1.shape[:-1] != input2.shape[:-1] or weight.shape[1:] != input1.shape[-1:] + input2.shape[-1:]:
+    if (
+        weight.ndim != 3
+        or input1.shape[:-1] != input2.shape[:-1]
+        or weight.shape[1:] != input1.shape[-1:] + input2.shape[-1:]
+    ):
         raise RuntimeError(
             f"bilinear: the inputs {list(input1.shape)} and {list(input2.shape)} and weight {list(weight.shape)} "
             "must be [..., I], [..., J] and [outputs, I, J]"
@@ -37,7 +53,9 @@ def conv_tbc(input: Tensor, weight: Tensor, bias: Tensor, pad: int = 0) -> Tenso
     return conv1d(input.permute(1, 2, 0), weight.permute(2, 1, 0), bias, 1, pad).permute(2, 0, 1).contiguous()
 
 
-def pairwise_distance(x1: Tensor, x2: Tensor, p: float = 2.0, eps: float = 1e-6, keepdim: bool = False) -> Tensor:
+def pairwise_distance(
+    x1: Tensor, x2: Tensor, p: float = 2.0, eps: float = 1e-6, keepdim: bool = False
+) -> Tensor:
     """The p-norm of x1 - x2 + eps along the last dimension."""
     return (x1 - x2 + eps).norm(p, -1, keepdim)
 

@@ -7,11 +7,23 @@ import warnings
 from typing import Any
 
 from ..._tensor import Tensor
+from ._operators import _ops
 from ._reduction import reduced, reduction_named
 
-from ._operators import _ops
-
-__all__ = ['binary_cross_entropy', 'binary_cross_entropy_with_logits', 'cross_entropy', 'gaussian_nll_loss', 'huber_loss', 'kl_div', 'l1_loss', 'linear_cross_entropy', 'mse_loss', 'nll_loss', 'poisson_nll_loss', 'smooth_l1_loss']
+__all__ = [
+    "binary_cross_entropy",
+    "binary_cross_entropy_with_logits",
+    "cross_entropy",
+    "gaussian_nll_loss",
+    "huber_loss",
+    "kl_div",
+    "l1_loss",
+    "linear_cross_entropy",
+    "mse_loss",
+    "nll_loss",
+    "poisson_nll_loss",
+    "smooth_l1_loss",
+]
 
 binary_cross_entropy = _ops["binary_cross_entropy"]
 binary_cross_entropy_with_logits = _ops["binary_cross_entropy_with_logits"]
@@ -67,7 +79,9 @@ def smooth_l1_loss(
     return _regression("smooth_l1_loss", input, target, size_average, reduce, reduction, beta)
 
 
-def huber_loss(input: Tensor, target: Tensor, reduction: str = "mean", delta: float = 1.0, weight: Tensor | None = None) -> Tensor:
+def huber_loss(
+    input: Tensor, target: Tensor, reduction: str = "mean", delta: float = 1.0, weight: Tensor | None = None
+) -> Tensor:
     """Half the squared error up to delta, and linear beyond."""
     return _regression("huber_loss", input, target, reduction, delta, weight)
 
@@ -86,12 +100,19 @@ def poisson_nll_loss(
     losses = input.exp() - target * input if log_input else input - target * (input + eps).log()
     if full:
         counts = target.where(target > 1, 1)
-        losses = losses + (counts * counts.log() - counts + 0.5 * (2 * math.pi * counts).log()).where(target > 1, 0)
+        losses = losses + (counts * counts.log() - counts + 0.5 * (2 * math.pi * counts).log()).where(
+            target > 1, 0
+        )
     return reduced("poisson_nll_loss", losses, reduction_named(reduction, size_average, reduce))
 
 
 def gaussian_nll_loss(
-    input: Tensor, target: Tensor, var: Tensor | float, full: bool = False, eps: float = 1e-6, reduction: str = "mean"
+    input: Tensor,
+    target: Tensor,
+    var: Tensor | float,
+    full: bool = False,
+    eps: float = 1e-6,
+    reduction: str = "mean",
 ) -> Tensor:
     """The negated log-likelihood of target under normal distributions of mean input and variance var."""
     variance = var if isinstance(var, Tensor) else input.new_full((), var).expand(input.shape)

@@ -7,20 +7,35 @@ from typing import Callable
 from ..._creation import arange
 from ..._tensor import Tensor
 from ._linear import pairwise_distance
+from ._operators import _ops
 from ._reduction import reduced, reduction_named
 
-from ._operators import _ops
+__all__ = [
+    "cosine_embedding_loss",
+    "hinge_embedding_loss",
+    "margin_ranking_loss",
+    "multi_margin_loss",
+    "multilabel_margin_loss",
+    "multilabel_soft_margin_loss",
+    "soft_margin_loss",
+    "triplet_margin_loss",
+    "triplet_margin_with_distance_loss",
+]
 
-__all__ = ['cosine_embedding_loss', 'hinge_embedding_loss', 'margin_ranking_loss', 'multi_margin_loss', 'multilabel_margin_loss', 'multilabel_soft_margin_loss', 'soft_margin_loss', 'triplet_margin_loss', 'triplet_margin_with_distance_loss']
 
 def _require_same_rank(name: str, *tensors: Tensor) -> None:
     if any(each.ndim != tensors[0].ndim for each in tensors):
         shapes = ", ".join(str(list(each.shape)) for each in tensors)
-        raise RuntimeError(f"{name}: the arguments must have equally many dimensions, but have shapes {shapes}")
+        raise RuntimeError(
+            f"{name}: the arguments must have equally many dimensions, but have shapes {shapes}"
+        )
 
 
 def margin_ranking_loss(
-    input1: Tensor, input2: Tensor, target: Tensor, margin: float = 0,
+    input1: Tensor,
+    input2: Tensor,
+    target: Tensor,
+    margin: float = 0,
     size_average: bool | None = None,
     reduce: bool | None = None,
     reduction: str = "mean",
@@ -32,7 +47,9 @@ def margin_ranking_loss(
 
 
 def hinge_embedding_loss(
-    input: Tensor, target: Tensor, margin: float = 1.0,
+    input: Tensor,
+    target: Tensor,
+    margin: float = 1.0,
     size_average: bool | None = None,
     reduce: bool | None = None,
     reduction: str = "mean",
@@ -43,7 +60,10 @@ def hinge_embedding_loss(
 
 
 def cosine_embedding_loss(
-    input1: Tensor, input2: Tensor, target: Tensor, margin: float = 0,
+    input1: Tensor,
+    input2: Tensor,
+    target: Tensor,
+    margin: float = 0,
     size_average: bool | None = None,
     reduce: bool | None = None,
     reduction: str = "mean",
@@ -61,7 +81,8 @@ def cosine_embedding_loss(
 
 
 def soft_margin_loss(
-    input: Tensor, target: Tensor,
+    input: Tensor,
+    target: Tensor,
     size_average: bool | None = None,
     reduce: bool | None = None,
     reduction: str = "mean",
@@ -72,7 +93,9 @@ def soft_margin_loss(
 
 
 def multilabel_soft_margin_loss(
-    input: Tensor, target: Tensor, weight: Tensor | None = None,
+    input: Tensor,
+    target: Tensor,
+    weight: Tensor | None = None,
     size_average: bool | None = None,
     reduce: bool | None = None,
     reduction: str = "mean",
@@ -85,12 +108,18 @@ def multilabel_soft_margin_loss(
 
 def _score_rows(name: str, input: Tensor) -> Tensor:
     if input.ndim > 2 or input.shape[-1:] == (0,):
-        raise RuntimeError(f"{name}: input must be [classes] or [batch, classes], but has shape {list(input.shape)}")
+        raise RuntimeError(
+            f"{name}: input must be [classes] or [batch, classes], but has shape {list(input.shape)}"
+        )
     return input if input.ndim == 2 else input.reshape(1, -1)
 
 
 def multi_margin_loss(
-    input: Tensor, target: Tensor, p: int = 1, margin: float = 1.0, weight: Tensor | None = None,
+    input: Tensor,
+    target: Tensor,
+    p: int = 1,
+    margin: float = 1.0,
+    weight: Tensor | None = None,
     size_average: bool | None = None,
     reduce: bool | None = None,
     reduction: str = "mean",
@@ -99,8 +128,14 @@ def multi_margin_loss(
     if p not in (1, 2) or (weight is not None and weight.ndim != 1):
         raise ValueError("multi_margin_loss: p must be 1 or 2, and weight 1-d")
     scores = _score_rows("multi_margin_loss", input)
-    if target.ndim > 1 or target.numel() != scores.size(0) or (weight is not None and weight.size(0) != scores.size(1)):
-        raise RuntimeError(f"multi_margin_loss: input {list(input.shape)} needs a target for each row and a weight for each class")
+    if (
+        target.ndim > 1
+        or target.numel() != scores.size(0)
+        or (weight is not None and weight.size(0) != scores.size(1))
+    ):
+        raise RuntimeError(
+            f"multi_margin_loss: input {list(input.shape)} needs a target for each row and a weight for each class"
+        )
     chosen = target.reshape(-1, 1)
     shortfalls = (margin - scores.gather(1, chosen) + scores).relu().pow(p)
     losses = shortfalls.where(arange(scores.size(1), device=input.device) != chosen, 0).mean(1)
@@ -109,22 +144,31 @@ def multi_margin_loss(
 
 
 def multilabel_margin_loss(
-    input: Tensor, target: Tensor,
+    input: Tensor,
+    target: Tensor,
     size_average: bool | None = None,
     reduce: bool | None = None,
     reduction: str = "mean",
 ) -> Tensor:
     """multi_margin_loss for several classes, which each row of target lists up to its first -1."""
     scores = _score_rows("multilabel_margin_loss", input)
-    if target.shape != input.shape and not (input.ndim < 2 and target.ndim < 2 and target.numel() == input.numel()):
-        raise RuntimeError(f"multilabel_margin_loss: target {list(target.shape)} must have the shape of input {list(input.shape)}")
+    if target.shape != input.shape and not (
+        input.ndim < 2 and target.ndim < 2 and target.numel() == input.numel()
+    ):
+        raise RuntimeError(
+            f"multilabel_margin_loss: target {list(target.shape)} must have the shape of input {list(input.shape)}"
+        )
     labels = target.reshape(scores.shape)
     listed = (labels == -1).cumsum(1) == 0
     labels = labels.where(listed, 0)
     others = labels.new_zeros(labels.shape).scatter_add(1, labels, listed.long()) == 0
     shortfalls = (1 - scores.gather(1, labels)[:, :, None] + scores[:, None]).relu()
     losses = shortfalls.where(listed[:, :, None] & others[:, None], 0).sum((1, 2)) / scores.size(1)
-    return reduced("multilabel_margin_loss", losses.reshape(input.shape[:-1]), reduction_named(reduction, size_average, reduce))
+    return reduced(
+        "multilabel_margin_loss",
+        losses.reshape(input.shape[:-1]),
+        reduction_named(reduction, size_average, reduce),
+    )
 
 
 def triplet_margin_with_distance_loss(
@@ -149,7 +193,13 @@ def triplet_margin_with_distance_loss(
 
 
 def triplet_margin_loss(
-    anchor: Tensor, positive: Tensor, negative: Tensor, margin: float = 1.0, p: float = 2, eps: float = 1e-6, swap: bool = False,
+    anchor: Tensor,
+    positive: Tensor,
+    negative: Tensor,
+    margin: float = 1.0,
+    p: float = 2,
+    eps: float = 1e-6,
+    swap: bool = False,
     size_average: bool | None = None,
     reduce: bool | None = None,
     reduction: str = "mean",

@@ -3,10 +3,17 @@
 from __future__ import annotations
 
 from ..._tensor import Tensor
-
 from ._operators import _ops
 
-__all__ = ['batch_norm', 'group_norm', 'instance_norm', 'layer_norm', 'local_response_norm', 'normalize', 'rms_norm']
+__all__ = [
+    "batch_norm",
+    "group_norm",
+    "instance_norm",
+    "layer_norm",
+    "local_response_norm",
+    "normalize",
+    "rms_norm",
+]
 
 group_norm = _ops["group_norm"]
 layer_norm = _ops["layer_norm"]
@@ -55,7 +62,9 @@ def instance_norm(
     if not use_input_stats:
         return batch_norm(input, running_mean, running_var, weight, bias, False, momentum, eps)
     if input.ndim < 3 or input.flatten(2).size(2) == 1:
-        raise ValueError(f"instance_norm: each channel needs more than one element, but input has shape {list(input.shape)}")
+        raise ValueError(
+            f"instance_norm: each channel needs more than one element, but input has shape {list(input.shape)}"
+        )
     output = group_norm(input, input.size(1), weight, bias, eps)
     if running_mean is not None or running_var is not None:
         statistics = _ops["var_mean"](input.detach().flatten(2), 2)
@@ -65,10 +74,14 @@ def instance_norm(
     return output
 
 
-def local_response_norm(input: Tensor, size: int, alpha: float = 1e-4, beta: float = 0.75, k: float = 1.0) -> Tensor:
+def local_response_norm(
+    input: Tensor, size: int, alpha: float = 1e-4, beta: float = 0.75, k: float = 1.0
+) -> Tensor:
     """Divides by (k + alpha * the mean square of `size` neighbouring channels) ** beta."""
     if input.ndim < 3:
-        raise ValueError(f"local_response_norm: input must have 3 or more dimensions, not shape {list(input.shape)}")
+        raise ValueError(
+            f"local_response_norm: input must have 3 or more dimensions, not shape {list(input.shape)}"
+        )
     if input.numel() == 0:
         return input
     squares = _ops["pad"](input.square().flatten(2), (0, 0, size // 2, (size - 1) // 2))
@@ -76,7 +89,9 @@ def local_response_norm(input: Tensor, size: int, alpha: float = 1e-4, beta: flo
     return input / (mean * alpha + k).pow(beta)
 
 
-def normalize(input: Tensor, p: float = 2.0, dim: int = 1, eps: float = 1e-12, out: Tensor | None = None) -> Tensor:
+def normalize(
+    input: Tensor, p: float = 2.0, dim: int = 1, eps: float = 1e-12, out: Tensor | None = None
+) -> Tensor:
     """Divides by the p-norm along dim, or by eps if that is greater."""
     result = _ops["normalize"](input, p, dim, eps)
     return result if out is None else _ops["mul"](result, 1, out=out)

@@ -8,10 +8,38 @@ from typing import Any, Callable, TypeVar, Union
 
 from ..._creation import arange
 from ..._tensor import Tensor
-
 from ._operators import _ops
 
-__all__ = ['adaptive_avg_pool1d', 'adaptive_avg_pool2d', 'adaptive_avg_pool3d', 'adaptive_max_pool1d', 'adaptive_max_pool1d_with_indices', 'adaptive_max_pool2d', 'adaptive_max_pool2d_with_indices', 'adaptive_max_pool3d', 'adaptive_max_pool3d_with_indices', 'avg_pool1d', 'avg_pool2d', 'avg_pool3d', 'fractional_max_pool2d', 'fractional_max_pool2d_with_indices', 'fractional_max_pool3d', 'fractional_max_pool3d_with_indices', 'lp_pool1d', 'lp_pool2d', 'lp_pool3d', 'max_pool1d', 'max_pool1d_with_indices', 'max_pool2d', 'max_pool2d_with_indices', 'max_pool3d', 'max_pool3d_with_indices', 'max_unpool1d', 'max_unpool2d', 'max_unpool3d']
+__all__ = [
+    "adaptive_avg_pool1d",
+    "adaptive_avg_pool2d",
+    "adaptive_avg_pool3d",
+    "adaptive_max_pool1d",
+    "adaptive_max_pool1d_with_indices",
+    "adaptive_max_pool2d",
+    "adaptive_max_pool2d_with_indices",
+    "adaptive_max_pool3d",
+    "adaptive_max_pool3d_with_indices",
+    "avg_pool1d",
+    "avg_pool2d",
+    "avg_pool3d",
+    "fractional_max_pool2d",
+    "fractional_max_pool2d_with_indices",
+    "fractional_max_pool3d",
+    "fractional_max_pool3d_with_indices",
+    "lp_pool1d",
+    "lp_pool2d",
+    "lp_pool3d",
+    "max_pool1d",
+    "max_pool1d_with_indices",
+    "max_pool2d",
+    "max_pool2d_with_indices",
+    "max_pool3d",
+    "max_pool3d_with_indices",
+    "max_unpool1d",
+    "max_unpool2d",
+    "max_unpool3d",
+]
 
 adaptive_avg_pool1d = _ops["adaptive_avg_pool1d"]
 avg_pool1d = _ops["avg_pool1d"]
@@ -49,7 +77,9 @@ def _max_pool(name: str) -> Callable[..., Any]:
         return_indices: bool = False,
     ) -> Any:
         """The maximum of each window, and optionally its position in the flattened channel."""
-        return _ops[with_indices if return_indices else name](input, kernel_size, stride, padding, dilation, ceil_mode)
+        return _ops[with_indices if return_indices else name](
+            input, kernel_size, stride, padding, dilation, ceil_mode
+        )
 
     return _named(pool, name)
 
@@ -81,7 +111,11 @@ def _adaptive_max_pool(name: str) -> Callable[..., Any]:
 
 def _lp_pool(count: int) -> Callable[..., Tensor]:
     def pool(
-        input: Tensor, norm_type: float, kernel_size: _Ints, stride: _Ints | None = None, ceil_mode: bool = False
+        input: Tensor,
+        norm_type: float,
+        kernel_size: _Ints,
+        stride: _Ints | None = None,
+        ceil_mode: bool = False,
     ) -> Tensor:
         """The norm_type-th root of the sum of each window's elements to that power."""
         if norm_type == 0:
@@ -151,18 +185,26 @@ def _fractional_max_pool(name: str, count: int) -> Callable[..., Any]:
         if output_size is None and output_ratio is None:
             raise ValueError(f"{name}: give output_size or output_ratio")
         if output_size is None:
-            output_size = [int(length * ratio) for length, ratio in zip(input.shape[-count:], _each(output_ratio, count))]
+            output_size = [
+                int(length * ratio) for length, ratio in zip(input.shape[-count:], _each(output_ratio, count))
+            ]
         _, indices = _ops[f"max_pool{count}d_with_indices"](input.detach(), kernel_size, 1)
         sizes, channels = _each(output_size, count), input.shape[:-count]
         if len(sizes) != count or any(size > room for size, room in zip(sizes, indices.shape[-count:])):
-            raise RuntimeError(f"{name}: input {list(input.shape)} does not hold {sizes} windows of {kernel_size}")
-        samples = input.new_empty((*channels, count)).uniform_() if _random_samples is None else _random_samples
+            raise RuntimeError(
+                f"{name}: input {list(input.shape)} does not hold {sizes} windows of {kernel_size}"
+            )
+        samples = (
+            input.new_empty((*channels, count)).uniform_() if _random_samples is None else _random_samples
+        )
         samples = samples.reshape(*channels, count)
         # A plane's samples run from width to height, but a volume's from depth to width.
         for axis, sample in enumerate((samples.flip(-1) if count == 2 else samples).unbind(-1)):
             dim = axis - count
             starts = _random_starts(sample, indices.size(dim) - 1, sizes[axis])
-            indices = indices.take_along_dim(starts.unflatten(-1, [sizes[axis] if each == axis else 1 for each in range(count)]), dim)
+            indices = indices.take_along_dim(
+                starts.unflatten(-1, [sizes[axis] if each == axis else 1 for each in range(count)]), dim
+            )
         output = input.flatten(-count).gather(-1, indices.flatten(-count)).view(indices.shape)
         return (output, indices) if return_indices or name.endswith("_with_indices") else output
 
@@ -195,4 +237,3 @@ fractional_max_pool3d_with_indices = _fractional_max_pool("fractional_max_pool3d
 adaptive_avg_pool3d = _adaptive_avg_pool("adaptive_avg_pool3d")
 lp_pool3d = _lp_pool(3)
 max_unpool3d = _max_unpool(3)
-

@@ -9,7 +9,13 @@ def reduction_named(reduction: str, size_average: bool | None, reduce: bool | No
     """The old flags override the name, if either is given."""
     if size_average is None and reduce is None:
         return reduction
-    return "none" if reduce is not None and not reduce else "mean" if size_average is None or size_average else "sum"
+    return (
+        "none"
+        if reduce is not None and not reduce
+        else "mean"
+        if size_average is None or size_average
+        else "sum"
+    )
 
 
 def reduced(name: str, losses: Tensor, reduction: str) -> Tensor:

@@ -8,10 +8,23 @@ from typing import Any
 
 from ..._creation import linspace
 from ..._tensor import Tensor
-
 from ._operators import _ops
 
-__all__ = ['affine_grid', 'channel_shuffle', 'fold', 'grid_sample', 'interpolate', 'native_channel_shuffle', 'pad', 'pixel_shuffle', 'pixel_unshuffle', 'unfold', 'upsample', 'upsample_bilinear', 'upsample_nearest']
+__all__ = [
+    "affine_grid",
+    "channel_shuffle",
+    "fold",
+    "grid_sample",
+    "interpolate",
+    "native_channel_shuffle",
+    "pad",
+    "pixel_shuffle",
+    "pixel_unshuffle",
+    "unfold",
+    "upsample",
+    "upsample_bilinear",
+    "upsample_nearest",
+]
 
 channel_shuffle = _ops["channel_shuffle"]
 pad = _ops["pad"]
@@ -53,7 +66,9 @@ def interpolate(
     if align_corners is not None and (mode.startswith("nearest") or mode == "area"):
         raise ValueError(f"interpolate: align_corners has no meaning for mode {mode!r}")
     if antialias and (input.ndim != 4 or mode not in ("bilinear", "bicubic", "lanczos")):
-        raise ValueError("interpolate: antialias needs a 4-d input and mode 'bilinear', 'bicubic' or 'lanczos'")
+        raise ValueError(
+            "interpolate: antialias needs a 4-d input and mode 'bilinear', 'bicubic' or 'lanczos'"
+        )
     if mode == "lanczos" and (align_corners or not antialias):
         raise ValueError("interpolate: mode 'lanczos' needs antialias=True, and no align_corners")
     factors: list[Any] = []
@@ -96,12 +111,18 @@ def upsample_bilinear(input: Tensor, size: Any = None, scale_factor: Any = None)
 
 def _aligns(name: str, align_corners: bool | None) -> bool:
     if align_corners is None:
-        warnings.warn(f"{name}: align_corners is False by default, but was True before PyTorch 1.3", stacklevel=3)
+        warnings.warn(
+            f"{name}: align_corners is False by default, but was True before PyTorch 1.3", stacklevel=3
+        )
     return bool(align_corners)
 
 
 def grid_sample(
-    input: Tensor, grid: Tensor, mode: str = "bilinear", padding_mode: str = "zeros", align_corners: bool | None = None
+    input: Tensor,
+    grid: Tensor,
+    mode: str = "bilinear",
+    padding_mode: str = "zeros",
+    align_corners: bool | None = None,
 ) -> Tensor:
     """The input's values at the points (x, y) or (x, y, z) of grid, where -1 and 1 are its edges."""
     return _ops["grid_sample"](input, grid, mode, padding_mode, _aligns("grid_sample", align_corners))
@@ -112,7 +133,11 @@ def affine_grid(theta: Tensor, size: Sequence[int], align_corners: bool | None =
     aligned, count = _aligns("affine_grid", align_corners), len(size) - 2
     if count not in (2, 3):
         raise NotImplementedError(f"affine_grid: size must have 4 or 5 elements, but is {list(size)}")
-    if not theta.is_floating_point() or theta.shape[1:] != (count, count + 1) or any(each <= 0 for each in size):
+    if (
+        not theta.is_floating_point()
+        or theta.shape[1:] != (count, count + 1)
+        or any(each <= 0 for each in size)
+    ):
         raise ValueError(
             f"affine_grid: size {list(size)} must be positive, and theta floating with shape "
             f"[N, {count}, {count + 1}]; it is {theta.dtype} with shape {list(theta.shape)}"

@@ -11,7 +11,37 @@ from ._attention import MultiheadAttention
 from ._common import changed_settings, new_parameter, settings
 from .module import Module
 
-__all__ = ['CELU', 'ELU', 'GELU', 'GLU', 'Hardshrink', 'Hardsigmoid', 'Hardswish', 'Hardtanh', 'LeakyReLU', 'LogSigmoid', 'LogSoftmax', 'Mish', 'MultiheadAttention', 'PReLU', 'RReLU', 'ReLU', 'ReLU6', 'SELU', 'SiLU', 'Sigmoid', 'Softmax', 'Softmax2d', 'Softmin', 'Softplus', 'Softshrink', 'Softsign', 'Tanh', 'Tanhshrink', 'Threshold']
+__all__ = [
+    "CELU",
+    "ELU",
+    "GELU",
+    "GLU",
+    "SELU",
+    "Hardshrink",
+    "Hardsigmoid",
+    "Hardswish",
+    "Hardtanh",
+    "LeakyReLU",
+    "LogSigmoid",
+    "LogSoftmax",
+    "Mish",
+    "MultiheadAttention",
+    "PReLU",
+    "RReLU",
+    "ReLU",
+    "ReLU6",
+    "SiLU",
+    "Sigmoid",
+    "Softmax",
+    "Softmax2d",
+    "Softmin",
+    "Softplus",
+    "Softshrink",
+    "Softsign",
+    "Tanh",
+    "Tanhshrink",
+    "Threshold",
+]
 
 MultiheadAttention.__module__ = __name__  # Where pickles look for it.
 
@@ -210,7 +240,9 @@ class Softmax2d(Module):
 class PReLU(Module):
     """A leaky ReLU that learns one slope, or one for each channel."""
 
-    def __init__(self, num_parameters: int = 1, init: float = 0.25, device: Any = None, dtype: Any = None) -> None:
+    def __init__(
+        self, num_parameters: int = 1, init: float = 0.25, device: Any = None, dtype: Any = None
+    ) -> None:
         super().__init__()
         self.num_parameters, self.init = num_parameters, init
         self.weight = new_parameter((num_parameters,), device, dtype)
@@ -239,7 +271,7 @@ class CELU(Module):
         return F.celu(input, self.alpha, self.inplace)
 
     def extra_repr(self) -> str:
-        return settings(self, 'alpha') + changed_settings(self, inplace=False)
+        return settings(self, "alpha") + changed_settings(self, inplace=False)
 
 
 class RReLU(Module):
@@ -255,7 +287,7 @@ class RReLU(Module):
         return F.rrelu(input, self.lower, self.upper, self.training, self.inplace)
 
     def extra_repr(self) -> str:
-        return settings(self, 'lower', 'upper') + changed_settings(self, inplace=False)
+        return settings(self, "lower", "upper") + changed_settings(self, inplace=False)
 
 
 class Threshold(Module):
@@ -271,7 +303,7 @@ class Threshold(Module):
         return F.threshold(input, self.threshold, self.value, self.inplace)
 
     def extra_repr(self) -> str:
-        return settings(self, 'threshold', 'value') + changed_settings(self, inplace=False)
+        return settings(self, "threshold", "value") + changed_settings(self, inplace=False)
 
 
 class GLU(Module):
@@ -285,7 +317,7 @@ class GLU(Module):
         return F.glu(input, self.dim)
 
     def extra_repr(self) -> str:
-        return settings(self, 'dim')
+        return settings(self, "dim")
 
 
 class Hardshrink(Module):
@@ -328,5 +360,3 @@ class Tanhshrink(Module):
 
     def forward(self, input: Tensor) -> Tensor:
         return F.tanhshrink(input)
-
-

@@ -8,13 +8,20 @@ from ..._creation import empty, zeros
 from ..._dtypes import int64
 from ..._tensor import Tensor
 from .. import functional as F
+from ..parameter import UninitializedBuffer, UninitializedParameter
 from ._common import new_parameter, reset_affine, settings
-from ..parameter import UninitializedParameter
 from .lazy import LazyModuleMixin
-from ..parameter import UninitializedBuffer
 from .module import Module
 
-__all__ = ['BatchNorm1d', 'BatchNorm2d', 'BatchNorm3d', 'LazyBatchNorm1d', 'LazyBatchNorm2d', 'LazyBatchNorm3d', 'SyncBatchNorm']
+__all__ = [
+    "BatchNorm1d",
+    "BatchNorm2d",
+    "BatchNorm3d",
+    "LazyBatchNorm1d",
+    "LazyBatchNorm2d",
+    "LazyBatchNorm3d",
+    "SyncBatchNorm",
+]
 
 _PER_CHANNEL = ("weight", "bias", "running_mean", "running_var")
 
@@ -45,7 +52,9 @@ class _NormBase(Module):
             self.register_buffer(
                 name, empty(size, device=device, dtype=dtype) if track_running_stats else None
             )
-        self.register_buffer("num_batches_tracked", empty((), dtype=int64, device=device) if track_running_stats else None)
+        self.register_buffer(
+            "num_batches_tracked", empty((), dtype=int64, device=device) if track_running_stats else None
+        )
         self.reset_parameters()
 
     def reset_running_stats(self) -> None:
@@ -63,14 +72,18 @@ class _NormBase(Module):
     def _check_input_dim(self, input: Tensor) -> None:
         if input.ndim not in self._ranks:
             expected = " or ".join(map(str, self._ranks))
-            raise ValueError(f"{self._get_name()}: expected {expected} dimensions, not shape {list(input.shape)}")
+            raise ValueError(
+                f"{self._get_name()}: expected {expected} dimensions, not shape {list(input.shape)}"
+            )
 
     def _load_from_state_dict(
         self, state_dict: dict[str, Any], prefix: str, *args: Any, **kwargs: Any
     ) -> None:
         if self.num_batches_tracked is not None:  # Many published checkpoints have no counter.
             count = self.num_batches_tracked
-            state_dict.setdefault(prefix + "num_batches_tracked", zeros((), dtype=int64) if count.is_meta else count)
+            state_dict.setdefault(
+                prefix + "num_batches_tracked", zeros((), dtype=int64) if count.is_meta else count
+            )
         super()._load_from_state_dict(state_dict, prefix, *args, **kwargs)
 
     def extra_repr(self) -> str:
@@ -92,7 +105,14 @@ class _BatchNorm(_NormBase):
                 momentum = 1 / self.num_batches_tracked.to(mean.dtype)
         from_batch = self.training or mean is None
         return F.batch_norm(
-            input, mean, variance, self.weight, self.bias, from_batch, 0.0 if momentum is None else momentum, self.eps
+            input,
+            mean,
+            variance,
+            self.weight,
+            self.bias,
+            from_batch,
+            0.0 if momentum is None else momentum,
+            self.eps,
         )
 
 
@@ -118,8 +138,17 @@ class SyncBatchNorm(_BatchNorm):
     """Batch normalisation over all processes, of which Rushlight has one."""
 
     def __init__(
-        self, num_features: int, eps: float = 1e-5, momentum: float | None = 0.1, affine: bool = True, track_running_stats: bool = True,
-        process_group: Any = None, device: Any = None, dtype: Any = None, *, bias: bool = True,
+        self,
+        num_features: int,
+        eps: float = 1e-5,
+        momentum: float | None = 0.1,
+        affine: bool = True,
+        track_running_stats: bool = True,
+        process_group: Any = None,
+        device: Any = None,
+        dtype: Any = None,
+        *,
+        bias: bool = True,
     ) -> None:
         super().__init__(num_features, eps, momentum, affine, track_running_stats, device, dtype, bias=bias)
         self.process_group = process_group
@@ -133,7 +162,14 @@ class SyncBatchNorm(_BatchNorm):
         """Replaces each batch norm in `module` by one of this class that has the same tensors."""
         result = module
         if isinstance(module, _BatchNorm):
-            result = SyncBatchNorm(module.num_features, module.eps, module.momentum, module.affine, module.track_running_stats, process_group)
+            result = SyncBatchNorm(
+                module.num_features,
+                module.eps,
+                module.momentum,
+                module.affine,
+                module.track_running_stats,
+                process_group,
+            )
             result._parameters.update(module._parameters)
             result._buffers.update(module._buffers)
             result.training = module.training
@@ -144,8 +180,15 @@ class SyncBatchNorm(_BatchNorm):
 
 class _LazyNormBase(LazyModuleMixin, _NormBase):
     def __init__(
-        self, eps: float = 1e-5, momentum: float | None = 0.1, affine: bool = True, track_running_stats: bool = True,
-        device: Any = None, dtype: Any = None, *, bias: bool = True,
+        self,
+        eps: float = 1e-5,
+        momentum: float | None = 0.1,
+        affine: bool = True,
+        track_running_stats: bool = True,
+        device: Any = None,
+        dtype: Any = None,
+        *,
+        bias: bool = True,
     ) -> None:
         super().__init__(0, eps, momentum, affine, track_running_stats, device, dtype, bias=bias)
         for name in _PER_CHANNEL:
@@ -185,5 +228,3 @@ class LazyBatchNorm3d(_LazyNormBase, _BatchNorm):
 
     cls_to_become = BatchNorm3d
     _ranks = BatchNorm3d._ranks
-
-

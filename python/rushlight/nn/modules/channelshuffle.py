@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
-from typing import Any, Callable
-
 from ..._tensor import Tensor
 from .. import functional as F
-from .. import init
-from ._common import changed_settings, new_parameter, per_dimension, settings
+from ._common import settings
 from .module import Module
 
-__all__ = ['ChannelShuffle']
+__all__ = ["ChannelShuffle"]
 
 
 class ChannelShuffle(Module):
@@ -24,6 +21,4 @@ class ChannelShuffle(Module):
         return F.channel_shuffle(input, self.groups)
 
     def extra_repr(self) -> str:
-        return settings(self, 'groups')
-
-
+        return settings(self, "groups")

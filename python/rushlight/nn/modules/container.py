@@ -130,6 +130,13 @@ class Sequential(_Listed):
     def __add__(self, other: Sequential) -> Sequential:
         return Sequential(*self, *other) if isinstance(other, Sequential) else NotImplemented
 
+    def __mul__(self, other: int) -> Sequential:
+        if operator.index(other) <= 0:
+            raise ValueError(f"Sequential: cannot be repeated {other} times")
+        return Sequential(*list(self) * other)
+
+    __rmul__ = __mul__
+
     def forward(self, input: Any) -> Any:
         for module in self._modules.values():
             input = module(input)
@@ -167,6 +174,9 @@ class ParameterList(_HoldsParameters, _Listed):
     def __init__(self, values: Iterable[Tensor] | None = None) -> None:
         super().__init__()
         self.extend(() if values is None else values)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**super().__getstate__(), "_size": len(self)}  # PyTorch's class needs it.
 
 
 class _Keyed(_Container):
@@ -231,6 +241,29 @@ class ParameterDict(_HoldsParameters, _Keyed):
         super().update(
             sorted(members.items(), key=operator.itemgetter(0)) if type(members) is dict else members
         )
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**super().__getstate__(), "_keys": dict.fromkeys(self)}  # PyTorch's class needs it.
+
+    def __or__(self, other: Any) -> ParameterDict:
+        return ParameterDict([*self.items(), *other.items()])
+
+    def __reversed__(self) -> Iterator[str]:
+        return reversed(self._members)
+
+    def copy(self) -> ParameterDict:
+        """Another dict of the same parameters."""
+        return ParameterDict(list(self.items()))
+
+    def popitem(self) -> tuple[str, Any]:
+        """Removes and returns the last name and parameter."""
+        return self._members.popitem()
+
+    def setdefault(self, key: str, default: Any = None) -> Any:
+        """The parameter with this name, which is `default` if there was none."""
+        if key not in self:
+            self[key] = default
+        return self[key]
 
     def get(self, key: str, default: Any = None) -> Any:
         """The parameter with this name, or `default`."""

@@ -6,12 +6,25 @@ from typing import Any, Callable
 
 from ..._tensor import Tensor
 from .. import functional as F
-from ._common import changed_settings, new_parameter, per_dimension, reset_projection, settings
 from ..parameter import UninitializedParameter
+from ._common import changed_settings, new_parameter, per_dimension, reset_projection, settings
 from .lazy import LazyModuleMixin
 from .module import Module
 
-__all__ = ['Conv1d', 'Conv2d', 'Conv3d', 'ConvTranspose1d', 'ConvTranspose2d', 'ConvTranspose3d', 'LazyConv1d', 'LazyConv2d', 'LazyConv3d', 'LazyConvTranspose1d', 'LazyConvTranspose2d', 'LazyConvTranspose3d']
+__all__ = [
+    "Conv1d",
+    "Conv2d",
+    "Conv3d",
+    "ConvTranspose1d",
+    "ConvTranspose2d",
+    "ConvTranspose3d",
+    "LazyConv1d",
+    "LazyConv2d",
+    "LazyConv3d",
+    "LazyConvTranspose1d",
+    "LazyConvTranspose2d",
+    "LazyConvTranspose3d",
+]
 
 _PADDING_MODES = ("zeros", "reflect", "replicate", "circular")
 
@@ -22,9 +35,20 @@ class _ConvNd(Module):
     transposed = False
 
     def __init__(
-        self, in_channels: int, out_channels: int, kernel_size: tuple[int, ...], stride: tuple[int, ...], padding: Any,
-        dilation: tuple[int, ...], transposed: bool, output_padding: tuple[int, ...], groups: int, bias: bool,
-        padding_mode: str, device: Any = None, dtype: Any = None,
+        self,
+        in_channels: int,
+        out_channels: int,
+        kernel_size: tuple[int, ...],
+        stride: tuple[int, ...],
+        padding: Any,
+        dilation: tuple[int, ...],
+        transposed: bool,
+        output_padding: tuple[int, ...],
+        groups: int,
+        bias: bool,
+        padding_mode: str,
+        device: Any = None,
+        dtype: Any = None,
     ) -> None:
         super().__init__()
         self.in_channels, self.out_channels, self.groups = in_channels, out_channels, groups
@@ -63,7 +87,9 @@ class _ConvNd(Module):
         if self.padding == "same":
             totals = [step * (size - 1) for size, step in zip(self.kernel_size, self.dilation)]
         else:
-            totals = [0] * len(self.stride) if self.padding == "valid" else [2 * side for side in self.padding]
+            totals = (
+                [0] * len(self.stride) if self.padding == "valid" else [2 * side for side in self.padding]
+            )
         return tuple(side for total in reversed(totals) for side in (total // 2, total - total // 2))
 
     def extra_repr(self) -> str:
@@ -81,12 +107,38 @@ class _Conv(_ConvNd):
     _convolve: Callable[..., Tensor]
 
     def __init__(
-        self, in_channels: int, out_channels: int, kernel_size: Any, stride: Any = 1, padding: Any = 0, dilation: Any = 1, groups: int = 1, bias: bool = True,
-        padding_mode: str = "zeros", device: Any = None, dtype: Any = None,
+        self,
+        in_channels: int,
+        out_channels: int,
+        kernel_size: Any,
+        stride: Any = 1,
+        padding: Any = 0,
+        dilation: Any = 1,
+        groups: int = 1,
+        bias: bool = True,
+        padding_mode: str = "zeros",
+        device: Any = None,
+        dtype: Any = None,
     ) -> None:
-        size, stride, dilation, extra = (per_dimension(each, self._rank) for each in (kernel_size, stride, dilation, 0))
+        size, stride, dilation, extra = (
+            per_dimension(each, self._rank) for each in (kernel_size, stride, dilation, 0)
+        )
         padding = padding if isinstance(padding, str) else per_dimension(padding, self._rank)
-        super().__init__(in_channels, out_channels, size, stride, padding, dilation, False, extra, groups, bias, padding_mode, device, dtype)
+        super().__init__(
+            in_channels,
+            out_channels,
+            size,
+            stride,
+            padding,
+            dilation,
+            False,
+            extra,
+            groups,
+            bias,
+            padding_mode,
+            device,
+            dtype,
+        )
 
     def _conv_forward(self, input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
         padding = self.padding
@@ -121,16 +173,28 @@ class Conv3d(_Conv):
 
 class _ConvTransposeNd(_ConvNd):
     def _output_padding(
-        self, input: Tensor, output_size: Any, stride: Any, padding: Any, kernel_size: Any, num_spatial_dims: int, dilation: Any = None
+        self,
+        input: Tensor,
+        output_size: Any,
+        stride: Any,
+        padding: Any,
+        kernel_size: Any,
+        num_spatial_dims: int,
+        dilation: Any = None,
     ) -> Any:
         """What gives the output this size. Libraries call it, with these arguments."""
         if output_size is None:
             return self.output_padding
         count = num_spatial_dims
         geometry = zip(input.shape[-count:], stride, padding, kernel_size, dilation or (1,) * count)
-        least = [(length - 1) * step - 2 * side + gap * (size - 1) + 1 for length, step, side, size, gap in geometry]
+        least = [
+            (length - 1) * step - 2 * side + gap * (size - 1) + 1
+            for length, step, side, size, gap in geometry
+        ]
         extra = [wanted - size for wanted, size in zip(output_size[-count:], least)]
-        if len(output_size) not in (count, input.ndim) or not all(0 <= each < step for each, step in zip(extra, stride)):
+        if len(output_size) not in (count, input.ndim) or not all(
+            0 <= each < step for each, step in zip(extra, stride)
+        ):
             raise ValueError(
                 f"{self._get_name()}: for input {list(input.shape)}, output_size {list(output_size)} must be "
                 f"at least {least}, and exceed that by less than stride {stride}"
@@ -143,17 +207,51 @@ class _ConvTranspose(_ConvTransposeNd):
     _convolve: Callable[..., Tensor]
 
     def __init__(
-        self, in_channels: int, out_channels: int, kernel_size: Any, stride: Any = 1, padding: Any = 0, output_padding: Any = 0, groups: int = 1, bias: bool = True,
-        dilation: Any = 1, padding_mode: str = "zeros", device: Any = None, dtype: Any = None,
+        self,
+        in_channels: int,
+        out_channels: int,
+        kernel_size: Any,
+        stride: Any = 1,
+        padding: Any = 0,
+        output_padding: Any = 0,
+        groups: int = 1,
+        bias: bool = True,
+        dilation: Any = 1,
+        padding_mode: str = "zeros",
+        device: Any = None,
+        dtype: Any = None,
     ) -> None:
         if padding_mode != "zeros" or isinstance(padding, str):
-            raise ValueError(f"{type(self).__name__}: padding must be ints and padding_mode 'zeros', not {padding!r} and {padding_mode!r}")
-        size, stride, padding, dilation, extra = (per_dimension(each, self._rank) for each in (kernel_size, stride, padding, dilation, output_padding))
-        super().__init__(in_channels, out_channels, size, stride, padding, dilation, True, extra, groups, bias, padding_mode, device, dtype)
+            raise ValueError(
+                f"{type(self).__name__}: padding must be ints and padding_mode 'zeros', not {padding!r} and {padding_mode!r}"
+            )
+        size, stride, padding, dilation, extra = (
+            per_dimension(each, self._rank)
+            for each in (kernel_size, stride, padding, dilation, output_padding)
+        )
+        super().__init__(
+            in_channels,
+            out_channels,
+            size,
+            stride,
+            padding,
+            dilation,
+            True,
+            extra,
+            groups,
+            bias,
+            padding_mode,
+            device,
+            dtype,
+        )
 
     def forward(self, input: Tensor, output_size: Any = None) -> Tensor:
-        extra = self._output_padding(input, output_size, self.stride, self.padding, self.kernel_size, self._rank, self.dilation)
-        return self._convolve(input, self.weight, self.bias, self.stride, self.padding, extra, self.groups, self.dilation)
+        extra = self._output_padding(
+            input, output_size, self.stride, self.padding, self.kernel_size, self._rank, self.dilation
+        )
+        return self._convolve(
+            input, self.weight, self.bias, self.stride, self.padding, extra, self.groups, self.dilation
+        )
 
 
 class ConvTranspose1d(_ConvTranspose):
@@ -191,7 +289,9 @@ class _LazyConvXdMixin(LazyModuleMixin):
 
     def initialize_parameters(self: Any, input: Tensor, *args: Any, **kwargs: Any) -> None:
         if input.ndim - self._rank not in (1, 2):
-            raise RuntimeError(f"{self._get_name()}: expected {self._rank + 1} or {self._rank + 2} dimensions, not shape {list(input.shape)}")
+            raise RuntimeError(
+                f"{self._get_name()}: expected {self._rank + 1} or {self._rank + 2} dimensions, not shape {list(input.shape)}"
+            )
         self.in_channels = input.size(-self._rank - 1)
         self._check_settings()
         self._materialize(weight=self._weight_shape(), bias=(self.out_channels,))
@@ -231,7 +331,3 @@ class LazyConvTranspose3d(_LazyConvXdMixin, ConvTranspose3d):
     """A `ConvTranspose3d` that takes `in_channels` from its first input."""
 
     cls_to_become = ConvTranspose3d
-
-
-
-

@@ -2,15 +2,11 @@
 
 from __future__ import annotations
 
-from typing import Any, Callable
-
 from ..._tensor import Tensor
 from .. import functional as F
-from .. import init
-from ._common import changed_settings, new_parameter, per_dimension, settings
 from .module import Module
 
-__all__ = ['CosineSimilarity', 'PairwiseDistance']
+__all__ = ["CosineSimilarity", "PairwiseDistance"]
 
 
 class CosineSimilarity(Module):
@@ -36,5 +32,3 @@ class PairwiseDistance(Module):
 
     def forward(self, x1: Tensor, x2: Tensor) -> Tensor:
         return F.pairwise_distance(x1, x2, self.norm, self.eps, self.keepdim)
-
-

@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-from typing import Any, Callable
+from typing import Any
 
 from ..._tensor import Tensor
 from .. import functional as F
-from .. import init
-from ._common import changed_settings, new_parameter, per_dimension, settings
+from ._common import settings
 from .module import Module
 
-__all__ = ['Fold', 'Unfold']
+__all__ = ["Fold", "Unfold"]
 
 
 class Unfold(Module):
@@ -27,13 +26,15 @@ class Unfold(Module):
         return F.unfold(input, self.kernel_size, self.dilation, self.padding, self.stride)
 
     def extra_repr(self) -> str:
-        return settings(self, 'kernel_size', 'dilation', 'padding', 'stride')
+        return settings(self, "kernel_size", "dilation", "padding", "stride")
 
 
 class Fold(Module):
     """Adds (N, the elements of a patch, patches) into images of `output_size`."""
 
-    def __init__(self, output_size: Any, kernel_size: Any, dilation: Any = 1, padding: Any = 0, stride: Any = 1) -> None:
+    def __init__(
+        self, output_size: Any, kernel_size: Any, dilation: Any = 1, padding: Any = 0, stride: Any = 1
+    ) -> None:
         super().__init__()
         self.output_size = output_size
         self.kernel_size = kernel_size
@@ -45,6 +46,4 @@ class Fold(Module):
         return F.fold(input, self.output_size, self.kernel_size, self.dilation, self.padding, self.stride)
 
     def extra_repr(self) -> str:
-        return settings(self, 'output_size', 'kernel_size', 'dilation', 'padding', 'stride')
-
-
+        return settings(self, "output_size", "kernel_size", "dilation", "padding", "stride")

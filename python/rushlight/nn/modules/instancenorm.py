@@ -2,22 +2,34 @@
 
 from __future__ import annotations
 
-from typing import Any, Callable
+from typing import Any
 
 from ..._tensor import Tensor
 from .. import functional as F
-from .. import init
-from ._common import changed_settings, new_parameter, per_dimension, settings
-from .module import Module
 from .batchnorm import _LazyNormBase, _NormBase
 
-__all__ = ['InstanceNorm1d', 'InstanceNorm2d', 'InstanceNorm3d', 'LazyInstanceNorm1d', 'LazyInstanceNorm2d', 'LazyInstanceNorm3d']
+__all__ = [
+    "InstanceNorm1d",
+    "InstanceNorm2d",
+    "InstanceNorm3d",
+    "LazyInstanceNorm1d",
+    "LazyInstanceNorm2d",
+    "LazyInstanceNorm3d",
+]
 
 
 class _InstanceNorm(_NormBase):
     def __init__(
-        self, num_features: int, eps: float = 1e-5, momentum: float | None = 0.1, affine: bool = False, track_running_stats: bool = False,
-        device: Any = None, dtype: Any = None, *, bias: bool = True,
+        self,
+        num_features: int,
+        eps: float = 1e-5,
+        momentum: float | None = 0.1,
+        affine: bool = False,
+        track_running_stats: bool = False,
+        device: Any = None,
+        dtype: Any = None,
+        *,
+        bias: bool = True,
     ) -> None:
         super().__init__(num_features, eps, momentum, affine, track_running_stats, device, dtype, bias=bias)
 
@@ -26,9 +38,20 @@ class _InstanceNorm(_NormBase):
         if input.ndim == self._ranks[0]:
             return _InstanceNorm.forward(self, input.unsqueeze(0)).squeeze(0)
         if self.affine and input.size(1) != self.num_features:
-            raise ValueError(f"{self._get_name()}: input {list(input.shape)} does not have num_features={self.num_features} channels")
+            raise ValueError(
+                f"{self._get_name()}: input {list(input.shape)} does not have num_features={self.num_features} channels"
+            )
         from_input = self.training or not self.track_running_stats
-        return F.instance_norm(input, self.running_mean, self.running_var, self.weight, self.bias, from_input, self.momentum or 0.0, self.eps)
+        return F.instance_norm(
+            input,
+            self.running_mean,
+            self.running_var,
+            self.weight,
+            self.bias,
+            from_input,
+            self.momentum or 0.0,
+            self.eps,
+        )
 
 
 class InstanceNorm1d(_InstanceNorm):
@@ -73,5 +96,3 @@ class LazyInstanceNorm3d(_LazyInstanceNorm):
 
     cls_to_become = InstanceNorm3d
     _ranks = InstanceNorm3d._ranks
-
-

@@ -7,7 +7,7 @@ from typing import Any
 from ..._grad_mode import no_grad
 from ..parameter import is_lazy
 
-__all__ = ['LazyModuleMixin']
+__all__ = ["LazyModuleMixin"]
 
 
 class LazyModuleMixin:
@@ -47,7 +47,9 @@ class LazyModuleMixin:
         with no_grad():
             module.initialize_parameters(*args, **(kwargs or {}))
         if module.has_uninitialized_params():
-            raise RuntimeError(f"{type(module).__name__}: initialize_parameters left {list(module._uninitialized())} unset")
+            raise RuntimeError(
+                f"{type(module).__name__}: initialize_parameters left {list(module._uninitialized())} unset"
+            )
         for name in ("_load_hook", "_initialize_hook"):
             vars(module).pop(name).remove()
         if module.cls_to_become is not None:

@@ -6,13 +6,17 @@ from typing import Any
 
 from ..._tensor import Tensor
 from .. import functional as F
-from ._common import new_parameter, reset_projection, settings
 from ..parameter import UninitializedParameter
+from ._common import new_parameter, reset_projection, reset_uniformly, settings
 from .lazy import LazyModuleMixin
-from ._common import reset_uniformly
 from .module import Module
 
-__all__ = ['Bilinear', 'Identity', 'LazyLinear', 'Linear', ]
+__all__ = [
+    "Bilinear",
+    "Identity",
+    "LazyLinear",
+    "Linear",
+]
 
 
 class Identity(Module):
@@ -75,7 +79,15 @@ class LazyLinear(LazyModuleMixin, Linear):
 class Bilinear(Module):
     """Computes `input1 @ weight[k] @ input2 + bias[k]` for each output feature k."""
 
-    def __init__(self, in1_features: int, in2_features: int, out_features: int, bias: bool = True, device: Any = None, dtype: Any = None) -> None:
+    def __init__(
+        self,
+        in1_features: int,
+        in2_features: int,
+        out_features: int,
+        bias: bool = True,
+        device: Any = None,
+        dtype: Any = None,
+    ) -> None:
         super().__init__()
         if in1_features <= 0:
             raise ValueError(f"Bilinear: in1_features must be positive, but is {in1_features}")
@@ -92,4 +104,6 @@ class Bilinear(Module):
         return F.bilinear(input1, input2, self.weight, self.bias)
 
     def extra_repr(self) -> str:
-        return f"{settings(self, 'in1_features', 'in2_features', 'out_features')}, bias={self.bias is not None}"
+        return (
+            f"{settings(self, 'in1_features', 'in2_features', 'out_features')}, bias={self.bias is not None}"
+        )

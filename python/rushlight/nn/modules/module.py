@@ -8,15 +8,18 @@ from collections import OrderedDict
 from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, Callable, NamedTuple, TypeVar
 
-from ... import _C, _dtypes, _shapes
+from ... import _dtypes, _shapes
+from ..._creation import empty_like
 from ..._grad_mode import no_grad
-from ..._hooks import RemovableHandle, add_hook
+from ..._hooks import RemovableHandle, add_flagged_hook, add_hook
 from ..._pypy import paced
 from ..._tensor import Tensor, parse_destination
 from .. import _state_errors
-from .._backward_hooks import BackwardHooks
+from .._forward_hooks import call_with_hooks
+from .._global_hooks import *  # noqa: F403
+from .._global_hooks import call_hook_keys, on_registration
 from .._registry import Registry
-from ..parameter import Parameter
+from ..parameter import Buffer, Parameter, is_lazy
 
 __all__ = ["Module"]
 
@@ -26,7 +29,10 @@ _EXTRA_STATE_KEY_SUFFIX = "_extra_state"
 _REGISTRIES = ("_parameters", "_buffers", "_modules")
 _HOOK_TABLES = (
     "_forward_pre_hooks",
+    "_forward_pre_hooks_with_kwargs",
     "_forward_hooks",
+    "_forward_hooks_with_kwargs",
+    "_forward_hooks_always_called",
     "_backward_pre_hooks",
     "_backward_hooks",
     "_state_dict_pre_hooks",
@@ -46,15 +52,11 @@ class _IncompatibleKeys(NamedTuple):
         return f"_IncompatibleKeys(missing_keys={self.missing_keys}, unexpected_keys={self.unexpected_keys})"
 
 
-class _HookWithOptions(NamedTuple):
-    hook: _Hook
-    with_kwargs: bool
-    always_call: bool = False
+class _WrappedHook:
+    """A hook that runs before loading. Pickles name this class and its attributes."""
 
-
-def _options_of(entry: Any) -> _HookWithOptions:
-    """Ordinary hooks are stored bare, which is how libraries expect to find them."""
-    return entry if isinstance(entry, _HookWithOptions) else _HookWithOptions(entry, False)
+    def __init__(self, hook: _Hook, with_module: bool) -> None:
+        self.hook, self.with_module = hook, with_module
 
 
 def _join(prefix: str, name: str) -> str:
@@ -81,13 +83,22 @@ class Module:
     _modules: dict[str, Any]
     _non_persistent_buffers_set: set[str]
 
+    _version = 1  # Stored with a state dict, so that a subclass can tell older ones.
+    call_super_init = False
+
     def __init__(self, *args: Any, **kwargs: Any) -> None:
-        if args or kwargs:
+        if (args or kwargs) and not self.call_super_init:
             raise TypeError(f"{type(self).__name__}() got arguments, but no __init__ takes them")
+        self._reset_tables()
+        if self.call_super_init:
+            super().__init__(*args, **kwargs)
+
+    def _reset_tables(self) -> None:
         attributes = vars(self)
         attributes.update({name: Registry(self) for name in _REGISTRIES})
         attributes.update({name: OrderedDict() for name in _HOOK_TABLES})
         attributes.update(training=True, _non_persistent_buffers_set=set())
+        attributes.update(_is_full_backward_hook=None, _compiled_call_impl=None)
 
     # Calling.
 
@@ -97,47 +108,26 @@ class Module:
 
     @paced
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        if self._forward_hooks or self._forward_pre_hooks or self._backward_hooks or self._backward_pre_hooks:
-            return self._call_with_hooks(args, kwargs)
+        if self._compiled_call_impl is not None:
+            return self._compiled_call_impl(self, *args, **kwargs)
+        if (
+            self._forward_hooks
+            or self._forward_pre_hooks
+            or self._backward_hooks
+            or self._backward_pre_hooks
+            or call_hook_keys
+        ):
+            return call_with_hooks(self, args, kwargs)
         return self.forward(*args, **kwargs) if kwargs else self.forward(*args)
 
-    def _call_with_hooks(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        result, waiting = None, [_options_of(entry) for entry in self._forward_hooks.values()]
-        try:
-            args, kwargs = self._run_forward_pre_hooks(args, kwargs)
-            backward = None
-            if (self._backward_hooks or self._backward_pre_hooks) and _C.is_grad_enabled():
-                backward = BackwardHooks(self)
-                args = backward.tap_inputs(args)
-            result = self.forward(*args, **kwargs)
-            waiting = [_options_of(entry) for entry in self._forward_hooks.values()]
-            while waiting:
-                result = self._run_forward_hook(waiting.pop(0), args, kwargs, result)
-        except Exception:
-            for entry in waiting:
-                if entry.always_call:
-                    self._run_forward_hook(entry, args, kwargs, result)
-            raise
-        return result if backward is None else backward.tap_outputs(result)
+    def _call_impl(self, /, *args: Any, **kwargs: Any) -> Any:
+        return call_with_hooks(self, args, kwargs)
 
-    def _run_forward_pre_hooks(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, Any]:
-        for hook, with_kwargs, _ in [_options_of(entry) for entry in self._forward_pre_hooks.values()]:
-            changed = hook(self, args, kwargs) if with_kwargs else hook(self, args)
-            if changed is None:
-                continue
-            if not with_kwargs:
-                args = changed if isinstance(changed, tuple) else (changed,)
-            elif isinstance(changed, tuple) and len(changed) == 2:
-                args, kwargs = changed
-            else:
-                raise RuntimeError("a forward pre-hook with kwargs must return None or (args, kwargs)")
-        return args, kwargs
+    def compile(self, **options: Any) -> None:
+        """Compiles this module's calls in place, so that its keys stay as they are. See `compile`."""
+        from ...compiler import compile
 
-    def _run_forward_hook(self, entry: _HookWithOptions, args: Any, kwargs: Any, result: Any) -> Any:
-        changed = (
-            entry.hook(self, args, kwargs, result) if entry.with_kwargs else entry.hook(self, args, result)
-        )
-        return result if changed is None else changed
+        vars(self)["_compiled_call_impl"] = compile(type(self)._call_impl, **options)
 
     # Hooks.
 
@@ -145,16 +135,19 @@ class Module:
         self, hook: _Hook, *, prepend: bool = False, with_kwargs: bool = False
     ) -> RemovableHandle:
         """Calls `hook(module, args)` before `forward`. A result replaces the arguments."""
-        return add_hook(
-            self._forward_pre_hooks, _HookWithOptions(hook, True) if with_kwargs else hook, prepend
+        return add_flagged_hook(
+            self._forward_pre_hooks, hook, prepend, (self._forward_pre_hooks_with_kwargs, with_kwargs)
         )
 
     def register_forward_hook(
         self, hook: _Hook, *, prepend: bool = False, with_kwargs: bool = False, always_call: bool = False
     ) -> RemovableHandle:
         """Calls `hook(module, args, output)` after `forward`. A result replaces the output."""
-        entry = _HookWithOptions(hook, with_kwargs, always_call) if with_kwargs or always_call else hook
-        return add_hook(self._forward_hooks, entry, prepend)
+        flags = (
+            (self._forward_hooks_with_kwargs, with_kwargs),
+            (self._forward_hooks_always_called, always_call),
+        )
+        return add_flagged_hook(self._forward_hooks, hook, prepend, *flags)
 
     def register_full_backward_pre_hook(self, hook: _Hook, prepend: bool = False) -> RemovableHandle:
         """Calls `hook(module, grad_output)` before the module's backward. A result replaces `grad_output`."""
@@ -162,7 +155,10 @@ class Module:
 
     def register_full_backward_hook(self, hook: _Hook, prepend: bool = False) -> RemovableHandle:
         """Calls `hook(module, grad_input, grad_output)` after it. A result replaces `grad_input`."""
+        self._is_full_backward_hook = True
         return add_hook(self._backward_hooks, hook, prepend)
+
+    register_backward_hook = register_full_backward_hook
 
     def register_state_dict_pre_hook(self, hook: _Hook) -> RemovableHandle:
         """Calls `hook(module, prefix, keep_vars)` before `state_dict` reads this module."""
@@ -172,12 +168,14 @@ class Module:
         """Calls `hook(module, state_dict, prefix, local_metadata)` after `state_dict` reads this module."""
         return add_hook(self._state_dict_hooks, hook)
 
+    _register_state_dict_hook = register_state_dict_post_hook
+
     def register_load_state_dict_pre_hook(self, hook: _Hook) -> RemovableHandle:
         """Calls `hook` with the module and the arguments of `_load_from_state_dict`, before loading."""
         return self._register_load_state_dict_pre_hook(hook, with_module=True)
 
     def _register_load_state_dict_pre_hook(self, hook: _Hook, with_module: bool = False) -> RemovableHandle:
-        return add_hook(self._load_state_dict_pre_hooks, (hook, with_module))
+        return add_hook(self._load_state_dict_pre_hooks, _WrappedHook(hook, with_module))
 
     def register_load_state_dict_post_hook(self, hook: _Hook) -> RemovableHandle:
         """Calls `hook(module, incompatible_keys)` after loading. It may edit the lists of keys."""
@@ -199,6 +197,9 @@ class Module:
             raise TypeError(f"{name!r} must be a {kind.__name__} or None, not {type(value).__name__}")
         if name not in members and hasattr(self, name):
             raise KeyError(f"{type(self).__name__} already has an attribute {name!r}")
+        for hook in on_registration[registry].values():
+            if (replacement := hook(self, name, value)) is not None:
+                value = replacement
         members[name] = value
 
     def register_parameter(self, name: str, param: Parameter | None) -> None:
@@ -251,6 +252,9 @@ class Module:
             self._assign("_parameters", name, value, Parameter)
         elif isinstance(value, Module) or registry == "_modules":
             self._assign("_modules", name, value, Module)
+        elif registry != "_buffers" and isinstance(value, Buffer):
+            vars(self).pop(name, None)
+            self.register_buffer(name, value, value.persistent)  # type: ignore[arg-type, attr-defined]
         elif registry == "_buffers":
             # Not marked static: a buffer that is replaced, such as a cache, may change its size.
             self._assign("_buffers", name, value, Tensor)
@@ -283,10 +287,12 @@ class Module:
     def __getstate__(self) -> dict[str, Any]:
         attributes = vars(self)
         state = {name: value for name, value in attributes.items() if self._registry_of(name) is None}
+        state.pop("_compiled_call_impl", None)
         return {**state, **{registry: dict(attributes[registry]) for registry in _REGISTRIES}}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         attributes = vars(self)
+        self._reset_tables()  # Older pickles lack some.
         attributes.update(state)
         attributes.update({registry: Registry(self, state[registry]) for registry in _REGISTRIES})
         self._mark_static()
@@ -472,6 +478,14 @@ class Module:
         """Converts all parameters and buffers, integer ones too."""
         return self._apply(lambda tensor: tensor.type(dst_type))
 
+    def to_empty(self: _Self, *, device: Any, recurse: bool = True) -> _Self:
+        """Gives parameters and buffers new memory on a device, without copying their elements."""
+        return self._apply(lambda tensor: empty_like(tensor, device=device), recurse)
+
+    def share_memory(self: _Self) -> _Self:
+        """Moves parameters and buffers to memory that other processes can share."""
+        return self._apply(lambda tensor: tensor.share_memory_())
+
     def cpu(self: _Self) -> _Self:
         """Moves to the CPU."""
         return self.to("cpu")
@@ -515,15 +529,20 @@ class Module:
 
     def _save_to_state_dict(self, destination: dict[str, Any], prefix: str, keep_vars: bool) -> None:
         for name, tensor in self._own_state().items():
-            destination[prefix + name] = tensor if keep_vars else tensor.detach()
+            destination[prefix + name] = tensor if keep_vars or is_lazy(tensor) else tensor.detach()
         if type(self).get_extra_state is not Module.get_extra_state:
             destination[prefix + _EXTRA_STATE_KEY_SUFFIX] = self.get_extra_state()
 
     def state_dict(
-        self, *, destination: dict[str, Any] | None = None, prefix: str = "", keep_vars: bool = False
+        self, destination: dict[str, Any] | None = None, prefix: str = "", keep_vars: bool = False
     ) -> dict[str, Any]:
         """The parameters and persistent buffers by dotted path. They share memory with the module."""
-        state = OrderedDict() if destination is None else destination
+        state: Any = destination
+        if state is None:
+            state = OrderedDict()
+            state._metadata = OrderedDict()
+        metadata = {"version": self._version}
+        getattr(state, "_metadata", {})[prefix[:-1]] = metadata
         for hook in self._state_dict_pre_hooks.values():
             hook(self, prefix, keep_vars)
         self._save_to_state_dict(state, prefix, keep_vars)
@@ -531,7 +550,8 @@ class Module:
             if child is not None:
                 child.state_dict(destination=state, prefix=f"{prefix}{name}.", keep_vars=keep_vars)
         for hook in self._state_dict_hooks.values():
-            hook(self, state, prefix, {})
+            if (replacement := hook(self, state, prefix, metadata)) is not None:
+                state = replacement
         return state
 
     def _load_tensor(self, name: str, value: Tensor, assign: bool) -> None:
@@ -558,22 +578,26 @@ class Module:
     ) -> None:
         """Loads this module's own tensors. Subclasses extend it to read older checkpoints."""
         arguments = state_dict, prefix, local_metadata, strict, missing_keys, unexpected_keys, error_msgs
-        for hook, with_module in self._load_state_dict_pre_hooks.values():
-            hook(*((self, *arguments) if with_module else arguments))
-        own = self._own_state()
+        for entry in list(self._load_state_dict_pre_hooks.values()):
+            entry.hook(*((self, *arguments) if entry.with_module else arguments))
+        own, assign = self._own_state(), local_metadata.get("assign_to_params_buffers", False)
         for name, current in own.items():
             key = prefix + name
             if key not in state_dict:
                 missing_keys.append(key)
             elif not isinstance(value := state_dict[key], Tensor):
                 error_msgs.append(f"{key} must be a tensor, but the checkpoint has {type(value).__name__}.")
+            elif is_lazy(value) and is_lazy(current):
+                continue
+            elif current.ndim == 0 and value.shape == (1,):  # Early PyTorch had no 0-d tensors.
+                self._load_tensor(name, value[0], assign)
             elif value.shape != current.shape:
                 error_msgs.append(
                     f"size mismatch for {key}: the checkpoint has {list(value.shape)} "
                     f"and the module {list(current.shape)}."
                 )
             else:
-                self._load_tensor(name, value, local_metadata.get("assign_to_params_buffers", False))
+                self._load_tensor(name, value, assign)
         self._mark_static()
         known = set(own)
         if type(self).set_extra_state is not Module.set_extra_state:
@@ -595,11 +619,11 @@ class Module:
             raise TypeError(f"load_state_dict: expected a dict of tensors, not {type(state_dict).__name__}")
         keys = _IncompatibleKeys([], [])
         errors: list[str] = []
+        all_metadata = getattr(state_dict, "_metadata", None) or {}
 
         def load(module: Module, state: dict[str, Any], prefix: str) -> None:
-            module._load_from_state_dict(
-                state, prefix, {"assign_to_params_buffers": assign}, True, *keys, errors
-            )
+            metadata = {**all_metadata.get(prefix[:-1], {}), "assign_to_params_buffers": assign}
+            module._load_from_state_dict(state, prefix, metadata, True, *keys, errors)
             for name, child in module._modules.items():
                 if child is not None:
                     path = f"{prefix}{name}."

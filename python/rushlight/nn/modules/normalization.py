@@ -9,7 +9,7 @@ from .. import functional as F
 from ._common import new_parameter, per_dimension, reset_affine, settings
 from .module import Module
 
-__all__ = ['GroupNorm', 'LayerNorm', 'LocalResponseNorm', 'RMSNorm']
+__all__ = ["GroupNorm", "LayerNorm", "LocalResponseNorm", "RMSNorm"]
 
 
 class LayerNorm(Module):
@@ -120,5 +120,3 @@ class LocalResponseNorm(Module):
 
     def extra_repr(self) -> str:
         return f"{self.size}, {settings(self, 'alpha', 'beta', 'k')}"
-
-

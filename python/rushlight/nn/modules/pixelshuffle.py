@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
-from typing import Any, Callable
-
 from ..._tensor import Tensor
 from .. import functional as F
-from .. import init
-from ._common import changed_settings, new_parameter, per_dimension, settings
+from ._common import settings
 from .module import Module
 
-__all__ = ['PixelShuffle', 'PixelUnshuffle']
+__all__ = ["PixelShuffle", "PixelUnshuffle"]
 
 
 class PixelShuffle(Module):
@@ -24,7 +21,7 @@ class PixelShuffle(Module):
         return F.pixel_shuffle(input, self.upscale_factor)
 
     def extra_repr(self) -> str:
-        return settings(self, 'upscale_factor')
+        return settings(self, "upscale_factor")
 
 
 class PixelUnshuffle(Module):
@@ -38,6 +35,4 @@ class PixelUnshuffle(Module):
         return F.pixel_unshuffle(input, self.downscale_factor)
 
     def extra_repr(self) -> str:
-        return settings(self, 'downscale_factor')
-
-
+        return settings(self, "downscale_factor")

@@ -4,19 +4,17 @@ from __future__ import annotations
 
 import numbers
 import warnings
-from typing import Any, Callable
+from typing import Any
 
+from ... import _C
 from ..._tensor import Tensor
 from .. import functional as F
-from .. import init
-from ._common import changed_settings, new_parameter, per_dimension, settings
-from .module import Module
-from ... import _C
 from .._recurrence import Cell, State
 from ..utils.rnn import PackedSequence
-from ._common import reset_uniformly
+from ._common import changed_settings, new_parameter, reset_uniformly, settings
+from .module import Module
 
-__all__ = ['GRU', 'GRUCell', 'LSTM', 'LSTMCell', 'RNN', 'RNNBase', 'RNNCell', 'RNNCellBase']
+__all__ = ["GRU", "LSTM", "RNN", "GRUCell", "LSTMCell", "RNNBase", "RNNCell", "RNNCellBase"]
 
 
 _GATES = {"RNN_TANH": 1, "RNN_RELU": 1, "GRU": 3, "LSTM": 4}
@@ -34,8 +32,13 @@ def _initial_state(layer: Module, hx: Any, shapes: list[tuple[int, ...]], like: 
         return tuple(like.new_zeros(shape) for shape in shapes)
     state = (hx,) if isinstance(hx, Tensor) and len(shapes) == 1 else tuple(hx)
     if [each.shape for each in state] != shapes:
-        found, wanted = (" and ".join(str(list(shape)) for shape in each) for each in ([part.shape for part in state], shapes))
-        raise RuntimeError(f"{layer._get_name()}: for this input the state must have shape {wanted}, not {found}")
+        found, wanted = (
+            " and ".join(str(list(shape)) for shape in each)
+            for each in ([part.shape for part in state], shapes)
+        )
+        raise RuntimeError(
+            f"{layer._get_name()}: for this input the state must have shape {wanted}, not {found}"
+        )
     return state
 
 
@@ -48,11 +51,26 @@ class RNNBase(Module):
     proj_size = 0
 
     def __init__(
-        self, mode: str, input_size: int, hidden_size: int, num_layers: int = 1, bias: bool = True, batch_first: bool = False,
-        dropout: float = 0.0, bidirectional: bool = False, proj_size: int = 0, device: Any = None, dtype: Any = None,
+        self,
+        mode: str,
+        input_size: int,
+        hidden_size: int,
+        num_layers: int = 1,
+        bias: bool = True,
+        batch_first: bool = False,
+        dropout: float = 0.0,
+        bidirectional: bool = False,
+        proj_size: int = 0,
+        device: Any = None,
+        dtype: Any = None,
     ) -> None:
         super().__init__()
-        self.mode, self.input_size, self.hidden_size, self.num_layers = mode, input_size, hidden_size, num_layers
+        self.mode, self.input_size, self.hidden_size, self.num_layers = (
+            mode,
+            input_size,
+            hidden_size,
+            num_layers,
+        )
         self.bias, self.batch_first, self.dropout = bias, batch_first, dropout
         self.bidirectional, self.proj_size = bidirectional, proj_size
         self._check_settings()
@@ -61,7 +79,10 @@ class RNNBase(Module):
         suffixes = ("", "_reverse") if bidirectional else ("",)
         self._all_weights: list[list[str]] = []
         for layer in range(num_layers):
-            shapes: dict[str, tuple[int, ...]] = {"weight_ih": (gates, width * len(suffixes) if layer else input_size), "weight_hh": (gates, width)}
+            shapes: dict[str, tuple[int, ...]] = {
+                "weight_ih": (gates, width * len(suffixes) if layer else input_size),
+                "weight_hh": (gates, width),
+            }
             if bias:
                 shapes.update(bias_ih=(gates,), bias_hh=(gates,))
             if proj_size:
@@ -80,13 +101,19 @@ class RNNBase(Module):
         if not isinstance(self.hidden_size, numbers.Integral):
             raise TypeError(f"{name}: hidden_size must be an int, not {type(self.hidden_size).__name__}")
         if min(self.input_size, self.hidden_size, self.num_layers) <= 0:
-            raise ValueError(f"{name}: {settings(self, 'input_size', 'hidden_size', 'num_layers')} must be positive")
+            raise ValueError(
+                f"{name}: {settings(self, 'input_size', 'hidden_size', 'num_layers')} must be positive"
+            )
         if not 0 <= self.proj_size < (self.hidden_size if self.mode == "LSTM" else 1):
-            raise ValueError(f"{name}: proj_size={self.proj_size} must be 0, or for an LSTM less than hidden_size")
+            raise ValueError(
+                f"{name}: proj_size={self.proj_size} must be 0, or for an LSTM less than hidden_size"
+            )
         if isinstance(rate, bool) or not isinstance(rate, numbers.Real) or not 0 <= rate <= 1:
             raise ValueError(f"{name}: dropout must be a number between 0 and 1, not {rate!r}")
         if rate and self.num_layers == 1:
-            warnings.warn(f"{name}: dropout acts between layers, so with num_layers=1 it does nothing", stacklevel=4)
+            warnings.warn(
+                f"{name}: dropout acts between layers, so with num_layers=1 it does nothing", stacklevel=4
+            )
 
     def reset_parameters(self) -> None:
         """Draws the initial values."""
@@ -113,16 +140,25 @@ class RNNBase(Module):
     def _check_input(self, data: Tensor, weight: Tensor, ranks: tuple[int, ...]) -> None:
         name = self._get_name()
         if data.ndim not in ranks:
-            raise ValueError(f"{name}: expected {' or '.join(map(str, ranks))} dimensions, not shape {list(data.shape)}")
+            raise ValueError(
+                f"{name}: expected {' or '.join(map(str, ranks))} dimensions, not shape {list(data.shape)}"
+            )
         if data.size(-1) != self.input_size:
             raise RuntimeError(f"{name}: input {list(data.shape)} must end in input_size={self.input_size}")
         if data.dtype is not weight.dtype and not (data.is_floating_point() and data.dtype.itemsize == 2):
-            raise ValueError(f"{name}: input is {data.dtype} but the weights {weight.dtype}; convert it with .to()")
+            raise ValueError(
+                f"{name}: input is {data.dtype} but the weights {weight.dtype}; convert it with .to()"
+            )
 
     def _cells(self) -> list[Cell]:
-        return [Cell(self.mode, **{name.partition("_l")[0]: getattr(self, name) for name in names}) for names in self._all_weights]
+        return [
+            Cell(self.mode, **{name.partition("_l")[0]: getattr(self, name) for name in names})
+            for names in self._all_weights
+        ]
 
-    def _run(self, cells: list[Cell], data: Tensor, state: State, batch_sizes: list[int] | None) -> tuple[Tensor, State]:
+    def _run(
+        self, cells: list[Cell], data: Tensor, state: State, batch_sizes: list[int] | None
+    ) -> tuple[Tensor, State]:
         directions, finals = len(cells) // self.num_layers, []
         for layer in range(self.num_layers):
             data, outputs = F.dropout(data, self.dropout, self.training) if layer else data, []
@@ -164,7 +200,9 @@ class RNNBase(Module):
         return output, state if self.mode == "LSTM" else state[0]
 
     def extra_repr(self) -> str:
-        rest = changed_settings(self, proj_size=0, num_layers=1, bias=True, batch_first=False, dropout=0, bidirectional=False)
+        rest = changed_settings(
+            self, proj_size=0, num_layers=1, bias=True, batch_first=False, dropout=0, bidirectional=False
+        )
         return f"{self.input_size}, {self.hidden_size}{rest}"
 
 
@@ -176,10 +214,31 @@ class RNN(RNNBase):
     """Layers whose state is the tanh or relu of a linear map of their input and previous state."""
 
     def __init__(
-        self, input_size: int, hidden_size: int, num_layers: int = 1, nonlinearity: str = "tanh", bias: bool = True, batch_first: bool = False,
-        dropout: float = 0.0, bidirectional: bool = False, device: Any = None, dtype: Any = None,
+        self,
+        input_size: int,
+        hidden_size: int,
+        num_layers: int = 1,
+        nonlinearity: str = "tanh",
+        bias: bool = True,
+        batch_first: bool = False,
+        dropout: float = 0.0,
+        bidirectional: bool = False,
+        device: Any = None,
+        dtype: Any = None,
     ) -> None:
-        super().__init__(_mode_of(nonlinearity), input_size, hidden_size, num_layers, bias, batch_first, dropout, bidirectional, 0, device, dtype)
+        super().__init__(
+            _mode_of(nonlinearity),
+            input_size,
+            hidden_size,
+            num_layers,
+            bias,
+            batch_first,
+            dropout,
+            bidirectional,
+            0,
+            device,
+            dtype,
+        )
         self.nonlinearity = nonlinearity
 
 
@@ -187,26 +246,75 @@ class LSTM(RNNBase):
     """Long short-term memory. Its state is the pair (h, c), and `proj_size` narrows h."""
 
     def __init__(
-        self, input_size: int, hidden_size: int, num_layers: int = 1, bias: bool = True, batch_first: bool = False,
-        dropout: float = 0.0, bidirectional: bool = False, proj_size: int = 0, device: Any = None, dtype: Any = None,
+        self,
+        input_size: int,
+        hidden_size: int,
+        num_layers: int = 1,
+        bias: bool = True,
+        batch_first: bool = False,
+        dropout: float = 0.0,
+        bidirectional: bool = False,
+        proj_size: int = 0,
+        device: Any = None,
+        dtype: Any = None,
     ) -> None:
-        super().__init__("LSTM", input_size, hidden_size, num_layers, bias, batch_first, dropout, bidirectional, proj_size, device, dtype)
+        super().__init__(
+            "LSTM",
+            input_size,
+            hidden_size,
+            num_layers,
+            bias,
+            batch_first,
+            dropout,
+            bidirectional,
+            proj_size,
+            device,
+            dtype,
+        )
 
 
 class GRU(RNNBase):
     """Layers of gated recurrent units."""
 
     def __init__(
-        self, input_size: int, hidden_size: int, num_layers: int = 1, bias: bool = True, batch_first: bool = False,
-        dropout: float = 0.0, bidirectional: bool = False, device: Any = None, dtype: Any = None,
+        self,
+        input_size: int,
+        hidden_size: int,
+        num_layers: int = 1,
+        bias: bool = True,
+        batch_first: bool = False,
+        dropout: float = 0.0,
+        bidirectional: bool = False,
+        device: Any = None,
+        dtype: Any = None,
     ) -> None:
-        super().__init__("GRU", input_size, hidden_size, num_layers, bias, batch_first, dropout, bidirectional, 0, device, dtype)
+        super().__init__(
+            "GRU",
+            input_size,
+            hidden_size,
+            num_layers,
+            bias,
+            batch_first,
+            dropout,
+            bidirectional,
+            0,
+            device,
+            dtype,
+        )
 
 
 class RNNCellBase(Module):
     """One step of a recurrent layer, on (batch, features) or (features)."""
 
-    def __init__(self, input_size: int, hidden_size: int, bias: bool, num_chunks: int, device: Any = None, dtype: Any = None) -> None:
+    def __init__(
+        self,
+        input_size: int,
+        hidden_size: int,
+        bias: bool,
+        num_chunks: int,
+        device: Any = None,
+        dtype: Any = None,
+    ) -> None:
         super().__init__()
         self.input_size, self.hidden_size, self.bias = input_size, hidden_size, bias
         gates = num_chunks * hidden_size
@@ -238,7 +346,15 @@ class RNNCellBase(Module):
 class RNNCell(RNNCellBase):
     """One step of an `RNN`."""
 
-    def __init__(self, input_size: int, hidden_size: int, bias: bool = True, nonlinearity: str = "tanh", device: Any = None, dtype: Any = None) -> None:
+    def __init__(
+        self,
+        input_size: int,
+        hidden_size: int,
+        bias: bool = True,
+        nonlinearity: str = "tanh",
+        device: Any = None,
+        dtype: Any = None,
+    ) -> None:
         super().__init__(input_size, hidden_size, bias, 1, device, dtype)
         self.nonlinearity = nonlinearity
 
@@ -252,7 +368,9 @@ class RNNCell(RNNCellBase):
 class LSTMCell(RNNCellBase):
     """One step of an `LSTM`."""
 
-    def __init__(self, input_size: int, hidden_size: int, bias: bool = True, device: Any = None, dtype: Any = None) -> None:
+    def __init__(
+        self, input_size: int, hidden_size: int, bias: bool = True, device: Any = None, dtype: Any = None
+    ) -> None:
         super().__init__(input_size, hidden_size, bias, 4, device, dtype)
 
     def forward(self, input: Tensor, hx: State | None = None) -> State:
@@ -262,7 +380,9 @@ class LSTMCell(RNNCellBase):
 class GRUCell(RNNCellBase):
     """One step of a `GRU`."""
 
-    def __init__(self, input_size: int, hidden_size: int, bias: bool = True, device: Any = None, dtype: Any = None) -> None:
+    def __init__(
+        self, input_size: int, hidden_size: int, bias: bool = True, device: Any = None, dtype: Any = None
+    ) -> None:
         super().__init__(input_size, hidden_size, bias, 3, device, dtype)
 
     def forward(self, input: Tensor, hx: Tensor | None = None) -> Tensor:

@@ -11,7 +11,7 @@ from ..._creation import zeros
 from ..._fused import run_fused
 from ..._tensor import Tensor
 
-__all__ = ["clip_grad_norm_", "clip_grad_value_", "get_total_norm"]
+__all__ = ["clip_grad_norm_", "clip_grad_value_", "clip_grads_with_norm_", "get_total_norm"]
 
 _Tensors = Union[Tensor, Iterable[Tensor]]
 _stack = _C.operators["stack"]
@@ -58,6 +58,16 @@ def clip_grad_norm_(
     total = get_total_norm(gradients, norm_type, error_if_nonfinite)
     run_fused(_shrink, gradients, total, float(max_norm))
     return total
+
+
+clip_grad_norm = clip_grad_norm_  # Its name in older programs.
+
+
+def clip_grads_with_norm_(
+    parameters: _Tensors, max_norm: float, total_norm: Tensor, foreach: bool | None = None
+) -> None:
+    """As `clip_grad_norm_`, for a total norm that is already known."""
+    run_fused(_shrink, _gradients(parameters), total_norm, float(max_norm))
 
 
 def _clamp(gradients: list[Tensor], limit: float) -> None:

@@ -10,7 +10,16 @@ from ..._creation import arange, as_tensor, tensor
 from ..._dtypes import int64
 from ..._tensor import Tensor
 
-__all__ = ["PackedSequence", "invert_permutation", "pack_padded_sequence", "pack_sequence", "pad_packed_sequence", "pad_sequence", "unpack_sequence", "unpad_sequence"]
+__all__ = [
+    "PackedSequence",
+    "invert_permutation",
+    "pack_padded_sequence",
+    "pack_sequence",
+    "pad_packed_sequence",
+    "pad_sequence",
+    "unpack_sequence",
+    "unpad_sequence",
+]
 
 
 class _Fields(NamedTuple):
@@ -32,7 +41,9 @@ def _converting(name: str) -> Any:
 class PackedSequence(_Fields):
     """Sequences without padding. `data` holds each step in turn, for the `batch_sizes[step]` longest ones."""
 
-    def __new__(cls, data: Any, batch_sizes: Any = None, sorted_indices: Any = None, unsorted_indices: Any = None) -> PackedSequence:
+    def __new__(
+        cls, data: Any, batch_sizes: Any = None, sorted_indices: Any = None, unsorted_indices: Any = None
+    ) -> PackedSequence:
         if batch_sizes is None:
             data, batch_sizes = data
         if unsorted_indices is None:
@@ -60,28 +71,45 @@ def _places(batch_sizes: list[int], device: Any) -> tuple[Tensor, Tensor]:
     return tensor(steps, dtype=int64, device=device), tensor(ranks, dtype=int64, device=device)
 
 
-def pack_padded_sequence(input: Tensor, lengths: Tensor | Sequence[int], batch_first: bool = False, enforce_sorted: bool = True) -> PackedSequence:
+def pack_padded_sequence(
+    input: Tensor, lengths: Tensor | Sequence[int], batch_first: bool = False, enforce_sorted: bool = True
+) -> PackedSequence:
     """Drops the padding of (time, batch, ...). With `enforce_sorted` the longest must come first."""
     given = as_tensor(lengths, dtype=int64, device="cpu")
     padded = input.transpose(0, 1) if batch_first else input
     if padded.ndim < 2 or input.numel() == 0 or given.shape != padded.shape[1:2]:
-        raise RuntimeError(f"pack_padded_sequence: input {list(input.shape)} must not be empty, and needs a length for each sequence; got {given.tolist()}")
+        raise RuntimeError(
+            f"pack_padded_sequence: input {list(input.shape)} must not be empty, and needs a length for each sequence; got {given.tolist()}"
+        )
     listed = given.tolist()
     if min(listed) < 1 or max(listed) > padded.size(0):
-        raise RuntimeError(f"pack_padded_sequence: lengths must lie between 1 and {padded.size(0)}, but are {listed}")
+        raise RuntimeError(
+            f"pack_padded_sequence: lengths must lie between 1 and {padded.size(0)}, but are {listed}"
+        )
     if enforce_sorted and listed != sorted(listed, reverse=True):
-        raise RuntimeError(f"pack_padded_sequence: lengths {listed} must not rise; or pass enforce_sorted=False")
+        raise RuntimeError(
+            f"pack_padded_sequence: lengths {listed} must not rise; or pass enforce_sorted=False"
+        )
     order = None if enforce_sorted else given.argsort(descending=True).to(input.device)
     sizes = [sum(length > step for length in listed) for step in range(max(listed))]
     steps, ranks = _places(sizes, input.device)
-    return PackedSequence(padded[steps, ranks if order is None else order[ranks]], tensor(sizes, device="cpu"), order)
+    return PackedSequence(
+        padded[steps, ranks if order is None else order[ranks]], tensor(sizes, device="cpu"), order
+    )
 
 
-def pad_packed_sequence(sequence: PackedSequence, batch_first: bool = False, padding_value: float = 0.0, total_length: int | None = None) -> tuple[Tensor, Tensor]:
+def pad_packed_sequence(
+    sequence: PackedSequence,
+    batch_first: bool = False,
+    padding_value: float = 0.0,
+    total_length: int | None = None,
+) -> tuple[Tensor, Tensor]:
     """The reverse of `pack_padded_sequence`: the padded batch, and the lengths."""
     data, sizes = sequence.data, sequence.batch_sizes.tolist()
     if total_length is not None and total_length < len(sizes):
-        raise ValueError(f"pad_packed_sequence: total_length {total_length} is less than the longest length, {len(sizes)}")
+        raise ValueError(
+            f"pad_packed_sequence: total_length {total_length} is less than the longest length, {len(sizes)}"
+        )
     padded = data.new_full((total_length or len(sizes), sizes[0], *data.shape[1:]), padding_value)
     padded[_places(sizes, data.device)] = data
     padded = padded.transpose(0, 1) if batch_first else padded
@@ -91,15 +119,25 @@ def pad_packed_sequence(sequence: PackedSequence, batch_first: bool = False, pad
     return padded.index_select(0 if batch_first else 1, order), lengths[order.cpu()]
 
 
-def pad_sequence(sequences: Iterable[Tensor], batch_first: bool = False, padding_value: float = 0.0, padding_side: str = "right") -> Tensor:
+def pad_sequence(
+    sequences: Iterable[Tensor],
+    batch_first: bool = False,
+    padding_value: float = 0.0,
+    padding_side: str = "right",
+) -> Tensor:
     """Stacks sequences into (time, batch, ...), padding each to the longest."""
     listed = list(sequences)
     if not listed or padding_side not in ("left", "right"):
-        raise RuntimeError(f"pad_sequence: needs a sequence, and padding_side 'left' or 'right'; got {len(listed)} and {padding_side!r}")
+        raise RuntimeError(
+            f"pad_sequence: needs a sequence, and padding_side 'left' or 'right'; got {len(listed)} and {padding_side!r}"
+        )
     longest, first = max(each.size(0) for each in listed), listed[0]
 
     def padded(sequence: Tensor) -> Tensor:
-        parts = [sequence.to(first.dtype), first.new_full((longest - sequence.size(0), *first.shape[1:]), padding_value)]
+        parts = [
+            sequence.to(first.dtype),
+            first.new_full((longest - sequence.size(0), *first.shape[1:]), padding_value),
+        ]
         return _C.operators["cat"](parts if padding_side == "right" else parts[::-1])
 
     return _C.operators["stack"](list(map(padded, listed)), 0 if batch_first else 1)
@@ -113,7 +151,9 @@ def unpad_sequence(padded_sequences: Tensor, lengths: Tensor, batch_first: bool 
 
 def pack_sequence(sequences: Sequence[Tensor], enforce_sorted: bool = True) -> PackedSequence:
     """Packs a list of sequences."""
-    return pack_padded_sequence(pad_sequence(sequences), [each.size(0) for each in sequences], False, enforce_sorted)
+    return pack_padded_sequence(
+        pad_sequence(sequences), [each.size(0) for each in sequences], False, enforce_sorted
+    )
 
 
 def unpack_sequence(packed_sequences: PackedSequence) -> list[Tensor]:
