@@ -15,7 +15,18 @@ Group = dict[str, Any]
 # Each parameter that has a gradient, with that gradient and its state.
 Entries = list[tuple[Tensor, Tensor, dict[str, Any]]]
 
-_NON_NEGATIVE = ("lr", "eps", "weight_decay", "momentum", "alpha", "rho")
+_NON_NEGATIVE = (
+    "lr",
+    "eps",
+    "weight_decay",
+    "momentum",
+    "alpha",
+    "rho",
+    "lr_decay",
+    "momentum_decay",
+    "initial_accumulator_value",
+)
+_SCALAR_BUFFERS = ("mu_product", "eta", "mu")
 
 
 class CompiledOptimizer(Optimizer):
@@ -27,19 +38,29 @@ class CompiledOptimizer(Optimizer):
 
     def __init__(self, params: Iterable[Any], **defaults: Any) -> None:
         for setting in _NON_NEGATIVE:
-            if not defaults.get(setting, 0) >= 0:
+            if not isinstance(value := defaults.get(setting, 0), (tuple, list)) and not value >= 0:
                 raise ValueError(
                     f"{type(self).__name__}: {setting} must not be negative, but is {defaults[setting]}"
                 )
-        if defaults["differentiable"]:
+        betas = defaults.get("betas", (0, 0))
+        if len(betas) != 2 or not all(0 <= beta < 1 for beta in betas):
+            raise ValueError(f"{type(self).__name__}: betas must be two numbers from 0 up to 1, not {betas}")
+        if defaults.get("differentiable"):
             raise NotImplementedError(
                 f"{type(self).__name__}: Rushlight does not support differentiable=True"
             )
         super().__init__(params, defaults)
 
     def _buffer_names(self, group: Group) -> tuple[str, ...]:
-        """The state that each parameter needs, which starts as zeros."""
+        """The state that each parameter needs."""
         raise NotImplementedError
+
+    def _buffer_shape(self, name: str, parameter: Tensor) -> tuple[int, ...]:
+        return () if name in _SCALAR_BUFFERS else parameter.shape
+
+    def _new_buffer(self, name: str, parameter: Tensor, group: Group) -> Tensor:
+        shape = self._buffer_shape(name, parameter)
+        return zeros_like(parameter) if shape == parameter.shape else parameter.new_zeros(shape)
 
     def _start(self, state: dict[str, Any]) -> None:
         """Called on a parameter's empty state, before its buffers are made."""
@@ -58,14 +79,14 @@ class CompiledOptimizer(Optimizer):
             state = self.state[parameter] if names else {}
             for name in names:
                 if state.get(name) is None:
-                    self._add_buffer(state, name, parameter)
+                    self._add_buffer(state, name, parameter, group)
             entries.append((parameter, gradient, state))
         return entries
 
-    def _add_buffer(self, state: dict[str, Any], name: str, parameter: Tensor) -> None:
+    def _add_buffer(self, state: dict[str, Any], name: str, parameter: Tensor, group: Group) -> None:
         if all(value is None for value in state.values()):
             self._start(state)
-        state[name] = zeros_like(parameter)
+        state[name] = self._new_buffer(name, parameter, group)
 
     def _update_all(self, work: list[tuple[Group, Entries]]) -> None:
         for group, entries in work:
@@ -79,20 +100,17 @@ class CompiledOptimizer(Optimizer):
         run_fused(self._update_all, [(group, self._entries(group)) for group in self.param_groups])
         return loss
 
-    def state_dict(self) -> dict[str, Any]:
-        saved = super().state_dict()
-        saved["state"] = {
-            key: {**state, "step": scalar_tensor(state["step"])} if "step" in state else state
-            for key, state in saved["state"].items()
-        }
-        return saved
+    def _saved_state(self, state: Any) -> Any:
+        return {**state, "step": scalar_tensor(state["step"])} if "step" in state else state
 
     def _restore_state(self, saved: dict[str, Any], parameter: Tensor) -> dict[str, Any]:
         state = super()._restore_state(saved, parameter)
         for name, value in state.items():
             if name == "step":
                 state[name] = int(value)
-            elif isinstance(value, Tensor) and value.shape != parameter.shape:
+            elif name in _SCALAR_BUFFERS:
+                state[name] = scalar_tensor(float(saved[name]))
+            elif isinstance(value, Tensor) and value.shape != self._buffer_shape(name, parameter):
                 raise ValueError(
                     f"load_state_dict: the saved {name} has shape {list(value.shape)}, "
                     f"but its parameter {list(parameter.shape)}"
@@ -105,3 +123,16 @@ def descent_direction(parameter: Tensor, gradient: Tensor, maximize: bool, weigh
     if maximize:
         gradient = -gradient
     return gradient.add(parameter, alpha=weight_decay) if weight_decay else gradient
+
+
+def advance_moments(
+    parameter: Tensor, gradient: Tensor, state: dict[str, Any], group: Group
+) -> tuple[Tensor, Tensor, Tensor]:
+    """Applies the weight decay, and gives the direction of descent with its running mean and mean square."""
+    (beta1, beta2), decay = group["betas"], group["weight_decay"]
+    if decay and group["decoupled_weight_decay"]:
+        parameter.mul_(1 - group["lr"] * decay)
+        decay = 0
+    direction = descent_direction(parameter, gradient, group["maximize"], decay)
+    mean = state["exp_avg"].lerp_(direction, 1 - beta1)
+    return direction, mean, state["exp_avg_sq"].mul_(beta2).addcmul_(direction, direction, value=1 - beta2)

@@ -29,8 +29,6 @@ class Adam(CompiledOptimizer):
         fused: bool | None = None,
         decoupled_weight_decay: bool = False,
     ) -> None:
-        if len(betas) != 2 or not all(0 <= beta < 1 for beta in betas):
-            raise ValueError(f"{type(self).__name__}: betas must be two numbers from 0 up to 1, not {betas}")
         super().__init__(
             params,
             lr=lr,

@@ -10,9 +10,10 @@ import types
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, Callable
 
 from .._missing import missing_name_hook
+from .._tensor import Tensor
 from .optimizer import Optimizer
 
 __all__ = [
@@ -20,6 +21,7 @@ __all__ = [
     "ConstantLR",
     "CosineAnnealingLR",
     "CosineAnnealingWarmRestarts",
+    "CyclicLR",
     "ExponentialLR",
     "LRScheduler",
     "LambdaLR",
@@ -58,6 +60,8 @@ def _half_cosine(progress: float) -> float:
 class LRScheduler:
     """The base class. Subclasses define `get_lr`, which gives each group's rate for step `last_epoch`."""
 
+    _get_lr_called_within_step = True  # Subclasses copied from PyTorch's warn unless this is set.
+
     def __init__(self, optimizer: Optimizer, last_epoch: int = -1) -> None:
         for index, group in enumerate(_groups(optimizer)):
             if last_epoch == -1:
@@ -80,7 +84,10 @@ class LRScheduler:
 
     def _set_rates(self, rates: Sequence[float]) -> None:
         for group, rate in zip(self.optimizer.param_groups, rates):
-            group["lr"] = rate
+            if isinstance(group["lr"], Tensor):
+                group["lr"].fill_(rate)
+            else:
+                group["lr"] = rate
         self._last_lr = list(rates)
 
     def get_lr(self) -> list[float]:
@@ -92,14 +99,14 @@ class LRScheduler:
         return self._last_lr
 
     def step(self, epoch: Any = None) -> None:
-        """Moves one step along the schedule."""
-        if epoch is not None:
-            raise NotImplementedError(
-                f"{type(self).__name__}: Rushlight does not support step(epoch); call step()"
-            )
+        """Moves one step along the schedule, or to `epoch`."""
         self._step_count += 1
-        self.last_epoch += 1
-        self._set_rates(self.get_lr())
+        self.last_epoch = self.last_epoch + 1 if epoch is None else epoch
+        self._set_rates(self.get_lr() if epoch is None else self._get_closed_form_lr())
+
+    def _get_closed_form_lr(self) -> list[float]:
+        """The rates at `last_epoch`, whatever steps came before."""
+        return self.get_lr()
 
     def _restart(self) -> None:
         """Begins again from the base rates, when a `SequentialLR` reaches this scheduler."""
@@ -125,6 +132,13 @@ class _Scaling(LRScheduler):
     def _factor(self, step: int) -> float:
         raise NotImplementedError
 
+    def _scale(self, step: float) -> float:
+        """The product of all factors up to `step`."""
+        raise NotImplementedError
+
+    def _get_closed_form_lr(self) -> list[float]:
+        return [base * self._scale(self.last_epoch) for base in self.base_lrs]
+
     def get_lr(self) -> list[float]:
         resuming = self._is_initial and self.last_epoch > 0  # The optimizer's rates are already this step's.
         factor = 1.0 if resuming else self._factor(self.last_epoch)
@@ -143,6 +157,9 @@ class StepLR(_Scaling):
     def _factor(self, step: int) -> float:
         return self.gamma if step and step % self.step_size == 0 else 1.0
 
+    def _scale(self, step: float) -> float:
+        return self.gamma ** (step // self.step_size)
+
 
 class MultiStepLR(_Scaling):
     """Multiplies the rate by `gamma` at each milestone."""
@@ -156,6 +173,9 @@ class MultiStepLR(_Scaling):
     def _factor(self, step: int) -> float:
         return self.gamma ** self.milestones.get(step, 0)
 
+    def _scale(self, step: float) -> float:
+        return self.gamma ** sum(count for at, count in self.milestones.items() if at <= step)
+
 
 class ExponentialLR(_Scaling):
     """Multiplies the rate by `gamma` at every step."""
@@ -166,6 +186,9 @@ class ExponentialLR(_Scaling):
 
     def _factor(self, step: int) -> float:
         return self.gamma if step else 1.0
+
+    def _scale(self, step: float) -> float:
+        return self.gamma**step
 
 
 class ConstantLR(_Scaling):
@@ -183,6 +206,9 @@ class ConstantLR(_Scaling):
         if step == 0:
             return self.factor
         return 1 / self.factor if step == self.total_iters else 1.0
+
+    def _scale(self, step: float) -> float:
+        return self.factor if step < self.total_iters else 1.0
 
 
 class LinearLR(_Scaling):
@@ -204,8 +230,11 @@ class LinearLR(_Scaling):
         self.start_factor, self.end_factor, self.total_iters = start_factor, end_factor, total_iters
         super().__init__(optimizer, last_epoch)
 
-    def _scale(self, step: int) -> float:
-        return self.start_factor + (self.end_factor - self.start_factor) * step / self.total_iters
+    def _scale(self, step: float) -> float:
+        return (
+            self.start_factor
+            + (self.end_factor - self.start_factor) * min(step, self.total_iters) / self.total_iters
+        )
 
     def _factor(self, step: int) -> float:
         if step == 0:
@@ -225,6 +254,9 @@ class PolynomialLR(_Scaling):
     def _factor(self, step: int) -> float:
         left = self.total_iters - step
         return (left / (left + 1)) ** self.power if step and left >= 0 else 1.0
+
+    def _scale(self, step: float) -> float:
+        return (1 - min(step, self.total_iters) / self.total_iters) ** self.power
 
 
 class _FromFunctions(LRScheduler):
@@ -282,6 +314,10 @@ class CosineAnnealingLR(LRScheduler):
         ratio = height / _half_cosine((step - 1) / self.T_max)
         return [floor + (rate - floor) * ratio for rate in self._rates()]
 
+    def _get_closed_form_lr(self) -> list[float]:
+        height = _half_cosine(self.last_epoch / self.T_max)
+        return [self.eta_min + (base - self.eta_min) * height for base in self.base_lrs]
+
 
 class CosineAnnealingWarmRestarts(LRScheduler):
     """Repeats half a cosine down to `eta_min`: in `T_0` steps, then in `T_mult` times as many."""
@@ -323,6 +359,81 @@ class CosineAnnealingWarmRestarts(LRScheduler):
         self.step(0)
 
 
+def _require_momentum(scheduler: LRScheduler, optimizer: Optimizer) -> None:
+    if not {"betas", "momentum"} & _groups(optimizer)[0].keys():
+        raise ValueError(
+            f"{type(scheduler).__name__}: this optimizer has no momentum; pass cycle_momentum=False"
+        )
+
+
+def _set_momentum(group: dict[str, Any], momentum: float) -> None:
+    group.update({"betas": (momentum, *group["betas"][1:])} if "betas" in group else {"momentum": momentum})
+
+
+class CyclicLR(LRScheduler):
+    """Moves the rate from `base_lr` to `max_lr` and back, again and again, and momentum the other way."""
+
+    def __init__(
+        self,
+        optimizer: Optimizer,
+        base_lr: Any,
+        max_lr: Any,
+        step_size_up: int = 2000,
+        step_size_down: int | None = None,
+        mode: str = "triangular",
+        gamma: float = 1.0,
+        scale_fn: Callable[[float], float] | None = None,
+        scale_mode: str = "cycle",
+        cycle_momentum: bool = True,
+        base_momentum: Any = 0.8,
+        max_momentum: Any = 0.9,
+        last_epoch: int = -1,
+    ) -> None:
+        if scale_fn is None and mode not in ("triangular", "triangular2", "exp_range"):
+            raise ValueError(
+                f"CyclicLR: mode must be 'triangular', 'triangular2' or 'exp_range', not {mode!r}"
+            )
+        if cycle_momentum:
+            _require_momentum(self, optimizer)
+        self.total_size = float(step_size_up + (step_size_up if step_size_down is None else step_size_down))
+        self.step_ratio, self.mode, self.gamma = step_size_up / self.total_size, mode, gamma
+        self._scale_fn_custom, self.scale_mode, self.cycle_momentum = scale_fn, scale_mode, cycle_momentum
+        self.max_lrs = _per_group(optimizer, "max_lr", max_lr)
+        self.base_momentums = _per_group(optimizer, "base_momentum", base_momentum)
+        self.max_momentums = _per_group(optimizer, "max_momentum", max_momentum)
+        rates = _per_group(optimizer, "base_lr", base_lr)
+        if last_epoch == -1:
+            self.optimizer = optimizer
+            self._set_rates(rates)
+        super().__init__(optimizer, last_epoch)
+        self.base_lrs = rates
+
+    def _height(self) -> float:
+        """From 0 at the base to 1 at the first top."""
+        cycle, progress = divmod(self.last_epoch / self.total_size, 1)
+        rising = progress <= self.step_ratio
+        height = progress / self.step_ratio if rising else (1 - progress) / (1 - self.step_ratio)
+        if self._scale_fn_custom is not None:
+            return height * self._scale_fn_custom(
+                int(cycle) + 1 if self.scale_mode == "cycle" else self.last_epoch
+            )
+        if self.mode == "exp_range":
+            return height * self.gamma**self.last_epoch
+        return height * 0.5**cycle if self.mode == "triangular2" else height
+
+    def get_lr(self) -> list[float]:
+        height, groups = self._height(), self.optimizer.param_groups if self.cycle_momentum else ()
+        for group, low, high in zip(groups, self.base_momentums, self.max_momentums):
+            _set_momentum(group, high - (high - low) * height)
+        return [low + (high - low) * height for low, high in zip(self.base_lrs, self.max_lrs)]
+
+    def state_dict(self) -> dict[str, Any]:
+        return {**super().state_dict(), "_scale_fn_custom": None}  # A function cannot be saved.
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        super().load_state_dict({**state_dict, "_scale_fn_custom": self._scale_fn_custom})
+
+
 class OneCycleLR(LRScheduler):
     """Raises the rate to `max_lr`, then lowers it far below its start, while momentum moves the other way."""
 
@@ -353,8 +464,8 @@ class OneCycleLR(LRScheduler):
                 f"OneCycleLR: anneal_strategy must be 'cos' or 'linear', not {anneal_strategy!r}"
             )
         given = {"max_lr": max_lr, "base_momentum": base_momentum, "max_momentum": max_momentum}
-        if cycle_momentum and not {"betas", "momentum"} & _groups(optimizer)[0].keys():
-            raise ValueError("OneCycleLR: this optimizer has no momentum; pass cycle_momentum=False")
+        if cycle_momentum:
+            _require_momentum(self, optimizer)
         self.cycle_momentum, self._anneal_func_type = cycle_momentum, anneal_strategy
         # The turning points: a step, and the keys of a group that hold its rate and momentum there.
         top = pct_start * self.total_steps - 1
@@ -384,10 +495,7 @@ class OneCycleLR(LRScheduler):
             return group[last] + (group[first] - group[last]) * weight
 
         for group in self.optimizer.param_groups if self.cycle_momentum else ():
-            momentum = blend(group, first_momentum, last_momentum)
-            group.update(
-                {"betas": (momentum, *group["betas"][1:])} if "betas" in group else {"momentum": momentum}
-            )
+            _set_momentum(group, blend(group, first_momentum, last_momentum))
         return [blend(group, first_rate, last_rate) for group in self.optimizer.param_groups]
 
 
@@ -424,9 +532,9 @@ class ReduceLROnPlateau(LRScheduler):
         target = self.best * (1 + margin) if self.threshold_mode == "rel" else self.best + margin
         return metric < target if self.mode == "min" else metric > target
 
-    def step(self, metrics: Any) -> None:  # type: ignore[override]
+    def step(self, metrics: Any, epoch: Any = None) -> None:  # type: ignore[override]
         """Takes the latest value of the metric."""
-        self.last_epoch += 1
+        self.last_epoch = self.last_epoch + 1 if epoch is None else epoch
         self.num_bad_epochs += 1
         if self._improves(float(metrics)):
             self.best, self.num_bad_epochs = float(metrics), 0

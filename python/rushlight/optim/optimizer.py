@@ -3,15 +3,78 @@
 from __future__ import annotations
 
 import copy
+import functools
 import warnings
-from collections import defaultdict
+from collections import OrderedDict, defaultdict
 from collections.abc import Iterable
-from typing import Any, Callable
+from typing import Any, Callable, Union
 
+from .._grad_mode import set_grad_enabled
+from .._hooks import RemovableHandle, add_hook
 from .._tensor import Tensor
 from ..nn.modules.module import Module, _reset_gradients
 
-__all__ = ["Optimizer"]
+__all__ = ["Optimizer", "register_optimizer_step_post_hook", "register_optimizer_step_pre_hook"]
+
+ParamsT = Union[Iterable[Tensor], Iterable[dict[str, Any]], Iterable[tuple[str, Tensor]]]
+StateDict = dict[str, Any]
+_Hook = Callable[..., Any]
+_global_pre_hooks: OrderedDict[int, _Hook] = OrderedDict()
+_global_post_hooks: OrderedDict[int, _Hook] = OrderedDict()
+
+
+class _RequiredParameter:
+    def __repr__(self) -> str:
+        return "<required parameter>"
+
+
+required = _RequiredParameter()  # A default that makes each group give its own value.
+
+
+def register_optimizer_step_pre_hook(hook: _Hook) -> RemovableHandle:
+    """As `Optimizer.register_step_pre_hook`, for every optimizer."""
+    return add_hook(_global_pre_hooks, hook)
+
+
+def register_optimizer_step_post_hook(hook: _Hook) -> RemovableHandle:
+    """As `Optimizer.register_step_post_hook`, for every optimizer."""
+    return add_hook(_global_post_hooks, hook)
+
+
+def _with_hooks(step: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(step)
+    def hooked(*args: Any, **kwargs: Any) -> Any:
+        optimizer = args[0]
+        if type(optimizer).step is not hooked:  # A subclass's step is calling, and has run the hooks.
+            return step(*args, **kwargs)
+        for hook in (*_global_pre_hooks.values(), *optimizer._hooks("step_pre").values()):
+            if (changed := hook(optimizer, args, kwargs)) is not None:
+                args, kwargs = changed
+        result = step(*args, **kwargs)
+        for hook in (*optimizer._hooks("step_post").values(), *_global_post_hooks.values()):
+            hook(optimizer, args, kwargs)
+        return result
+
+    hooked.hooked = True  # type: ignore[attr-defined]
+    return hooked
+
+
+def _use_grad_for_differentiable(func: Callable[..., Any]) -> Callable[..., Any]:
+    """Libraries decorate their `step` with this."""
+
+    @functools.wraps(func)
+    def step(self: Optimizer, *args: Any, **kwargs: Any) -> Any:
+        with set_grad_enabled(self.defaults["differentiable"]):
+            return func(self, *args, **kwargs)
+
+    return step
+
+
+def _default_to_fused_or_foreach(
+    params: Any, differentiable: bool, use_fused: bool = False
+) -> tuple[bool, bool]:
+    """Libraries ask this. On the CPU, PyTorch chooses neither."""
+    return False, False
 
 
 def _restore(value: Any, parameter: Tensor) -> Any:
@@ -38,6 +101,7 @@ class Optimizer:
         if isinstance(params, Module) and not isinstance(params, Iterable):
             raise TypeError(f"{name}: expected the module's parameters; pass module.parameters()")
         self.defaults = defaults
+        self._prepare_hooks()
         self.state: dict[Any, Any] = defaultdict(dict)
         self.param_groups: list[dict[str, Any]] = []
         groups = list(params)
@@ -45,6 +109,43 @@ class Optimizer:
             raise ValueError(f"{name}: the list of parameters is empty")
         for group in groups if isinstance(groups[0], dict) else [{"params": groups}]:
             self.add_param_group(group)
+
+    def _prepare_hooks(self) -> None:
+        if not hasattr(type(self).step, "hooked"):
+            type(self).step = _with_hooks(type(self).step)  # type: ignore[method-assign]
+
+    def _hooks(self, event: str) -> OrderedDict[int, _Hook]:
+        return vars(self).setdefault(f"_optimizer_{event}_hooks", OrderedDict())
+
+    def _passed_through(self, event: str, state_dict: StateDict) -> StateDict:
+        for hook in self._hooks(event).values():
+            if (changed := hook(self, state_dict)) is not None:
+                state_dict = changed
+        return state_dict
+
+    def register_step_pre_hook(self, hook: _Hook) -> RemovableHandle:
+        """Calls `hook(optimizer, args, kwargs)` before each step. A result replaces `(args, kwargs)`."""
+        return add_hook(self._hooks("step_pre"), hook)
+
+    def register_step_post_hook(self, hook: _Hook) -> RemovableHandle:
+        """Calls `hook(optimizer, args, kwargs)` after each step."""
+        return add_hook(self._hooks("step_post"), hook)
+
+    def register_state_dict_pre_hook(self, hook: _Hook, prepend: bool = False) -> RemovableHandle:
+        """Calls `hook(optimizer)` before `state_dict`."""
+        return add_hook(self._hooks("state_dict_pre"), hook, prepend)
+
+    def register_state_dict_post_hook(self, hook: _Hook, prepend: bool = False) -> RemovableHandle:
+        """Calls `hook(optimizer, state_dict)` after `state_dict`. A result replaces it."""
+        return add_hook(self._hooks("state_dict_post"), hook, prepend)
+
+    def register_load_state_dict_pre_hook(self, hook: _Hook, prepend: bool = False) -> RemovableHandle:
+        """Calls `hook(optimizer, state_dict)` before loading. A result replaces it."""
+        return add_hook(self._hooks("load_state_dict_pre"), hook, prepend)
+
+    def register_load_state_dict_post_hook(self, hook: _Hook, prepend: bool = False) -> RemovableHandle:
+        """Calls `hook(optimizer)` after loading."""
+        return add_hook(self._hooks("load_state_dict_post"), hook, prepend)
 
     def add_param_group(self, param_group: dict[str, Any]) -> None:
         """Adds parameters, with settings that fall back on the optimizer's."""
@@ -73,7 +174,8 @@ class Optimizer:
             raise ValueError(f"{name}: a parameter appears in more than one group")
         param_group["params"] = members
         for setting, default in self.defaults.items():
-            param_group.setdefault(setting, default)
+            if param_group.setdefault(setting, default) is required:
+                raise ValueError(f"{name}: a parameter group gives no {setting}, and there is no default")
         self.param_groups.append(param_group)
 
     def _parameters(self) -> list[Tensor]:
@@ -90,11 +192,13 @@ class Optimizer:
 
     def state_dict(self) -> dict[str, Any]:
         """The settings and the state, with each parameter replaced by its position."""
+        for hook in self._hooks("state_dict_pre").values():
+            hook(self)
         positions: dict[Any, int] = {}
         for position, parameter in enumerate(self._parameters()):
             positions.setdefault(parameter, position)
-        return {
-            "state": {positions.get(key, key): state for key, state in self.state.items()},
+        saved = {
+            "state": {positions.get(key, key): self._saved_state(state) for key, state in self.state.items()},
             "param_groups": [
                 {
                     **{key: value for key, value in group.items() if key != "params"},
@@ -103,9 +207,14 @@ class Optimizer:
                 for group in self.param_groups
             ],
         }
+        return self._passed_through("state_dict_post", saved)
+
+    def _saved_state(self, state: Any) -> Any:
+        return state
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         """Takes the settings and a copy of the state that `state_dict` gave."""
+        state_dict = self._passed_through("load_state_dict_pre", dict(state_dict))
         saved_groups = state_dict["param_groups"]
         saved_sizes, sizes = (
             [len(group["params"]) for group in each] for each in (saved_groups, self.param_groups)
@@ -121,11 +230,13 @@ class Optimizer:
                 state[owners[key]] = self._restore_state(saved, owners[key])
             else:
                 state[key] = saved
-        self.state = state
-        self.param_groups = [
+        groups = [
             {**group, **copy.deepcopy(saved), "params": group["params"]}
             for saved, group in zip(saved_groups, self.param_groups)
         ]
+        self.__setstate__({"state": state, "param_groups": groups})  # Subclasses upgrade old state there.
+        for hook in self._hooks("load_state_dict_post").values():
+            hook(self)
 
     def _restore_state(self, saved: dict[str, Any], parameter: Tensor) -> dict[str, Any]:
         # A count of steps would not survive conversion to a narrow dtype.
@@ -139,6 +250,7 @@ class Optimizer:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
+        self._prepare_hooks()
 
     def __repr__(self) -> str:
         text = f"{type(self).__name__} ("
