@@ -31,7 +31,7 @@ MISTAKES = [
     (lambda: torch.device("cuda").__enter__(), RuntimeError, "'cuda'"),
     (lambda: torch.ones(1).to("gpu"), RuntimeError, "expected one of cpu, cuda"),
     (lambda: torch.sparse_coo_tensor, AttributeError, "Rushlight does not have 'torch.sparse_coo_tensor'"),
-    (lambda: nn.LSTM, AttributeError, "Rushlight does not have 'torch.nn.LSTM'"),
+    (lambda: nn.LSTN, AttributeError, "Rushlight does not have 'torch.nn.LSTN'"),
     (lambda: torch.compile(abs, backend="tvm"), NotImplementedError, "backend='tvm'"),
     (lambda: torch.compile(3), TypeError, "a function or a module"),
     (lambda: torch.optim.Adam(nn.Linear(1, 1)), TypeError, "module.parameters()"),

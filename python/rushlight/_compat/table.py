@@ -144,8 +144,6 @@ MODULES = {
     "backends.quantized": Settings(engine="none", supported_engines=["none"]),
     # Several processes.
     "distributed": Entry("_compat.distributed", absent="*"),
-    "nn.parallel": Entry(absent="DistributedDataParallel data_parallel"),
-    "nn.parallel.distributed": Entry("nn.parallel", "DistributedDataParallel"),
     **_absent(
         """distributed._functional_collectives distributed._tensor distributed._composable
         distributed._composable.fsdp distributed.algorithms distributed.algorithms.join

@@ -14,6 +14,7 @@ from . import (
     counting,
     foreach,
     lacking,
+    layers,
     making,
     products,
     properties,
@@ -24,7 +25,7 @@ from . import (
 
 def add_to(namespace: dict[str, Any]) -> None:
     """Adds the functions to the package. One that is written in Python takes the place of its operator."""
-    for module in (calculus, combining, counting, making, products, properties, reshaping, selecting):
+    for module in (calculus, combining, counting, layers, making, products, properties, reshaping, selecting):
         namespace.update({name: getattr(module, name) for name in module.__all__})
     namespace.update(reshaping.VIEW_COPIES, **foreach.FUNCTIONS, range=making.closed_range)
     aliases.add_to(namespace)

@@ -13,7 +13,7 @@ __all__ = ["Adafactor"]
 
 
 class Adafactor(CompiledOptimizer):
-    """Keeps the mean squares of each matrix's rows and columns, and sizes its steps by the parameter's own size."""
+    """Keeps only the mean squares of rows and columns, and sizes its steps by the parameter's size."""
 
     def __init__(
         self,

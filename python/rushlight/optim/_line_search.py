@@ -10,7 +10,7 @@ _DECREASE, _CURVATURE, _NARROWEST = 1e-4, 0.9, 1e-9
 
 
 class Point(NamedTuple):
-    """The objective at a step along the line. Slopes, and steps made from them, keep the parameters' precision."""
+    """The objective at a step along the line. Slopes and steps keep the parameters' precision."""
 
     step: Any
     loss: float
@@ -31,7 +31,7 @@ def _cubic_minimum(first: Point, second: Point, low: Any, high: Any) -> Any:
 
 
 class WolfeSearch:
-    """One search from `start`. `evaluate` gives the point at a step; `size` is the direction's greatest element."""
+    """One search. `evaluate` gives the point at a step, and `size` is the direction's greatest element."""
 
     def __init__(self, evaluate: Callable[[Any], Point], start: Point, size: Tensor, budget: int) -> None:
         self._evaluate, self._start, self._size, self._budget = evaluate, start, size, budget

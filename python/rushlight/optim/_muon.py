@@ -44,7 +44,8 @@ class Muon(CompiledOptimizer):
         for parameter in self._parameters():
             if parameter.ndim != 2:
                 raise ValueError(
-                    f"Muon: optimizes only matrices, not shape {list(parameter.shape)}; give the rest to AdamW"
+                    f"Muon: optimizes only matrices, not shape {list(parameter.shape)}; give the "
+                    "rest to AdamW"
                 )
 
     def _buffer_names(self, group: Group) -> tuple[str, ...]:

@@ -12,7 +12,7 @@ __all__ = ["Rprop"]
 
 
 class Rprop(CompiledOptimizer):
-    """Moves each element by a step that grows while its gradient keeps its sign, and shrinks when it turns."""
+    """Each element's step grows while its gradient keeps its sign, and shrinks when that turns."""
 
     def __init__(
         self,

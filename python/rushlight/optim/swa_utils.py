@@ -136,7 +136,8 @@ class SWALR(LRScheduler):
             or anneal_epochs < 0
         ):
             raise ValueError(
-                f"SWALR: needs a count of epochs and 'cos' or 'linear', not {anneal_epochs} and {anneal_strategy!r}"
+                f"SWALR: needs a count of epochs and 'cos' or 'linear', not {anneal_epochs} and "
+                f"{anneal_strategy!r}"
             )
         for group, rate in zip(optimizer.param_groups, _per_group(optimizer, "swa_lr", swa_lr)):
             group["swa_lr"] = rate

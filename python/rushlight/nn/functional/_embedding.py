@@ -45,14 +45,15 @@ def embedding(
 
 
 def _bag_of_each(input: Tensor, offsets: Tensor | None, include_last_offset: bool) -> tuple[Tensor, int]:
-    """The bag of each element of the flattened input, and the number of bags. One more holds any left over."""
+    """The bag of each element of the flattened input, and the number of bags. One more takes the rest."""
     if input.ndim == 2 and offsets is None:
         return arange(input.size(0), device=input.device)[:, None].expand(input.shape).flatten(), input.size(
             0
         )
     if input.ndim != 1 or offsets is None or offsets.ndim != 1:
         raise ValueError(
-            f"embedding_bag: give a 2-d input alone, or a 1-d one with 1-d offsets; input has shape {list(input.shape)}"
+            "embedding_bag: give a 2-d input alone, or a 1-d one with 1-d offsets; input has "
+            f"shape {list(input.shape)}"
         )
     if include_last_offset and offsets.size(0) == 0:
         raise RuntimeError("embedding_bag: include_last_offset needs at least one offset")
@@ -95,7 +96,8 @@ def embedding_bag(
     if per_sample_weights is not None:
         if per_sample_weights.shape != input.shape:
             raise ValueError(
-                f"embedding_bag: per_sample_weights {list(per_sample_weights.shape)} must have the shape of input {list(input.shape)}"
+                f"embedding_bag: per_sample_weights {list(per_sample_weights.shape)} must have the "
+                f"shape of input {list(input.shape)}"
             )
         if mode != "sum":
             raise NotImplementedError(f"embedding_bag: per_sample_weights needs mode 'sum', not {mode!r}")

@@ -40,7 +40,8 @@ def bilinear(input1: Tensor, input2: Tensor, weight: Tensor, bias: Tensor | None
         or weight.shape[1:] != input1.shape[-1:] + input2.shape[-1:]
     ):
         raise RuntimeError(
-            f"bilinear: the inputs {list(input1.shape)} and {list(input2.shape)} and weight {list(weight.shape)} "
+            f"bilinear: the inputs {list(input1.shape)} and {list(input2.shape)} and weight "
+            f"{list(weight.shape)} "
             "must be [..., I], [..., J] and [outputs, I, J]"
         )
     halfway = linear(input2, weight.flatten(0, 1)).unflatten(-1, weight.shape[:2])

@@ -122,7 +122,8 @@ def gaussian_nll_loss(
         variance.ndim != input.ndim or [a for a, b in zip(variance.shape, input.shape) if a != b] != [1]
     ):
         raise ValueError(
-            f"gaussian_nll_loss: var {list(variance.shape)} must have the shape of input {list(input.shape)}, "
+            f"gaussian_nll_loss: var {list(variance.shape)} must have the shape of input "
+            f"{list(input.shape)}, "
             "except for one dimension of size 1"
         )
     variance = _ops["_floored_variance"](variance, eps)

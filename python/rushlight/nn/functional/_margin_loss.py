@@ -71,7 +71,8 @@ def cosine_embedding_loss(
     """1 - cosine where target is 1, and the cosine's excess over margin where target is -1."""
     if target.ndim > 1 or not input1.ndim == input2.ndim == target.ndim + 1:
         raise RuntimeError(
-            f"cosine_embedding_loss: the inputs {list(input1.shape)} and {list(input2.shape)} must be vectors "
+            f"cosine_embedding_loss: the inputs {list(input1.shape)} and {list(input2.shape)} must "
+            "be vectors "
             f"or matrices, with a target for each row; target has shape {list(target.shape)}"
         )
     first, second = ((each * each).sum(-1) + 1e-12 for each in (input1, input2))
@@ -134,7 +135,8 @@ def multi_margin_loss(
         or (weight is not None and weight.size(0) != scores.size(1))
     ):
         raise RuntimeError(
-            f"multi_margin_loss: input {list(input.shape)} needs a target for each row and a weight for each class"
+            f"multi_margin_loss: input {list(input.shape)} needs a target for each row and a "
+            "weight for each class"
         )
     chosen = target.reshape(-1, 1)
     shortfalls = (margin - scores.gather(1, chosen) + scores).relu().pow(p)
@@ -156,7 +158,8 @@ def multilabel_margin_loss(
         input.ndim < 2 and target.ndim < 2 and target.numel() == input.numel()
     ):
         raise RuntimeError(
-            f"multilabel_margin_loss: target {list(target.shape)} must have the shape of input {list(input.shape)}"
+            f"multilabel_margin_loss: target {list(target.shape)} must have the shape of input "
+            f"{list(input.shape)}"
         )
     labels = target.reshape(scores.shape)
     listed = (labels == -1).cumsum(1) == 0

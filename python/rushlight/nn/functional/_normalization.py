@@ -63,7 +63,8 @@ def instance_norm(
         return batch_norm(input, running_mean, running_var, weight, bias, False, momentum, eps)
     if input.ndim < 3 or input.flatten(2).size(2) == 1:
         raise ValueError(
-            f"instance_norm: each channel needs more than one element, but input has shape {list(input.shape)}"
+            "instance_norm: each channel needs more than one element, but input has shape "
+            f"{list(input.shape)}"
         )
     output = group_norm(input, input.size(1), weight, bias, eps)
     if running_mean is not None or running_var is not None:

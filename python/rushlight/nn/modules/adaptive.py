@@ -38,7 +38,8 @@ class AdaptiveLogSoftmaxWithLoss(Module):
             low < high == int(high) for low, high in zip([0, *cutoffs], self.cutoffs)
         ):
             raise ValueError(
-                f"AdaptiveLogSoftmaxWithLoss: cutoffs {cutoffs} must be rising integers between 0 and {n_classes}"
+                f"AdaptiveLogSoftmaxWithLoss: cutoffs {cutoffs} must be rising integers between 0 "
+                f"and {n_classes}"
             )
         self.in_features, self.n_classes, self.div_value, self.head_bias = (
             in_features,
@@ -69,7 +70,8 @@ class AdaptiveLogSoftmaxWithLoss(Module):
         """The log-probability of each target, and their negated mean."""
         if target_.ndim > 1 or input_.shape[:-1] != target_.shape:
             raise RuntimeError(
-                f"AdaptiveLogSoftmaxWithLoss: input {list(input_.shape)} needs a target for each row, not {list(target_.shape)}"
+                f"AdaptiveLogSoftmaxWithLoss: input {list(input_.shape)} needs a target for each "
+                f"row, not {list(target_.shape)}"
             )
         input, target = input_.reshape(-1, input_.size(-1)), target_.reshape(-1)
         in_head, within = target, input.new_zeros(target.shape)

@@ -223,7 +223,8 @@ class _ConvTranspose(_ConvTransposeNd):
     ) -> None:
         if padding_mode != "zeros" or isinstance(padding, str):
             raise ValueError(
-                f"{type(self).__name__}: padding must be ints and padding_mode 'zeros', not {padding!r} and {padding_mode!r}"
+                f"{type(self).__name__}: padding must be ints and padding_mode 'zeros', not "
+                f"{padding!r} and {padding_mode!r}"
             )
         size, stride, padding, dilation, extra = (
             per_dimension(each, self._rank)
@@ -290,7 +291,8 @@ class _LazyConvXdMixin(LazyModuleMixin):
     def initialize_parameters(self: Any, input: Tensor, *args: Any, **kwargs: Any) -> None:
         if input.ndim - self._rank not in (1, 2):
             raise RuntimeError(
-                f"{self._get_name()}: expected {self._rank + 1} or {self._rank + 2} dimensions, not shape {list(input.shape)}"
+                f"{self._get_name()}: expected {self._rank + 1} or {self._rank + 2} dimensions, "
+                f"not shape {list(input.shape)}"
             )
         self.in_channels = input.size(-self._rank - 1)
         self._check_settings()

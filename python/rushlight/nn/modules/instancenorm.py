@@ -39,7 +39,8 @@ class _InstanceNorm(_NormBase):
             return _InstanceNorm.forward(self, input.unsqueeze(0)).squeeze(0)
         if self.affine and input.size(1) != self.num_features:
             raise ValueError(
-                f"{self._get_name()}: input {list(input.shape)} does not have num_features={self.num_features} channels"
+                f"{self._get_name()}: input {list(input.shape)} does not have "
+                f"num_features={self.num_features} channels"
             )
         from_input = self.training or not self.track_running_stats
         return F.instance_norm(

@@ -43,9 +43,10 @@ def _initial_state(layer: Module, hx: Any, shapes: list[tuple[int, ...]], like: 
 
 
 class RNNBase(Module):
-    """Layers of recurrent cells. Inputs are (time, batch, features), or with `batch_first` (batch, time, features).
+    """Layers of cells, over (time, batch, features), or with `batch_first` (batch, time, features).
 
-    They may also have no batch, or be a `PackedSequence`. A state is (layers * directions, batch, features).
+    An input may also lack a batch, or be a `PackedSequence`.
+    A state is (layers * directions, batch, features).
     """
 
     proj_size = 0

@@ -182,4 +182,5 @@ class EmbeddingBag(_Table):
 
     def extra_repr(self) -> str:
         rest = changed_settings(self, max_norm=None, norm_type=2, scale_grad_by_freq=False)
-        return f"{self.num_embeddings}, {self.embedding_dim}{rest}, mode={self.mode!r}{changed_settings(self, padding_idx=None)}"
+        rest += f", mode={self.mode!r}" + changed_settings(self, padding_idx=None)
+        return f"{self.num_embeddings}, {self.embedding_dim}{rest}"

@@ -216,7 +216,7 @@ class TransformerEncoder(Module):
         return output if self.norm is None else self.norm(output)
 
     def _zeroes_padding(self, src: Tensor) -> bool:
-        """In inference PyTorch gives zeros at trailing padding, and programs that pool the output see that."""
+        """In inference PyTorch gives zeros at trailing padding, which a model that pools them sees."""
         if not getattr(self, "use_nested_tensor", False) or self.layers[0].training or src.ndim != 3:
             return False
         return not (
@@ -325,7 +325,8 @@ class Transformer(Module):
     ) -> Tensor:
         if src.size(-1) != self.d_model or tgt.size(-1) != self.d_model:
             raise RuntimeError(
-                f"Transformer: src {list(src.shape)} and tgt {list(tgt.shape)} must end in d_model={self.d_model}"
+                f"Transformer: src {list(src.shape)} and tgt {list(tgt.shape)} must end in "
+                f"d_model={self.d_model}"
             )
         memory = self.encoder(
             src, mask=src_mask, src_key_padding_mask=src_key_padding_mask, is_causal=src_is_causal

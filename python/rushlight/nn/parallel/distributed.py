@@ -1,4 +1,4 @@
-"""Training in several processes, which Rushlight lacks. Programs import the class even when they run alone."""
+"""Training in several processes, which Rushlight lacks. Programs import the class even to run alone."""
 
 from __future__ import annotations
 

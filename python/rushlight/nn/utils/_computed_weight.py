@@ -33,7 +33,8 @@ class ComputedWeight:
         if weight is None or is_lazy(weight):
             error = RuntimeError if self._find(module, self.name) else ValueError
             raise error(
-                f"{type(self).__name__}: {self.name!r} must be an initialised parameter, and not already computed"
+                f"{type(self).__name__}: {self.name!r} must be an initialised parameter, and not "
+                "already computed"
             )
         module.register_forward_pre_hook(self)
         return module._parameters.pop(self.name)

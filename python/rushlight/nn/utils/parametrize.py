@@ -42,7 +42,8 @@ def _register(module: Module, name: str, tensor: Tensor) -> None:
 def _require_like(result: Any, original: Tensor) -> None:
     if not isinstance(result, Tensor) or (result.shape, result.dtype) != (original.shape, original.dtype):
         raise ValueError(
-            f"a parametrization must give a {original.dtype} tensor of shape {list(original.shape)}; or pass unsafe=True"
+            f"a parametrization must give a {original.dtype} tensor of shape "
+            f"{list(original.shape)}; or pass unsafe=True"
         )
 
 

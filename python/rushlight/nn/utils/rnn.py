@@ -79,7 +79,8 @@ def pack_padded_sequence(
     padded = input.transpose(0, 1) if batch_first else input
     if padded.ndim < 2 or input.numel() == 0 or given.shape != padded.shape[1:2]:
         raise RuntimeError(
-            f"pack_padded_sequence: input {list(input.shape)} must not be empty, and needs a length for each sequence; got {given.tolist()}"
+            f"pack_padded_sequence: input {list(input.shape)} must not be empty, and needs a "
+            f"length for each sequence; got {given.tolist()}"
         )
     listed = given.tolist()
     if min(listed) < 1 or max(listed) > padded.size(0):
@@ -129,7 +130,8 @@ def pad_sequence(
     listed = list(sequences)
     if not listed or padding_side not in ("left", "right"):
         raise RuntimeError(
-            f"pad_sequence: needs a sequence, and padding_side 'left' or 'right'; got {len(listed)} and {padding_side!r}"
+            "pad_sequence: needs a sequence, and padding_side 'left' or 'right'; got "
+            f"{len(listed)} and {padding_side!r}"
         )
     longest, first = max(each.size(0) for each in listed), listed[0]
 

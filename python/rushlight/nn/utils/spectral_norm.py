@@ -71,7 +71,7 @@ class SpectralNormStateDictHook:
 def spectral_norm(
     module: Any, name: str = "weight", n_power_iterations: int = 1, eps: float = 1e-12, dim: int | None = None
 ) -> Any:
-    """Makes a weight `name_orig` divided by its spectral norm. Each call in training improves the estimate."""
+    """Makes a weight `name_orig` divided by its spectral norm. Each call in training refines the norm."""
     hook = SpectralNorm(name, n_power_iterations, output_dim(module, dim), eps)
     weight = hook._take_weight(module)
     module.register_parameter(name + "_orig", weight)

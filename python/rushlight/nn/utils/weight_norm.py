@@ -10,7 +10,7 @@ from ._computed_weight import ComputedWeight
 
 
 def norm_except_dim(v: Tensor, pow: float = 2, dim: int = 0) -> Tensor:
-    """The norm of each slice along `dim`, in a shape that broadcasts to `v`. -1 gives the norm of the whole."""
+    """The norm of each slice along `dim`, in a shape that broadcasts to `v`. -1 takes the whole."""
     if dim == -1:
         return v.norm(pow)
     others = [each for each in range(v.ndim) if each != dim % v.ndim]
