@@ -49,7 +49,20 @@ class UninitializedTensorMixin:
     """A tensor whose shape is not yet known. Operators refuse it until `materialize` is called."""
 
     cls_to_become: type[Tensor]
-    _ALLOWED = frozenset(("to", "_to_dtype", "copy_", "type", "__hash__"))
+    _ALLOWED = frozenset(
+        (
+            "to",
+            "_to_dtype",
+            "type",
+            "size",
+            "dim",
+            "is_floating_point",
+            "is_complex",
+            "__hash__",
+            "__get__",
+            "__set__",
+        )
+    )
 
     def materialize(self: Any, shape: Any, device: Any = None, dtype: Any = None) -> None:
         """Turns this very object into an ordinary tensor of `shape`, whose elements are not set."""

@@ -14,6 +14,9 @@ struct Resampling {
   Value factor;  // If given, it wins over the rounded sizes.
   bool align_corners;
 
+  /// Linear and smooth sampling then copy, whatever the factor.
+  Value keeps_length() const { return equal(number(from), number(to)); }
+
   /// How many input elements lie between two outputs.
   Value spacing(DType dtype) const {
     const auto real = [&](Size size) { return cast(number(size), dtype); };
@@ -39,9 +42,8 @@ Value sample_nearest(Value x, const Resampling& axis, bool from_centres) {
 }
 
 Value sample_linear(Value x, const Resampling& axis) {
-  // A dimension that keeps its length is copied, whatever the factor.
-  const Value position = where(equal(number(axis.from), number(axis.to)), cast(iota(axis.to), x.dtype()),
-                               maximum(axis.positions(x.dtype()), 0));
+  const Value position =
+      where(axis.keeps_length(), cast(iota(axis.to), x.dtype()), maximum(axis.positions(x.dtype()), 0));
   const Value before = element_at(position, axis.from), share = position - before;
   return axis.term(x, before, 1 - share) + axis.term(x, before + 1, share);
 }
@@ -67,7 +69,7 @@ Value filter_at(Value distance, int radius) {
 
 /// Stretches the filter by the factor of reduction, so that every input element counts.
 Value sample_smoothly(Value x, const Resampling& axis, int radius) {
-  const Value spacing = axis.spacing(x.dtype()), stretch = maximum(spacing, 1);
+  const Value spacing = where(axis.keeps_length(), 1, axis.spacing(x.dtype())), stretch = maximum(spacing, 1);
   const Size gaps = axis.align_corners ? max(axis.to - 1, 1) : axis.to;
   const Size taps = min(floor_div(axis.from * (2 * radius), gaps) + 2 * radius + 1, axis.from);
   const Value centre = unsqueeze((cast(iota(axis.to), x.dtype()) + 0.5) * spacing, 1);

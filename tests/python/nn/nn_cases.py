@@ -81,7 +81,7 @@ class Vocabulary:
             return loss
 
         return (
-            [optimizer.step(rosenbrock).item() for _ in range(3)],
+            [optimizer.step(rosenbrock).detach() for _ in range(3)],
             self.torch.tensor(losses),
             point.detach(),
         )

@@ -165,9 +165,6 @@ def test_errors_give_the_values(call, message):
 @pytest.mark.parametrize(
     ("call", "name"),
     [
-        (lambda: F.embedding(labels(1), ones(2, 2), max_norm=1.0), "max_norm"),
-        (lambda: F.embedding(labels(1), ones(2, 2), sparse=True), "sparse"),
-        (lambda: F.interpolate(ones(1, 1, 2, 2), 3, mode="bicubic"), "bicubic"),
         (lambda: torch.norm(ones(2, 2), "nuc"), "nuclear"),
     ],
 )

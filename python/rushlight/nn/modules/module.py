@@ -447,7 +447,9 @@ class Module:
                     parameter.data = converted
                     parameter.grad = None if gradient is None else fn(gradient)
         for name, buffer in self._buffers.items():
-            if buffer is not None:
+            if is_lazy(buffer):
+                buffer.data = fn(buffer)
+            elif buffer is not None:
                 self._buffers[name] = fn(buffer)
         self._mark_static()
         return self
