@@ -9,7 +9,7 @@ from ._tensor import TENSOR_TYPES as _TENSOR_TYPES
 from ._tensor import Tensor, clone, is_complex, is_floating_point, is_tensor, numel
 
 # isort: split
-from . import _missing, _subclasses
+from . import _missing, _pickled_operators, _subclasses
 from ._buffers import asarray, frombuffer
 from ._C import (
     OutOfMemoryError,
@@ -100,12 +100,19 @@ __version__ = "0.1.0"
 
 # Subpackages that are imported when first named, which keeps `import rushlight` quick.
 _LAZY = [
+    "_utils",
     "func",
     "func.vmap",
+    "futures",
+    "hub",
     "masked",
     "multiprocessing",
     "overrides",
     "profiler",
+    "serialization",
+    "serialization.load",
+    "serialization.save",
+    "testing",
     "utils",
 ]
 __getattr__ = _missing.missing_name_hook(__name__, _LAZY)

@@ -65,8 +65,10 @@ class Generator(DrawsForSamples):
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (), self._get_state()
 
-    def __setstate__(self, state: bytes) -> None:
-        self._set_state(state)
+    def __setstate__(self, state: bytes | tuple[int, None, Tensor]) -> None:
+        self._set_state(
+            state[2]._tobytes() if isinstance(state, tuple) else state
+        )  # Checkpoints have tuples.
 
 
 default_generator = Generator()

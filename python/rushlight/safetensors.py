@@ -6,22 +6,20 @@ The whole header is checked against the file's size before any tensor is allocat
 
 from __future__ import annotations
 
-import contextlib
 import io
 import json
 import math
 import os
-from collections.abc import Iterator, Mapping
-from typing import Any, BinaryIO, NamedTuple, Union
+from collections.abc import Mapping
+from typing import Any, BinaryIO, NamedTuple
 
-from . import _C, _dtypes
+from . import _C, _dtypes, _files
 from ._device import require_cpu
 from ._shapes import MAX_RANK
 from ._tensor import Tensor
 
 __all__ = ["SafetensorError", "load", "load_file", "load_metadata", "save", "save_file"]
 
-_Path = Union[str, "os.PathLike[str]"]
 _DTYPES = {
     "BOOL": _dtypes.bool_,
     "U8": _dtypes.uint8,
@@ -38,12 +36,6 @@ _DTYPE_CODES = {kind: code for code, kind in _DTYPES.items()}
 _METADATA = "__metadata__"
 _LENGTH_BYTES = 8
 _MAX_HEADER_BYTES = 100_000_000  # The format's own limit.
-_IMPOSTORS = {
-    b"version https://git-lfs": "a Git LFS pointer; fetch the real file with `git lfs pull`",
-    b"<": "an HTML or XML page, probably saved by a download that failed",
-    b"pk\x03\x04": "a zip archive, such as torch.save and numpy.savez write",
-    b"gguf": "a GGUF file",
-}
 
 
 class SafetensorError(ValueError):
@@ -71,10 +63,8 @@ def _read_header(stream: BinaryIO, size: int) -> dict[str, Any]:
     start = stream.read(64)
     length = int.from_bytes(start[:_LENGTH_BYTES], "little")
     if length > _MAX_HEADER_BYTES:
-        text = start.removeprefix(b"\xef\xbb\xbf").lstrip().lower()
-        for signature, description in _IMPOSTORS.items():
-            if text.startswith(signature):
-                raise SafetensorError(f"it is not a safetensors file but {description}")
+        if impostor := _files.describe_impostor(start):
+            raise SafetensorError(f"it is not a safetensors file but {impostor}")
         raise SafetensorError(
             f"it is not a safetensors file: its header would be {length} bytes, "
             f"over the limit of {_MAX_HEADER_BYTES}"
@@ -162,7 +152,7 @@ def _decode(entries: list[_Entry], read: Any) -> dict[str, Tensor]:
     }
 
 
-def load_file(filename: _Path, device: Any = "cpu") -> dict[str, Tensor]:
+def load_file(filename: _files.Path, device: Any = "cpu") -> dict[str, Tensor]:
     """The tensors in a file, by name."""
     require_cpu(device)
     with open(filename, "rb") as file:
@@ -172,7 +162,7 @@ def load_file(filename: _Path, device: Any = "cpu") -> dict[str, Tensor]:
         )
 
 
-def load_metadata(filename: _Path) -> dict[str, str]:
+def load_metadata(filename: _files.Path) -> dict[str, str]:
     """The strings that were saved with a file's tensors. It reads no tensor."""
     with open(filename, "rb") as file:
         return _read_index(file, os.fspath(filename))[1]
@@ -225,35 +215,12 @@ def save(tensors: Mapping[str, Tensor], metadata: Mapping[str, str] | None = Non
     return b"".join([header, *(tensors[name]._tobytes() for name in names)])
 
 
-@contextlib.contextmanager
-def _replacing(filename: _Path) -> Iterator[BinaryIO]:
-    """A file that takes the place of `filename` only once it is complete and on disk."""
-    target = os.path.realpath(filename)
-    folder = os.path.dirname(target)
-    if not os.path.isdir(folder):
-        raise FileNotFoundError(f"cannot save {os.fspath(filename)}: the folder {folder} does not exist")
-    if os.path.exists(target) and not os.path.isfile(target):
-        raise OSError(f"cannot save {os.fspath(filename)}: it exists and is not a regular file")
-    partial = os.path.join(folder, f".{os.urandom(8).hex()}.partial")
-    try:
-        with open(partial, "xb") as file:
-            with contextlib.suppress(FileNotFoundError):
-                os.fchmod(file.fileno(), os.stat(target).st_mode & 0o777)
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        os.replace(partial, target)
-    finally:
-        with contextlib.suppress(FileNotFoundError):
-            os.unlink(partial)
-
-
 def save_file(
-    tensors: Mapping[str, Tensor], filename: _Path, metadata: Mapping[str, str] | None = None
+    tensors: Mapping[str, Tensor], filename: _files.Path, metadata: Mapping[str, str] | None = None
 ) -> None:
     """Writes tensors of any layout to a file. An earlier file survives a failure or an interruption."""
     header, names = _encode_header(tensors, metadata)
-    with _replacing(filename) as file:
+    with _files.replacing(filename) as file:
         file.write(header)
         for name in names:
             file.write(tensors[name]._tobytes())

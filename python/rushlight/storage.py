@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import math
 import mmap
 import operator
@@ -106,6 +107,12 @@ class UntypedStorage:
     def is_shared(self) -> bool:
         """Whether other processes can reach the memory."""
         return self.filename is not None or self._tensor.is_shared()
+
+    def share_memory_(self) -> UntypedStorage:
+        """Moves the bytes to memory that child processes share."""
+        if not self.is_shared():
+            self._tensor.share_memory_()
+        return self
 
     def tolist(self) -> list[int]:
         """The bytes, as ints."""
@@ -236,6 +243,13 @@ class TypedStorage:
 def is_storage(obj: Any) -> bool:
     """Whether `obj` is a storage."""
     return isinstance(obj, (UntypedStorage, TypedStorage))
+
+
+def _load_from_bytes(b: bytes) -> Any:
+    """PyTorch's plain pickles of tensors name this."""
+    from .serialization import load
+
+    return load(io.BytesIO(b))
 
 
 # The rest are Tensor's methods.

@@ -93,7 +93,7 @@ Object map_file(PyObject*, PyObject* arguments) {
   Tensor tensor = make_unallocated(Ints{static_cast<int64_t>(bytes)}, DType::UInt8);
   tensor->storage->data = static_cast<std::byte*>(mapping.get());
   tensor->storage->owner = std::move(mapping);
-  tensor->storage->is_exposed = is_shared != 0;
+  if (is_shared != 0) expose(tensor, "mapping a file");
   return wrap(std::move(tensor));
 }
 
@@ -108,7 +108,7 @@ Object storage_part(PyObject*, PyObject* arguments) {
     fail(ErrorKind::Value, "expected an offset in a mapped file that is aligned for {}", part->dtype);
   part->storage->data = whole.data + begin;
   part->storage->owner = whole.owner;
-  part->storage->is_exposed = whole.is_exposed;
+  if (std::get_deleter<Unmapper>(whole.owner)->shared_descriptor >= 0) expose(part, "mapping a file");
   return wrap(std::move(part));
 }
 

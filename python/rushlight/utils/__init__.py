@@ -7,5 +7,7 @@ _LAZY = [
     "checkpoint",
     "data",
     "dlpack",
+    "model_zoo",
+    "tensorboard",
 ]
 __getattr__ = missing_name_hook(__name__, _LAZY)
