@@ -21,6 +21,8 @@ from ._flops import flops_of
 _Span = list[Any]
 _PREFIXES = {"operator": "aten::", "compiled": "compiled: "}
 
+_running: Session | None = None
+
 
 @dataclass
 class Session:
@@ -99,9 +101,6 @@ class Session:
             parents.append(event)
             events.append(event)
         return events
-
-
-_running: Session | None = None
 
 
 def _forget_in_child() -> None:
