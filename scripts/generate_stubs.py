@@ -5,6 +5,7 @@ Run it with a built package, after adding an operator: .venv/bin/python scripts/
 
 from __future__ import annotations
 
+import argparse
 import ast
 import inspect
 import re
@@ -125,4 +126,11 @@ def text() -> str:
 
 
 if __name__ == "__main__":
-    STUB.write_text(text())
+    parser = argparse.ArgumentParser(description="Writes the type stub of the operators.")
+    parser.add_argument(
+        "--check", action="store_true", help="write nothing, and fail if the stub is out of date"
+    )
+    if not parser.parse_args().check:
+        STUB.write_text(text())
+    elif STUB.read_text() != text():
+        sys.exit(f"{STUB.name} is out of date: run scripts/generate_stubs.py")

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import Any, Callable
 
+from ._operators import TensorMethods
+
 # Every operator and view function by name, private ones too. `__text_signature__` and `__doc__` are set.
 operators: dict[str, Callable[..., Any]]
 # The names that belong in the `rushlight` namespace.
@@ -25,7 +27,7 @@ class Node:
     def _add_hook(self, hook: Callable[..., Any], /) -> int: ...
     def _remove_hook(self, key: int, /) -> None: ...
 
-class TensorBase:
+class TensorBase(TensorMethods):
     """Has every operator that is a method, the arithmetic and comparison protocols, indexing, and `len`."""
 
     shape: Any

@@ -1,6 +1,7 @@
 """PyTorch's programming model on one small compiler that is fast enough to be always on."""
 
 from math import e, inf, nan, pi
+from typing import TYPE_CHECKING as _TYPE_CHECKING
 
 from . import _C
 
@@ -109,6 +110,7 @@ _LAZY = [
     "multiprocessing",
     "overrides",
     "profiler",
+    "return_types",
     "serialization",
     "serialization.load",
     "serialization.save",
@@ -135,3 +137,5 @@ from .compiler import compile, explain
 
 _functions.add_to(globals())
 _diagnostics.start()
+if _TYPE_CHECKING:
+    from ._operators import *
