@@ -201,6 +201,8 @@ def record(op: Any, path: Path) -> bool:
 def main(cache: Path) -> None:
     warnings.simplefilter("ignore")
     torch.set_num_threads(1)
+    # The database seeds before each sample, and seeding absent GPUs would take most of the time.
+    torch.manual_seed = torch.default_generator.manual_seed
     cache.mkdir(parents=True, exist_ok=True)
     entries = {op.full_name: op for op in op_db}
     # The first calls import much, which each process would otherwise do again.

@@ -121,6 +121,7 @@ __getattr__ = _missing.missing_name_hook(__name__, _LAZY)
 for _module in (_C, _subclasses):  # Libraries look in PyTorch's private modules of the same names.
     vars(_module)["__getattr__"] = _missing.missing_name_hook(_module.__name__)
 
+OutOfMemoryError.__doc__ = "A tensor needs more memory than there is."
 short, int, long = int16, int32, int64
 half, float, double = float16, float32, float64
 newaxis = None

@@ -416,7 +416,8 @@ class _TensorType(type):
 
 
 def _tensor_type(name: str, kind: _dtypes.dtype) -> _TensorType:
-    return _TensorType(name, (), {"dtype": kind, "__module__": "rushlight"})
+    doc = f"Makes a {kind._name} tensor from sizes or from data."
+    return _TensorType(name, (), {"dtype": kind, "__module__": "rushlight", "__doc__": doc})
 
 
 # FloatTensor, LongTensor and the rest.

@@ -48,7 +48,8 @@ Object attach(PyObject*, PyObject* arguments) {
 }
 
 PyMethodDef autograd_functions[] = {
-    {"is_grad_enabled", entry<is_grad_enabled>, METH_NOARGS},
+    {"is_grad_enabled", entry<is_grad_enabled>, METH_NOARGS,
+     "is_grad_enabled()\n--\n\nWhether operators record gradients now."},
     {"set_grad_enabled", entry<set_grad_enabled>, METH_O},
     {"run_backward", entry<backward>, METH_VARARGS},
     {"attach_function", entry<attach>, METH_VARARGS},

@@ -1,4 +1,6 @@
 // TensorBase: its life cycle, its attributes, and the methods that give no tensor.
+#include <deque>
+
 #include "python/bridge.h"
 #include "tensor/geometry.h"
 #include "tensor/meta.h"
@@ -263,6 +265,15 @@ void add_tensor_type(PyObject* module) {
                      {"_remove_hook", entry<remove_python_hook>, METH_O},
                      {},
                  });
+  // `inspect` reads a method's signature from the start of its docstring.
+  static auto& docs = *new std::deque<std::string>;
+  for (PyMethodDef& method : methods) {
+    if (!method.ml_doc || std::string_view(method.ml_doc).starts_with(method.ml_name)) continue;
+    const char* parameters = method.ml_flags == METH_NOARGS ? "" : ", dim=None";
+    method.ml_doc =
+        docs.emplace_back(fmt::format("{}($self{})\n--\n\n{}", method.ml_name, parameters, method.ml_doc))
+            .c_str();
+  }
   std::vector<PyType_Slot> slots = {{Py_tp_new, slot(construct)},    {Py_tp_dealloc, slot(destroy)},
                                     {Py_tp_hash, slot(hash)},        {Py_tp_traverse, slot(traverse)},
                                     {Py_tp_methods, methods.data()}, {Py_tp_getset, attributes},

@@ -179,6 +179,7 @@ def _plans(plans: list[SharedPlan], sources: Sources) -> Markup:
 
 
 def page_of(processes: list[Process], problems: list[str]) -> str:
+    """The report on these processes, as one HTML page."""
     sources = {(event["at"][0], event["at"][1]): event["text"] for _, event in _all(processes, "source")}
     plans = _shared_plans(processes)
     calls, breaks = ([event for _, event in _all(processes, kind)] for kind in ("calls", "breaks"))

@@ -1,4 +1,4 @@
-"""What a table of expressions cannot show about the everyday operators: aliasing, plans, seeds and messages."""
+"""What a table of expressions cannot show of the everyday operators: aliasing, plans and messages."""
 
 import pytest
 
