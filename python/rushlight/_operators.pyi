@@ -112,7 +112,8 @@ def acos(input: Tensor, *, out: Any = None) -> Tensor: 'The inverse cosine.'
 def acos_(input: Tensor) -> Tensor: 'The inverse cosine.'
 def acosh(input: Tensor, *, out: Any = None) -> Tensor: 'The inverse hyperbolic cosine.'
 def acosh_(input: Tensor) -> Tensor: 'The inverse hyperbolic cosine.'
-def adaptive_avg_pool1d(input: Tensor, output_size: Sequence[int] | int, *, out: Any = None) -> Tensor: 'The means of output_size windows that cover the length.'
+def adaptive_avg_pool1d(input: Tensor, output_size: Sequence[int] | int, *, out: Any = None) -> Tensor: 'The means of output_size windows that cover the input.'
+def adaptive_max_pool1d(input: Tensor, output_size: Sequence[int] | int, *, out: Any = None) -> Any: 'The maxima of output_size windows that cover the input, and their positions.'
 def add(input: Tensor | complex, other: Tensor | complex, *, alpha: Tensor | complex = 1, out: Any = None) -> Tensor: 'input + alpha * other.'
 from ._functions.products import addbmm as addbmm
 def addcdiv(input: Tensor, tensor1: Tensor, tensor2: Tensor, *, value: Tensor | complex = 1, out: Any = None) -> Tensor: 'input + value * tensor1 / tensor2.'
@@ -124,6 +125,7 @@ from ._functions.products import addr as addr
 def alias_copy(input: Tensor, *args: Any, out: Any = ..., **kwargs: Any) -> Any: 'A contiguous copy of what `alias` gives.'
 def all(input: Tensor, dim: Sequence[int] | int | None = None, keepdim: bool = False, *, out: Any = None) -> Tensor: 'Whether no element is zero.'
 from ._functions.properties import allclose as allclose
+from ._functions.layers import alpha_dropout as alpha_dropout
 def amax(input: Tensor, dim: Sequence[int] | int | None = None, keepdim: bool = False, *, out: Any = None) -> Tensor: 'The greatest element over dim. Equal ones share the gradient.'
 def amin(input: Tensor, dim: Sequence[int] | int | None = None, keepdim: bool = False, *, out: Any = None) -> Tensor: 'The least element over dim. Equal ones share the gradient.'
 def aminmax(input: Tensor, *, dim: Sequence[int] | int | None = None, keepdim: bool = False, out: Any = None) -> Any: 'amin and amax together.'
@@ -163,6 +165,8 @@ from ._functions.reshaping import atleast_2d as atleast_2d
 from ._functions.reshaping import atleast_3d as atleast_3d
 def avg_pool1d(input: Tensor, kernel_size: Sequence[int] | int, stride: Sequence[int] | int | None = None, padding: Sequence[int] | int = 0, ceil_mode: bool = False, count_include_pad: bool = True, *, out: Any = None) -> Tensor: 'The mean of each window.'
 def baddbmm(input: Tensor, batch1: Tensor, batch2: Tensor, *, beta: Tensor | complex = 1, alpha: Tensor | complex = 1, out: Any = None) -> Tensor: 'beta * input + alpha * (batch1 @ batch2).'
+from ._functions.layers import batch_norm as batch_norm
+from .nn.functional import bilinear as bilinear
 from ._functions.counting import bincount as bincount
 def bitwise_and(input: Tensor | complex, other: Tensor | complex, *, out: Any = None) -> Tensor: 'input & other.'
 def bitwise_left_shift(input: Tensor | complex, other: Tensor | complex, *, out: Any = None) -> Tensor: 'input << other.'
@@ -181,7 +185,10 @@ def cat(tensors: Sequence[Tensor], dim: int = 0, *, out: Any = None) -> Tensor: 
 def cdist(x1: Tensor, x2: Tensor, p: float = 2.0, compute_mode: str = 'use_mm_for_euclid_dist_if_necessary', *, out: Any = None) -> Tensor: 'The distance of order p from each row of x1 to each row of x2.'
 def ceil(input: Tensor, *, out: Any = None) -> Tensor: 'Rounds toward infinity.'
 def ceil_(input: Tensor) -> Tensor: 'Rounds toward infinity.'
+from .nn.functional import celu as celu
+from .nn.functional import celu_ as celu_
 from ._functions.products import chain_matmul as chain_matmul
+def channel_shuffle(input: Tensor, groups: int, *, out: Any = None) -> Tensor: 'Interleaves the groups of channels.'
 def chunk(input: Tensor, chunks: int, dim: int = 0, *, out: Any = None) -> tuple[Tensor, ...]: 'Views of up to `chunks` equal pieces; the last may be shorter.'
 def clamp(input: Tensor, min: Tensor | complex | None = None, max: Tensor | complex | None = None, *, out: Any = None) -> Tensor: 'Limits each element to [min, max].'
 def clamp_(input: Tensor, min: Tensor | complex | None = None, max: Tensor | complex | None = None) -> Tensor: 'Limits each element to [min, max].'
@@ -189,12 +196,14 @@ def clamp_max(input: Tensor, max: Tensor | complex, *, out: Any = None) -> Tenso
 def clamp_max_(input: Tensor, max: Tensor | complex) -> Tensor: 'Lowers each element to max.'
 def clamp_min(input: Tensor, min: Tensor | complex, *, out: Any = None) -> Tensor: 'Raises each element to min.'
 def clamp_min_(input: Tensor, min: Tensor | complex) -> Tensor: 'Raises each element to min.'
+from .amp._state import clear_autocast_cache as clear_autocast_cache
 def clip(input: Tensor, min: Tensor | complex | None = None, max: Tensor | complex | None = None, *, out: Any = None) -> Tensor: 'Another name for clamp.'
 def clip_(input: Tensor, min: Tensor | complex | None = None, max: Tensor | complex | None = None) -> Tensor: 'Another name for clamp.'
 from ._functions.combining import column_stack as column_stack
 from ._functions.combining import combinations as combinations
 def concat(tensors: Sequence[Tensor], dim: int = 0, *, out: Any = None) -> Tensor: 'Another name for cat.'
 def concatenate(tensors: Sequence[Tensor], dim: int = 0, *, out: Any = None) -> Tensor: 'Another name for cat.'
+from ._functions.layers import constant_pad_nd as constant_pad_nd
 @overload
 def conv1d(input: Tensor, weight: Tensor, bias: Tensor | None = None, stride: Sequence[int] | int = 1, padding: Sequence[int] | int = 0, dilation: Sequence[int] | int = 1, groups: int = 1, *, out: Any = None) -> Tensor: 'Correlates [batch, channels, length] with weight [outputs, channels / groups, size].'
 @overload
@@ -203,8 +212,15 @@ def conv1d(input: Tensor, weight: Tensor, bias: Tensor | None = None, stride: Se
 def conv2d(input: Tensor, weight: Tensor, bias: Tensor | None = None, stride: Sequence[int] | int = 1, padding: Sequence[int] | int = 0, dilation: Sequence[int] | int = 1, groups: int = 1, *, out: Any = None) -> Tensor: 'Correlates [batch, channels, height, width] with weight [outputs, channels / groups, rows, columns].'
 @overload
 def conv2d(input: Tensor, weight: Tensor, bias: Tensor | None = None, stride: Sequence[int] | int = 1, padding: str = 'valid', dilation: Sequence[int] | int = 1, groups: int = 1, *, out: Any = None) -> Tensor: 'Correlates [batch, channels, height, width] with weight [outputs, channels / groups, rows, columns].'
+@overload
+def conv3d(input: Tensor, weight: Tensor, bias: Tensor | None = None, stride: Sequence[int] | int = 1, padding: Sequence[int] | int = 0, dilation: Sequence[int] | int = 1, groups: int = 1, *, out: Any = None) -> Tensor: 'Correlates [batch, channels, depth, height, width] with weight [outputs, channels / groups, ...].'
+@overload
+def conv3d(input: Tensor, weight: Tensor, bias: Tensor | None = None, stride: Sequence[int] | int = 1, padding: str = 'valid', dilation: Sequence[int] | int = 1, groups: int = 1, *, out: Any = None) -> Tensor: 'Correlates [batch, channels, depth, height, width] with weight [outputs, channels / groups, ...].'
+from .nn.functional import conv_tbc as conv_tbc
 def conv_transpose1d(input: Tensor, weight: Tensor, bias: Tensor | None = None, stride: Sequence[int] | int = 1, padding: Sequence[int] | int = 0, output_padding: Sequence[int] | int = 0, groups: int = 1, dilation: Sequence[int] | int = 1, *, out: Any = None) -> Tensor: 'The transpose of conv1d, with weight [channels, outputs / groups, size].'
 def conv_transpose2d(input: Tensor, weight: Tensor, bias: Tensor | None = None, stride: Sequence[int] | int = 1, padding: Sequence[int] | int = 0, output_padding: Sequence[int] | int = 0, groups: int = 1, dilation: Sequence[int] | int = 1, *, out: Any = None) -> Tensor: 'The transpose of conv2d, with weight [channels, outputs / groups, rows, columns].'
+def conv_transpose3d(input: Tensor, weight: Tensor, bias: Tensor | None = None, stride: Sequence[int] | int = 1, padding: Sequence[int] | int = 0, output_padding: Sequence[int] | int = 0, groups: int = 1, dilation: Sequence[int] | int = 1, *, out: Any = None) -> Tensor: 'The transpose of conv3d, with weight [channels, outputs / groups, depth, rows, columns].'
+from ._functions.layers import convolution as convolution
 def copysign(input: Tensor, other: Tensor | complex, *, out: Any = None) -> Tensor: 'The size of input with the sign of other.'
 from ._functions.products import corrcoef as corrcoef
 def cos(input: Tensor, *, out: Any = None) -> Tensor: 'The cosine.'
@@ -235,9 +251,12 @@ from ._functions.products import dist as dist
 def div(input: Tensor | complex, other: Tensor | complex, *, rounding_mode: str | None = None, out: Any = None) -> Tensor: "input / other, exact or rounded by 'trunc' or 'floor'."
 def divide(input: Tensor | complex, other: Tensor | complex, *, rounding_mode: str | None = None, out: Any = None) -> Tensor: "input / other, exact or rounded by 'trunc' or 'floor'."
 def dot(input: Tensor, tensor: Tensor, *, out: Any = None) -> Tensor: 'The inner product of two vectors.'
+from ._functions.layers import dropout as dropout
+from ._functions.layers import dropout_ as dropout_
 from ._functions.reshaping import dsplit as dsplit
 from ._functions.combining import dstack as dstack
 from ._functions.products import einsum as einsum
+from ._functions.layers import embedding as embedding
 from ._functions.making import empty_permuted as empty_permuted
 from ._functions.making import empty_strided as empty_strided
 def eq(input: Tensor, other: Tensor | complex, *, out: Any = None) -> Tensor: 'input == other.'
@@ -251,6 +270,8 @@ def exp_(input: Tensor) -> Tensor: 'e to the power of input.'
 def expand_copy(input: Tensor, *args: Any, out: Any = ..., **kwargs: Any) -> Any: 'A contiguous copy of what `expand` gives.'
 def expm1(input: Tensor, *, out: Any = None) -> Tensor: 'exp(input) - 1, accurate near zero.'
 def expm1_(input: Tensor) -> Tensor: 'exp(input) - 1, accurate near zero.'
+from ._functions.layers import feature_alpha_dropout as feature_alpha_dropout
+from ._functions.layers import feature_dropout as feature_dropout
 from ._functions.selecting import fill as fill
 def fill_(input: Tensor, value: Tensor | complex) -> Tensor: 'Sets every element.'
 def fix(input: Tensor, *, out: Any = None) -> Tensor: 'Rounds toward zero.'
@@ -280,12 +301,20 @@ def gcd(input: Tensor, other: Tensor, *, out: Any = None) -> Tensor: 'The greate
 def gcd_(input: Tensor, other: Tensor) -> Tensor: 'The greatest common divisor.'
 def ge(input: Tensor, other: Tensor | complex, *, out: Any = None) -> Tensor: 'input >= other.'
 def ger(input: Tensor, vec2: Tensor, *, out: Any = None) -> Tensor: 'The matrix of all products of two vectors.'
+from .amp._state import get_autocast_cpu_dtype as get_autocast_cpu_dtype
+from .amp._state import get_autocast_dtype as get_autocast_dtype
+from .amp._state import get_autocast_gpu_dtype as get_autocast_gpu_dtype
 from ._functions.properties import get_device as get_device
 from ._functions.calculus import gradient as gradient
 def greater(input: Tensor, other: Tensor | complex, *, out: Any = None) -> Tensor: 'input > other.'
 def greater_equal(input: Tensor, other: Tensor | complex, *, out: Any = None) -> Tensor: 'input >= other.'
+from ._functions.layers import grid_sampler as grid_sampler
+from ._functions.layers import grid_sampler_2d as grid_sampler_2d
+from ._functions.layers import grid_sampler_3d as grid_sampler_3d
 def group_norm(input: Tensor, num_groups: int, weight: Tensor | None = None, bias: Tensor | None = None, eps: Tensor | complex = 1e-05, *, out: Any = None) -> Tensor: "Standardises each sample's groups of channels, then scales and shifts each channel."
+from ._functions.layers import gru_cell as gru_cell
 def gt(input: Tensor, other: Tensor | complex, *, out: Any = None) -> Tensor: 'input > other.'
+def hardshrink(input: Tensor, lambd: Tensor | complex = 0.5, *, out: Any = None) -> Tensor: '0 where |input| is at most lambd, and input elsewhere.'
 def heaviside(input: Tensor, values: Tensor, *, out: Any = None) -> Tensor: '0 below zero, 1 above it, and values at zero.'
 def histc(input: Tensor, bins: int = 100, min: Tensor | complex = 0, max: Tensor | complex = 0, *, out: Any = None) -> Tensor: 'Counts the elements in equal bins from min to max. If those are equal, the bins span the data.'
 from ._functions.counting import histogram as histogram
@@ -301,6 +330,10 @@ from ._functions.selecting import index_put_ as index_put_
 def index_reduce(input: Tensor, dim: int, index: Tensor, source: Tensor, reduce: str, *, include_self: bool = True, out: Any = None) -> Tensor: "index_add, where slices are combined by 'prod', 'mean', 'amax' or 'amin'."
 def index_select(input: Tensor, dim: int, index: Tensor, *, out: Any = None) -> Tensor: 'The slices along dim that index lists.'
 from ._functions.products import inner as inner
+from ._functions.layers import instance_norm as instance_norm
+from .amp._state import is_autocast_cache_enabled as is_autocast_cache_enabled
+from .amp._state import is_autocast_cpu_enabled as is_autocast_cpu_enabled
+from .amp._state import is_autocast_enabled as is_autocast_enabled
 from ._functions.properties import is_nonzero as is_nonzero
 from ._functions.properties import is_same_size as is_same_size
 from ._functions.properties import is_signed as is_signed
@@ -339,6 +372,7 @@ def logical_not(input: Tensor, *, out: Any = None) -> Tensor: 'Whether it is zer
 def logical_or(input: Tensor, other: Tensor, *, out: Any = None) -> Tensor: 'Whether either is not zero.'
 def logical_xor(input: Tensor, other: Tensor, *, out: Any = None) -> Tensor: 'Whether just one is zero.'
 def logsumexp(input: Tensor, dim: Sequence[int] | int, keepdim: bool = False, *, out: Any = None) -> Tensor: 'log(sum(exp(input))), without overflow.'
+from ._functions.layers import lstm_cell as lstm_cell
 def lt(input: Tensor, other: Tensor | complex, *, out: Any = None) -> Tensor: 'input < other.'
 def masked_fill(input: Tensor, mask: Tensor, value: Tensor | complex, *, out: Any = None) -> Tensor: 'input, with value where the mask holds.'
 def masked_scatter(input: Tensor, mask: Tensor, source: Tensor, *, out: Any = None) -> Tensor: 'input, with the elements of source, in order, where the mask holds.'
@@ -351,7 +385,9 @@ def max(input: Tensor, other: Tensor, *, out: Any = None) -> Tensor: 'The greate
 @overload
 def max(input: Tensor, dim: int, keepdim: bool = False, *, out: Any = None) -> Any: 'The greatest element; the greater of two tensors; or the greatest along dim, with its position.'
 def max_pool1d(input: Tensor, kernel_size: Sequence[int] | int, stride: Sequence[int] | int | None = None, padding: Sequence[int] | int = 0, dilation: Sequence[int] | int = 1, ceil_mode: bool = False, *, out: Any = None) -> Tensor: 'The maximum of each window.'
+def max_pool1d_with_indices(input: Tensor, kernel_size: Sequence[int] | int, stride: Sequence[int] | int | None = None, padding: Sequence[int] | int = 0, dilation: Sequence[int] | int = 1, ceil_mode: bool = False, *, out: Any = None) -> Any: 'max_pool1d, and the position of each maximum.'
 def max_pool2d(input: Tensor, kernel_size: Sequence[int] | int, stride: Sequence[int] | int | None = None, padding: Sequence[int] | int = 0, dilation: Sequence[int] | int = 1, ceil_mode: bool = False, *, out: Any = None) -> Tensor: 'The maximum of each window.'
+def max_pool3d(input: Tensor, kernel_size: Sequence[int] | int, stride: Sequence[int] | int | None = None, padding: Sequence[int] | int = 0, dilation: Sequence[int] | int = 1, ceil_mode: bool = False, *, out: Any = None) -> Tensor: 'The maximum of each window.'
 def maximum(input: Tensor, other: Tensor, *, out: Any = None) -> Tensor: 'The greater element; NaN wins.'
 def mean(input: Tensor, dim: Sequence[int] | int | None = None, keepdim: bool = False, *, dtype: Any | None = None, out: Any = None) -> Tensor: 'The mean over dim, or over everything.'
 @overload
@@ -385,6 +421,10 @@ def nanquantile(input: Tensor, q: Tensor | complex, dim: int | None = None, keep
 def nansum(input: Tensor, dim: Sequence[int] | int | None = None, keepdim: bool = False, *, dtype: Any | None = None, out: Any = None) -> Tensor: 'The sum of the elements that are not NaN.'
 def narrow(input: Tensor, dim: int, start: int, length: int, *, out: Any = None) -> Tensor: 'A run of one dimension.'
 def narrow_copy(input: Tensor, *args: Any, out: Any = ..., **kwargs: Any) -> Any: 'A contiguous copy of what `narrow` gives.'
+from ._functions.layers import native_batch_norm as native_batch_norm
+def native_channel_shuffle(input: Tensor, groups: int, *, out: Any = None) -> Tensor: 'Interleaves the groups of channels.'
+from ._functions.layers import native_group_norm as native_group_norm
+from ._functions.layers import native_layer_norm as native_layer_norm
 def ne(input: Tensor, other: Tensor | complex, *, out: Any = None) -> Tensor: 'input != other.'
 def neg(input: Tensor, *, out: Any = None) -> Tensor: '-input.'
 def neg_(input: Tensor) -> Tensor: '-input.'
@@ -397,10 +437,15 @@ from ._functions.selecting import nonzero_static as nonzero_static
 def norm(input: Tensor, p: float | None = 2, dim: Sequence[int] | int | None = None, keepdim: bool = False, dtype: Any | None = None, *, out: Any = None) -> Tensor: 'The vector norm of order p over dim, or over everything.'
 @overload
 def norm(input: Tensor, p: str, dim: Sequence[int] | int | None = None, keepdim: bool = False, dtype: Any | None = None, *, out: Any = None) -> Tensor: 'The vector norm of order p over dim, or over everything.'
+from .nn.utils.weight_norm import norm_except_dim as norm_except_dim
 def not_equal(input: Tensor, other: Tensor | complex, *, out: Any = None) -> Tensor: 'input != other.'
 def outer(input: Tensor, vec2: Tensor, *, out: Any = None) -> Tensor: 'The matrix of all products of two vectors.'
+from .nn.functional import pairwise_distance as pairwise_distance
+from .nn.functional import pdist as pdist
 def permute(input: Tensor, *dims: Sequence[int] | int, out: Any = None) -> Tensor: 'Reorders the dimensions.'
 def permute_copy(input: Tensor, *args: Any, out: Any = ..., **kwargs: Any) -> Any: 'A contiguous copy of what `permute` gives.'
+def pixel_shuffle(input: Tensor, upscale_factor: int, *, out: Any = None) -> Tensor: 'Spreads each group of upscale_factor ** 2 channels over a square of pixels.'
+def pixel_unshuffle(input: Tensor, downscale_factor: int, *, out: Any = None) -> Tensor: 'The reverse of pixel_shuffle.'
 from ._functions.reshaping import positive as positive
 def pow(input: Tensor | complex, exponent: Tensor | complex, *, out: Any = None) -> Tensor: 'input to the power of exponent.'
 def prelu(input: Tensor, weight: Tensor, *, out: Any = None) -> Tensor: 'leaky_relu with one learned slope, or one for each channel.'
@@ -424,11 +469,15 @@ from ._functions.combining import repeat_interleave as repeat_interleave
 def reshape(input: Tensor, *shape: Sequence[int] | int, out: Any = None) -> Tensor: 'The same elements in another shape: a view if possible, else a copy.'
 from ._functions.reshaping import resize_as_ as resize_as_
 def rms_norm(input: Tensor, normalized_shape: Sequence[int] | int, weight: Tensor | None = None, eps: Tensor | complex | None = None, *, out: Any = None) -> Tensor: 'Divides by the root mean square over the last dimensions, then scales.'
+from ._functions.layers import rnn_relu_cell as rnn_relu_cell
+from ._functions.layers import rnn_tanh_cell as rnn_tanh_cell
 def roll(input: Tensor, shifts: Sequence[int] | int, dims: Sequence[int] | int = (), *, out: Any = None) -> Tensor: 'Shifts along dims, or along the flattened input; what leaves one end enters the other.'
 from ._functions.reshaping import rot90 as rot90
 def round(input: Tensor, *, decimals: int = 0, out: Any = None) -> Tensor: 'Rounds to this many decimal places; ties go to even.'
 def round_(input: Tensor, *, decimals: int = 0) -> Tensor: 'Rounds to this many decimal places; ties go to even.'
 def row_stack(tensors: Sequence[Tensor], *, out: Tensor | None = ...) -> Tensor: 'Joins along the rows. A vector is one row.'
+from .nn.functional import rrelu as rrelu
+from .nn.functional import rrelu_ as rrelu_
 def rsqrt(input: Tensor, *, out: Any = None) -> Tensor: '1 / sqrt(input).'
 def rsqrt_(input: Tensor) -> Tensor: '1 / sqrt(input).'
 from ._functions.products import rsub as rsub
@@ -447,6 +496,10 @@ def select(input: Tensor, dim: int, index: int, *, out: Any = None) -> Tensor: '
 def select_copy(input: Tensor, *args: Any, out: Any = ..., **kwargs: Any) -> Any: 'A contiguous copy of what `select` gives.'
 from ._functions.selecting import select_scatter as select_scatter
 def selu(input: Tensor, *, out: Any = None) -> Tensor: 'elu, scaled to keep unit variance.'
+from .nn.functional import selu_ as selu_
+from .amp._state import set_autocast_cache_enabled as set_autocast_cache_enabled
+from .amp._state import set_autocast_dtype as set_autocast_dtype
+from .amp._state import set_autocast_enabled as set_autocast_enabled
 from ._functions.aliases import sgn as sgn
 def sigmoid(input: Tensor, *, out: Any = None) -> Tensor: '1 / (1 + exp(-input)).'
 def sigmoid_(input: Tensor) -> Tensor: '1 / (1 + exp(-input)).'
@@ -497,6 +550,8 @@ def tanh(input: Tensor, *, out: Any = None) -> Tensor: 'The hyperbolic tangent.'
 def tanh_(input: Tensor) -> Tensor: 'The hyperbolic tangent.'
 from ._functions.reshaping import tensor_split as tensor_split
 from ._functions.products import tensordot as tensordot
+def threshold(input: Tensor, threshold: Tensor | complex, value: Tensor | complex, *, out: Any = None) -> Tensor: 'input where it exceeds threshold, and value elsewhere.'
+from .nn.functional import threshold_ as threshold_
 def tile(input: Tensor, *dims: Sequence[int] | int, out: Any = None) -> Tensor: 'repeat, where missing leading counts are 1.'
 def topk(input: Tensor, k: int, dim: int = -1, largest: bool = True, sorted: bool = True, *, out: Any = None) -> Any: 'The k greatest or least elements along dim, always in order, and their positions.'
 def trace(input: Tensor, *, out: Any = None) -> Tensor: "The sum of a matrix's diagonal."
@@ -716,6 +771,7 @@ class TensorMethods:
     def greater_equal_(self, other: Tensor | complex) -> Tensor: 'input >= other.'
     def gt(self, other: Tensor | complex) -> Tensor: 'input > other.'
     def gt_(self, other: Tensor | complex) -> Tensor: 'input > other.'
+    def hardshrink(self, lambd: Tensor | complex = 0.5) -> Tensor: '0 where |input| is at most lambd, and input elsewhere.'
     def heaviside(self, values: Tensor) -> Tensor: '0 below zero, 1 above it, and values at zero.'
     def heaviside_(self, values: Tensor) -> Tensor: '0 below zero, 1 above it, and values at zero.'
     def histc(self, bins: int = 100, min: Tensor | complex = 0, max: Tensor | complex = 0) -> Tensor: 'Counts the elements in equal bins from min to max. If those are equal, the bins span the data.'
