@@ -47,6 +47,7 @@ conformance: packages $(PYTORCH)
 	$(BIN)/python conformance/op_db.py --torch-python $(TORCH_PYTHON)
 	$(BIN)/python conformance/programs.py --torch-python $(TORCH_PYTHON)
 	$(BIN)/python conformance/workloads.py --torch-python $(TORCH_PYTHON)
+	$(BIN)/python conformance/libraries.py --torch-python $(TORCH_PYTHON)
 
 bench: packages build $(PYTORCH)
 	$(BIN)/python bench/compare.py --torch-python $(TORCH_PYTHON) $(ARGS)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+from pathlib import Path
 from typing import Any
 
 __all__ = [
@@ -36,6 +38,11 @@ def synchronize(device: Any = None) -> None:
 set_device = synchronize
 
 
+@functools.cache
 def get_cpu_capability() -> str:
-    """Names no instruction set. Libraries ask in order to reach special kernels of PyTorch's."""
-    return "DEFAULT"
+    """The processor's widest vectors, as PyTorch names them. torchvision chooses how to round by this."""
+    try:
+        flags = Path("/proc/cpuinfo").read_text().split()
+    except OSError:
+        flags = []
+    return "AVX512" if "avx512dq" in flags else "AVX2" if "avx2" in flags else "DEFAULT"

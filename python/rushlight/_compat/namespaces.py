@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import os
 import sys
-from typing import Any, Callable, NoReturn
+from typing import Any, Callable
 
 from .._tensor import Tensor
 from .placeholders import placeholder
@@ -65,8 +66,13 @@ class _Namespace:
 
 
 class _Namespaces:
-    def load_library(self, path: Any) -> NoReturn:
-        """Raises an OSError, which libraries take to mean that their compiled parts are absent."""
+    def load_library(self, path: Any) -> None:
+        """Loads nothing. Libraries take the OSError to mean that their compiled parts are absent."""
+        folder, file = os.path.split(path)
+        if os.path.basename(folder) == "torchvision" and file.startswith("image"):
+            from .images import define_operators
+
+            return define_operators()
         raise OSError(f"Rushlight cannot load {path}, which was compiled against PyTorch")
 
     def __getattr__(self, name: str) -> _Namespace:
