@@ -85,6 +85,7 @@ def check(title: str, ours_path: Path, theirs_path: Path) -> bool:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--torch-python", required=True, help="a Python that has real PyTorch")
+    parser.add_argument("--sweep", action="store_true", help="compare many small random models instead")
     parser.add_argument("cases", nargs="*", default=CASES, help=f"some of: {' '.join(CASES)}")
     args = parser.parse_args()
     if set(args.cases) - set(CASES):
@@ -95,15 +96,15 @@ def main() -> int:
     )
     with tempfile.TemporaryDirectory() as temporary, ThreadPoolExecutor() as pool:
         mine, reference = Path(temporary, "ours"), Path(temporary, "theirs")
-        running = pool.submit(run_cases, theirs, reference, ["eager"], args.cases)
-        run_cases(ours, mine, MODES, args.cases)
+        running = pool.submit(run_cases, theirs, reference, ["eager"], cases)
+        run_cases(ours, mine, MODES, cases)
         running.result()
         passed = [
             check(f"{case}, {mode}", mine / f"{case}-{mode}.npz", reference / f"{case}-eager.npz")
-            for case in args.cases
+            for case in sorted(path.name.removesuffix("-eager.npz") for path in reference.glob("*.npz"))
             for mode in MODES
         ]
-        if "tuning" in args.cases:
+        if "tuning" in cases:
             run_cases(theirs, reference, ["eager"], ["reloading"])
             title = "PyTorch loads what save_pretrained wrote"
             passed.append(check(title, reference / "reloading-eager.npz", mine / "tuning-compiled.npz"))

@@ -14,9 +14,8 @@ from typing import Any, Callable
 import numpy as np
 import torch
 import transformers
+from library_sweep import Results, sweep
 from PIL import Image
-
-Results = dict[str, Any]
 
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 SENTENCES = ["A rushlight is a kind of candle.", "It was made by soaking the dried pith of a rush in fat."]
@@ -140,7 +139,6 @@ def vision(folder: Path) -> Callable[[bool], Results]:
     transform = transforms.Compose([*steps, transforms.Normalize(0.5, 0.25)])
 
     def run(compiled: bool) -> Results:
-        torch.manual_seed(0)
         data = datasets.FakeData(8, (3, 80, 80), transform=transform)
         images, labels = next(iter(torch.utils.data.DataLoader(data, batch_size=4, shuffle=True)))
         model = models.resnet18(num_classes=10)
@@ -155,7 +153,6 @@ def tuning(folder: Path) -> Callable[[bool], Results]:
     batch, labels = encoded_sentences(), torch.tensor([0, 1])
 
     def run(compiled: bool) -> Results:
-        torch.manual_seed(0)
         # A seed gives other dropout masks than PyTorch's.
         model = transformers.AutoModelForSequenceClassification.from_pretrained(
             ENCODER, hidden_dropout_prob=0.0, attention_probs_dropout_prob=0.0
@@ -193,13 +190,12 @@ def import_torchvision() -> None:
 
 def main(folder: str, modes: str, *cases: str) -> None:
     import_torchvision()
-    for case in cases:
-        run = globals()[case](Path(folder))
+    programs = sweep() if cases == ("sweep",) else ((case, globals()[case](Path(folder))) for case in cases)
+    for case, run in programs:
         for mode in modes.split(","):
+            torch.manual_seed(0)
             results = run(mode == "compiled").items()
-            arrays = {
-                name: value.detach().numpy() if torch.is_tensor(value) else value for name, value in results
-            }
+            arrays = {name: value.detach().numpy() if torch.is_tensor(value) else value for name, value in results}
             np.savez(Path(folder) / f"{case}-{mode}.npz", **arrays)
         print(case, flush=True)
 
