@@ -90,6 +90,7 @@ def main() -> int:
     args = parser.parse_args()
     if set(args.cases) - set(CASES):
         parser.error(f"the cases are: {' '.join(CASES)}")
+    cases = ["sweep"] if args.sweep else args.cases
     ours, theirs = (
         with_libraries(frameworks.rushlight()),
         with_libraries(frameworks.Framework([args.torch_python])),

@@ -13,21 +13,25 @@ import transformers
 Results = dict[str, Any]
 
 TEXT_MODELS = {
-    "AutoModelForCausalLM": """qwen2 qwen3 mistral mixtral qwen3_moe gemma2 gemma3_text phi phi3 gpt_neox opt bloom falcon
-        gptj olmo2 starcoder2 mamba""",
+    "AutoModelForCausalLM": """qwen2 qwen3 mistral mixtral qwen3_moe gemma2 gemma3_text phi phi3
+        gpt_neox opt bloom falcon gptj olmo2 starcoder2 mamba""",
     "AutoModelForMaskedLM": "bert roberta distilbert albert electra deberta-v2 mpnet modernbert",
     "AutoModelForSeq2SeqLM": "bart mt5 marian",
 }
 OTHER_MODELS = "whisper wav2vec2 clip siglip dinov2 swin convnext resnet segformer"
 TIMM_MODELS = """test_vit test_resnet test_efficientnet test_convnext test_nfnet test_byobnet test_mambaout
     mobilenetv3_small_050 regnety_002 ghostnet_050 mobilevit_xxs edgenext_xx_small levit_128s"""
-TORCHVISION_MODELS = "squeezenet1_1 mobilenet_v2 mobilenet_v3_small shufflenet_v2_x0_5 efficientnet_b0 regnet_y_400mf"
+TORCHVISION_MODELS = (
+    "squeezenet1_1 mobilenet_v2 mobilenet_v3_small shufflenet_v2_x0_5 efficientnet_b0 regnet_y_400mf"
+)
 
 _SIZES = {
     32: "hidden_size d_model word_embed_proj_dim embedding_size projection_size",
     48: "intermediate_size ffn_dim encoder_ffn_dim decoder_ffn_dim d_ff hidden_dim moe_intermediate_size",
-    4: "num_attention_heads encoder_attention_heads decoder_attention_heads num_experts num_local_experts rotary_dim",
-    2: "num_hidden_layers encoder_layers decoder_layers num_decoder_layers num_key_value_heads num_experts_per_tok",
+    4: "num_attention_heads encoder_attention_heads decoder_attention_heads "
+    "num_experts num_local_experts rotary_dim",
+    2: "num_hidden_layers encoder_layers decoder_layers num_decoder_layers "
+    "num_key_value_heads num_experts_per_tok",
     8: "head_dim d_kv",
     99: "vocab_size decoder_vocab_size",
     1: "pad_token_id bos_token_id decoder_start_token_id",
@@ -145,7 +149,11 @@ def transform(name: str, compiled: bool) -> Results:
     boxes = tv_tensors.BoundingBoxes([[4.0, 6.0, 30.0, 20.0]], format="XYXY", canvas_size=(40, 48))
     wrap = torch.compile if compiled else lambda function: function
     first, second = (wrap(getattr(module, name)(*TRANSFORMS[name])) for module in (transforms, v2))
-    results = {"v1": first(pixels), "v2": second(tv_tensors.Image(pixels)), "v2 of floats": second(pixels / 255)}
+    results = {
+        "v1": first(pixels),
+        "v2": second(tv_tensors.Image(pixels)),
+        "v2 of floats": second(pixels / 255),
+    }
     if "Augment" not in name and name != "RandomErasing":
         results["boxes"] = second(tv_tensors.Image(pixels), boxes)[1]
     return results
@@ -156,7 +164,12 @@ def sweep() -> Iterator[tuple[str, Callable[[bool], Results]]]:
     for kind, families in TEXT_MODELS.items():
         for family in families.split():
             yield family, functools.partial(text_model, kind, family)
-    groups = {other_model: OTHER_MODELS.split(), timm_model: TIMM_MODELS.split(), torchvision_model: TORCHVISION_MODELS.split(), transform: list(TRANSFORMS)}
+    groups = {
+        other_model: OTHER_MODELS.split(),
+        timm_model: TIMM_MODELS.split(),
+        torchvision_model: TORCHVISION_MODELS.split(),
+        transform: list(TRANSFORMS),
+    }
     for function, names in groups.items():
         for name in names:
             yield name, functools.partial(function, name)

@@ -11,7 +11,7 @@ import rushlight as torch
 
 # Sparse tensors are not supported. torchvision is a library of its own, which `make conformance` runs.
 EXCLUDED = re.compile(r"torchvision|torch\.(sparse_coo_tensor|spmm)$|Tensor members\.to_sparse$")
-# These resolve only to placeholders: fx tracing, TorchScript files, ONNX export, int4 packing, GPUs, distribution.
+# Only placeholders: fx tracing, TorchScript files, ONNX export, int4 packing, GPUs and distribution.
 PLACEHOLDERS = re.compile(
     r"torch\.(fx\.|jit\.save|onnx\.|_dynamo\.export|ops\.(aten|profiler)\._|cuda\.nccl|distributed\.|nn\.parallel\.)"
 )
