@@ -13,7 +13,7 @@ import rushlight as torch
 EXCLUDED = re.compile(r"torchvision|torch\.(sparse_coo_tensor|spmm)$|Tensor members\.to_sparse$")
 # Only placeholders: fx tracing, TorchScript files, ONNX export, int4 packing, GPUs and distribution.
 PLACEHOLDERS = re.compile(
-    r"torch\.(fx\.|jit\.save|onnx\.|_dynamo\.export|ops\.(aten|profiler)\._|cuda\.nccl|distributed\.|nn\.parallel\.)"
+    r"torch\.(fx\.|jit\.save|onnx\.|_dynamo\.export|ops\.aten\._|cuda\.nccl|distributed\.|nn\.parallel\.)"
 )
 
 

@@ -10,7 +10,10 @@ from .._tensor import Tensor
 from .placeholders import placeholder
 
 # What `torch.library` has defined, by names such as "mylib::scale".
-DEFINED: dict[str, Any] = {}
+DEFINED: dict[str, Any] = {
+    "profiler::_record_function_enter": lambda name, args=None: _profiler().record_function(name).__enter__(),
+    "profiler::_record_function_exit": lambda handle: handle.__exit__(None, None, None),
+}
 
 _ABSENT = {
     "aten::_convert_weight_to_int4pack",
@@ -18,6 +21,10 @@ _ABSENT = {
 }
 # PyTorch's Python functions of these names take other arguments than its operators do.
 _WRAPPED = {"einsum", "norm", "stft", "tensordot", "to", "unique"}
+
+
+def _profiler() -> Any:
+    return sys.modules["rushlight"].profiler
 
 
 class OpOverloadPacket:
