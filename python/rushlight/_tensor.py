@@ -15,6 +15,7 @@ from . import (
     _numpy,
     _sampling,
     _shapes,
+    _storage_bytes,
     _subclasses,
     storage,
 )
@@ -179,6 +180,19 @@ class Tensor(_C.TensorBase):
     def expand_as(self, other: Tensor) -> Tensor:
         """A view broadcast to `other`'s shape."""
         return self.expand(other.shape)
+
+    # Memory.
+
+    is_shared = _storage_bytes.is_shared
+    share_memory_ = _storage_bytes.share_memory_
+
+    def pin_memory(self, device: Any = None) -> Tensor:
+        """This tensor. Pinning only speeds up copies to an accelerator."""
+        return self
+
+    def is_pinned(self, device: Any = None) -> builtins.bool:
+        """Whether the memory is pinned for an accelerator, which it never is."""
+        return False
 
     # Conversions.
 

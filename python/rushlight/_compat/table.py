@@ -31,7 +31,7 @@ def _absent(modules: str) -> dict[str, Entry]:
 PYTORCH_RELEASE = "2.14.1+rushlight"  # The metadata in `_alias/` repeats it.
 
 MODULES = {
-    "": Entry("_compat.top_level"),
+    "": Entry("_compat.top_level", absent="Event Stream"),
     "_C": Entry("_compat.extension", absent="Graph Value DispatchKey DispatchKeySet ScriptModule"),
     "torch_version": Entry("_compat.versions"),
     "version": Entry(__version__=PYTORCH_RELEASE, cuda=None, hip=None, xpu=None, debug=False, git_version=""),

@@ -18,11 +18,14 @@ __all__ = [
     "_check_tensor_all",
     "_check_tensor_all_with",
     "_check_with",
+    "_shape_as_tensor",
+    "_softmax_backward_data",
     "are_deterministic_algorithms_enabled",
     "classes",
     "get_device_module",
     "get_num_interop_threads",
     "is_deterministic_algorithms_warn_only_enabled",
+    "legacy_contiguous_format",
     "ops",
     "set_default_tensor_type",
     "set_num_interop_threads",
@@ -34,6 +37,7 @@ __all__ = [
 ]
 
 sparse_coo, sparse_csr = _shapes.layout("sparse_coo"), _shapes.layout("sparse_csr")
+legacy_contiguous_format = _shapes.contiguous_format
 _asked = {"deterministic": False, "warn_only": False}
 
 
@@ -114,3 +118,11 @@ def _check_tensor_all_with(error_type: type[Exception], cond: Tensor, message: A
 
 def _check_tensor_all(cond: Tensor, message: Any = None) -> None:
     _check(cond.all(), message)
+
+
+def _shape_as_tensor(input: Tensor) -> Tensor:
+    return input.new_tensor(input.shape, dtype=_dtypes.int64, device="cpu")
+
+
+def _softmax_backward_data(grad_output: Tensor, output: Tensor, dim: int, input_dtype: Any) -> Tensor:
+    return (output * (grad_output - (grad_output * output).sum(dim, keepdim=True))).to(input_dtype)

@@ -1,7 +1,5 @@
 """Calling this module traces a function. It also holds the names that programs take from `torch.jit`."""
 
-from __future__ import annotations
-
 import importlib
 import sys
 from types import ModuleType
