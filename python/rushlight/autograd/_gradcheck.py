@@ -13,6 +13,7 @@ from .._dtypes import float64
 from .._sampling import rand_like
 from ..random import Generator
 from ._engine import grad
+from ._linear import Pushforward, basis_for, seeking_tangents
 
 if TYPE_CHECKING:
     from .._tensor import Tensor
@@ -53,12 +54,44 @@ def _numerical_columns(evaluate: Callable[[], list[Tensor]], source: Tensor, eps
     return columns
 
 
-def _analytical_row(output: Tensor, position: tuple[int, ...], source: Tensor) -> list[float]:
-    if not output.requires_grad:
-        return [0.0] * source.numel()
-    seed = zeros_like(output)
-    seed[position] = 1
-    return _flat(grad(output, source, seed, retain_graph=True, materialize_grads=True)[0])
+def _rows_one_by_one(output: Tensor, source: Tensor) -> list[Tensor]:
+    return [_gradient(output, source, seed) for seed in basis_for([output])[0]]
+
+
+def _rows_batched(output: Tensor, source: Tensor) -> list[Tensor]:
+    return list(_gradient(output, source, basis_for([output])[0], is_grads_batched=True))
+
+
+def _gradient(output: Tensor, source: Tensor, seed: Tensor, **options: bool) -> Tensor:
+    return grad(output, source, seed, retain_graph=True, materialize_grads=True, **options)[0]
+
+
+def _rows_forwards(output: Tensor, source: Tensor) -> list[Tensor]:
+    push = Pushforward([output], [source])
+    found = (push([direction], False)[0] for direction in basis_for([source])[0])
+    columns = [(zeros_like(output) if each is None else each).reshape(-1) for each in found]
+    return list(_C.operators["stack"](columns, 1))
+
+
+def _first_mismatch(
+    rows_of: Callable[..., list[Tensor]],
+    outputs: list[Tensor],
+    source: Tensor,
+    columns: list[list[float]],
+    tolerances: tuple[float, float],
+) -> str | None:
+    (atol, rtol), estimates = tolerances, zip(*columns)
+    for number, output in enumerate(outputs):
+        is_constant = not (output.requires_grad and source.numel())
+        rows = [zeros_like(source)] * output.numel() if is_constant else rows_of(output, source)
+        for position, row, expected in zip(_positions(output), rows, estimates):
+            for where, derived, estimate in zip(_positions(source), _flat(row), expected):
+                if not abs(derived - estimate) <= atol + rtol * abs(estimate):
+                    return (
+                        f"the derivative of output {number} at {list(position)} with respect to the element "
+                        f"at {list(where)} is {derived}, but finite differences give {estimate}"
+                    )
+    return None
 
 
 def gradcheck(
@@ -69,8 +102,20 @@ def gradcheck(
     atol: float = 1e-5,
     rtol: float = 1e-3,
     raise_exception: bool = True,
+    nondet_tol: float = 0.0,
+    check_undefined_grad: bool = True,
+    check_grad_dtypes: bool = False,
+    check_batched_grad: bool = False,
+    check_batched_forward_grad: bool = False,
+    check_forward_ad: bool = False,
+    check_backward_ad: bool = True,
+    fast_mode: bool = False,
+    masked: bool | None = None,
 ) -> bool:
-    """Whether `func`'s Jacobian at `inputs`, which should be float64, agrees with central differences."""
+    """Whether `func`'s Jacobian at `inputs`, which should be float64, agrees with central differences.
+
+    It is taken backwards, and on request also for all rows at once, or forwards. Every element is checked.
+    """
     arguments = _tensors(inputs)
     sources = {index: value for index, value in enumerate(arguments) if _needs_grad(value)}
     if not sources:
@@ -81,28 +126,36 @@ def gradcheck(
         )
 
     def evaluate() -> list[Any]:
-        results = _tensors(func(*arguments))
+        with seeking_tangents():
+            results = _tensors(func(*arguments))
         return [each for each in results if isinstance(each, _C.TensorBase) and each.dtype.is_floating_point]
 
+    ways = {
+        _rows_one_by_one: check_backward_ad,
+        _rows_batched: check_batched_grad,
+        _rows_forwards: check_forward_ad,
+    }
     for index, source in sources.items():
         columns = _numerical_columns(evaluate, source, eps)
-        elements = [(n, out, position) for n, out in enumerate(evaluate()) for position in _positions(out)]
-        for row, (number, output, position) in enumerate(elements):
-            for where, column, derived in zip(
-                _positions(source), columns, _analytical_row(output, position, source)
-            ):
-                if abs(derived - column[row]) <= atol + rtol * abs(column[row]):
-                    continue
-                if not raise_exception:
-                    return False
-                raise GradcheckError(
-                    f"gradcheck: the derivative of output {number} at {list(position)} with respect to input "
-                    f"{index} at {list(where)} is {derived}, but finite differences give {column[row]}"
-                )
+        for rows_of in filter(ways.get, ways):
+            mismatch = _first_mismatch(rows_of, evaluate(), source, columns, (atol, rtol))
+            if mismatch and raise_exception:
+                raise GradcheckError(f"gradcheck: Jacobian mismatch for input {index}: {mismatch}")
+            if mismatch:
+                return False
     return True
 
 
-def gradgradcheck(func: Callable[..., Any], inputs: Any, grad_outputs: Any = None, **options: Any) -> bool:
+def gradgradcheck(
+    func: Callable[..., Any],
+    inputs: Any,
+    grad_outputs: Any = None,
+    *,
+    gen_non_contig_grad_outputs: bool = False,
+    check_fwd_over_rev: bool = False,
+    check_rev_over_rev: bool = True,
+    **options: Any,
+) -> bool:
     """Like `gradcheck`, for the derivative of `func`'s gradient."""
     arguments = _tensors(inputs)
 
@@ -120,4 +173,10 @@ def gradgradcheck(func: Callable[..., Any], inputs: Any, grad_outputs: Any = Non
         sources = [value for value in own if _needs_grad(value)]
         return grad(outputs_of(*own), sources, seeds, create_graph=True, allow_unused=True)
 
-    return gradcheck(gradient, (*arguments, *_tensors(grad_outputs)), **options)
+    return gradcheck(
+        gradient,
+        (*arguments, *_tensors(grad_outputs)),
+        check_forward_ad=check_fwd_over_rev,
+        check_backward_ad=check_rev_over_rev,
+        **options,
+    )

@@ -119,6 +119,11 @@ class _Backward:
                 f"{self._function.__name__}.backward returned {len(results)} gradients, "
                 f"but forward took {expected} arguments; return a gradient or None for each"
             )
+        if tangents.transposing and any(each is not None and not each.requires_grad for each in results):
+            raise NotImplementedError(
+                f"{function.__name__}.backward cannot be differentiated, so a forward derivative needs a "
+                "static jvp method"
+            )
         return results[:expected]
 
 
@@ -232,8 +237,8 @@ class _Transposed(Function):
 
 class _NotDifferentiable(Function):
     @staticmethod
-    def forward(ctx: Any, *gradients: Any) -> Any:
-        return gradients
+    def forward(ctx: Any, results: tuple[Any, ...], *gradients: Any) -> Any:
+        return results
 
     @staticmethod
     def backward(ctx: Any, *gradients: Any) -> Any:
@@ -250,7 +255,6 @@ def once_differentiable(fn: Callable[..., Any]) -> Callable[..., Any]:
         if not (_C.is_grad_enabled() and any(each is not None and each.requires_grad for each in gradients)):
             return result
         results = result if isinstance(result, tuple) else (result,)
-        leaves = [None if each is None else each.detach().requires_grad_() for each in results]
-        return _NotDifferentiable.apply(*leaves)
+        return _NotDifferentiable.apply(results, *gradients)
 
     return backward

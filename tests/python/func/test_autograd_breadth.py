@@ -109,3 +109,30 @@ def test_dual_tensors():
 def test_variable_is_a_new_leaf():
     x = torch.autograd.Variable(leaf(1) * 2, requires_grad=True)
     assert x.is_leaf and x.requires_grad and isinstance(torch.ones(1), torch.autograd.Variable)
+
+
+def doubling(backward_factor, jvp_factor=None, decorate=lambda function: function):
+    class Double(torch.autograd.Function):
+        forward = staticmethod(lambda ctx, x: x * 2)
+        backward = staticmethod(decorate(lambda ctx, gradient: gradient * backward_factor))
+        if jvp_factor:
+            jvp = staticmethod(lambda ctx, tangent: tangent * jvp_factor)
+
+    return Double.apply
+
+
+def test_gradcheck_checks_each_way_that_is_asked_for():
+    x = torch.ones(2, dtype=torch.float64, requires_grad=True)
+    assert torch.autograd.gradcheck(doubling(2, 2), x, check_forward_ad=True, check_batched_grad=True)
+    assert torch.autograd.gradcheck(doubling(2, 3), x)
+    assert not torch.autograd.gradcheck(doubling(2, 3), x, check_forward_ad=True, raise_exception=False)
+    assert torch.autograd.gradgradcheck(torch.sin, x, check_fwd_over_rev=True)
+
+
+@pytest.mark.parametrize(
+    "decorate",
+    [torch.autograd.function.once_differentiable, lambda backward: torch.no_grad()(backward)],
+)
+def test_a_forward_derivative_is_never_silently_lost(decorate):
+    with pytest.raises(RuntimeError, match="differentiate"):
+        torch.func.jvp(doubling(2, decorate=decorate), (torch.ones(2),), (torch.ones(2),))

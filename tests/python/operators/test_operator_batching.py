@@ -1,4 +1,4 @@
-"""The table's samples under vmap, against a loop over the batch. `make conformance` runs all of them."""
+"""The table's samples under vmap, against a loop over the batch. RUSHLIGHT_EVERY_OPERATOR=1 runs more."""
 
 import os
 import re
@@ -10,9 +10,17 @@ from operator_samples import Sample, described, difference, outcome, tolerance_o
 import rushlight as torch
 
 COUNT = 3
-EVERY = 1 if os.environ.get("RUSHLIGHT_ALL_SAMPLES") else 23
 # These give sizes or Python values that depend on the data, or write to a tensor that is not an input.
 NEEDS_DATA = re.compile("cannot be read here|that all samples share|depends on the data")
+
+
+def chosen_samples():
+    """For each combination of functions, the first sample with inputs that is not random."""
+    first = {}
+    for text in operator_samples.load():
+        if re.search(r"\b[fpuikbt]\(", text) and not re.search("dropout|rrelu|gumbel|rand|fractional", text):
+            first.setdefault(frozenset(re.findall(r"\.(\w+)\(", text)) or text, text)
+    return list(first.values())[:: 1 if os.environ.get("RUSHLIGHT_EVERY_OPERATOR") else 11]
 
 
 def variants(sample):
@@ -38,19 +46,19 @@ def compare(actual, expected, text):
     assert difference(*described_all, 4 * tolerance_of(text, "float32")) is None
 
 
-@pytest.mark.parametrize("mapped", ["all", "first", "last"])
-@pytest.mark.parametrize("text", operator_samples.load()[::EVERY])
-def test_vmap_equals_a_loop(text, mapped):
+@pytest.mark.parametrize("text", chosen_samples())
+def test_vmap_equals_a_loop(text):
     sample = Sample(torch, text, torch.float32)
-    if isinstance(outcome(torch, text), str) or re.search("dropout|rrelu|gumbel|rand|fractional", text):
-        pytest.skip("the sample raises, or is random")
+    if isinstance(outcome(torch, text), str):
+        pytest.skip("the sample is one that raises")
     sample.evaluate()
-    count = len(sample.inputs)
-    if count < (1 if mapped == "all" else 2):
-        pytest.skip("the sample has too few inputs")
-    is_mapped = [
-        mapped == "all" or index == (0 if mapped == "first" else count - 1) for index in range(count)
-    ]
+    places, given = range(len(sample.inputs)), sample.inputs
+    for mapped in {tuple(places), tuple(places[:1]), tuple(places[-1:])}:
+        sample.inputs = given
+        check_mapped(sample, text, [place in mapped for place in places])
+
+
+def check_mapped(sample, text, is_mapped):
     columns = list(zip(*variants(sample)))
     # The batch goes last, so that the samples are not dense.
     batches = [torch.stack(each, -1) if flag else each[0] for each, flag in zip(columns, is_mapped)]
@@ -72,7 +80,7 @@ def test_vmap_equals_a_loop(text, mapped):
     except RuntimeError as error:
         if not NEEDS_DATA.search(str(error)):
             raise
-        pytest.skip("vmap refuses it, as PyTorch's does")
+        pytest.skip(f"vmap refuses what needs the data, or writes to a shared tensor: {text}")
     if not reals or "out=" in text:
         return
     gradient = torch.func.grad(lambda *inputs: score(results(*inputs)), reals)
