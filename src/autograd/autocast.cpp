@@ -82,7 +82,11 @@ std::optional<DType> autocast_dtype_of(const Operator& op, std::span<const Argum
   };
   const bool is_mirrored_pad = name == "pad" && (std::ranges::any_of(positional, mirrors) ||
                                                  std::ranges::any_of(keywords, mirrors, &Keyword::value));
-  return is_among(kInFloat32) || is_mirrored_pad ? std::optional(DType::Float32) : std::nullopt;
+  const auto is_wide = [](const Argument& each) {
+    return each.tensor && each.tensor->dtype == DType::Float32;
+  };
+  const bool promotes = name == "index_copy" && std::ranges::any_of(positional, is_wide);
+  return is_among(kInFloat32) || is_mirrored_pad || promotes ? std::optional(DType::Float32) : std::nullopt;
 }
 
 void convert_for_autocast(Argument& argument, DType dtype) {
