@@ -7,21 +7,15 @@ import warnings
 import torch
 import torch.nn.functional as F
 from torch import nn
-from torch.autograd import forward_ad, functional
+from torch.autograd import forward_ad
 from torch.func import (
     functional_call,
     grad,
     grad_and_value,
-    hessian,
-    jacfwd,
-    jacrev,
-    jvp,
     stack_module_state,
-    vjp,
     vmap,
 )
 from torch.utils._pytree import tree_leaves
-from torch.utils.checkpoint import checkpoint, checkpoint_sequential
 
 r = torch.randn
 
@@ -135,7 +129,7 @@ torch.linalg.eigh(b); torch.linalg.eigvalsh(b); torch.linalg.svdvals(b); torch.l
 torch.inverse(b); torch.pinverse(b); torch.cholesky_solve(b, b); torch.svd(b); torch.linalg.vecdot(f, f)
 torch.linalg.inv(f); torch.linalg.solve(f, f); torch.linalg.det(f); torch.linalg.matrix_power(f, 2)
 torch.fft.rfft(b); torch.fft.fft(f); torch.fft.fft2(b); torch.polar(b, b)
-nn.MultiheadAttention(4, 2)(f, f, f)[0]; nn.LSTM(4, 4)(f)[0]; nn.GRU(4, 4)(f)[0]; nn.RNN(4, 4)(f)[0]
+nn.MultiheadAttention(4, 2)(f, f, f)[0]; nn.GRU(4, 4)(f)[0]
 nn.TransformerEncoderLayer(4, 2, 8)(f); nn.LSTMCell(4, 4)(f); F.bilinear(f, f, f[None])
 """
 

@@ -20,7 +20,9 @@ def main() -> int:
     commands = [sys.executable, "-m", "rushlight", CASES], [parser.parse_args().torch_python, CASES]
     ours, theirs = (json.loads(subprocess.check_output(command)) for command in commands)
     problems = {text: difference(ours[text], theirs[text], TOLERANCE) for text in theirs}
-    problems |= {text: f"PyTorch raised {result}" for text, result in theirs.items() if isinstance(result, str)}
+    problems |= {
+        text: f"PyTorch raised {result}" for text, result in theirs.items() if isinstance(result, str)
+    }
     failed = [f"{text}\n    {problem}" for text, problem in problems.items() if problem]
     print(*failed, f"{len(theirs) - len(failed)} passed, {len(failed)} failed", sep="\n")
     return int(bool(failed))

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import functools
 import warnings
-from typing import Any, Callable
+from typing import Any, Callable, TypeVar, cast
 
 from .. import _C, _dtypes
 from . import _state
 
 __all__ = ["autocast", "custom_bwd", "custom_fwd", "is_autocast_available"]
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
 def is_autocast_available(device_type: str) -> bool:
@@ -70,15 +72,15 @@ class autocast:
 def _cast_all(values: Any, dtype: _dtypes.dtype) -> Any:
     from ..utils._pytree import tree_map_only
 
-    def cast(tensor: Any) -> Any:
+    def convert(tensor: Any) -> Any:
         return (
             tensor.to(dtype) if tensor.is_floating_point() and tensor.dtype is not _dtypes.float64 else tensor
         )
 
-    return tree_map_only(_C.TensorBase, cast, values)
+    return tree_map_only(_C.TensorBase, convert, values)
 
 
-def _in_float32(function: Callable[..., Any]) -> Callable[..., Any]:
+def _in_float32(function: _Function) -> _Function:
     """Has autocast give float32 arguments to a function that is written in Python."""
 
     @functools.wraps(function)
@@ -88,7 +90,7 @@ def _in_float32(function: Callable[..., Any]) -> Callable[..., Any]:
         with autocast("cpu", enabled=False):
             return function(*_cast_all(args, _dtypes.float32), **_cast_all(kwargs, _dtypes.float32))
 
-    return call
+    return cast(_Function, call)
 
 
 def custom_fwd(

@@ -216,6 +216,19 @@ def test_per_sample_gradients(wrap):
     assert not any(each.requires_grad for each in found.values())
 
 
+@pytest.mark.parametrize("kind", [nn.RNN, nn.LSTM, nn.GRU])
+def test_recurrent_layers(kind):
+    layer, x = kind(3, 4, bidirectional=True), torch.randn(2, 5, 3)
+
+    def total(sequence):
+        return layer(sequence)[0].sin().sum()
+
+    same(vmap(grad(total))(x), torch.stack([grad(total)(each) for each in x]))
+    same(jacfwd(total)(x[0]), grad(total)(x[0]))
+    losses = vmap(total)(x).sum(), total(x[0]) + total(x[1])
+    same(*(torch.autograd.grad(loss, layer.weight_hh_l0)[0] for loss in losses))
+
+
 def test_an_ensemble_trains_as_its_members_do():
     models, x = [small_cnn() for _ in range(3)], torch.randn(2, 2, 6, 6)
     parameters, buffers = stack_module_state(models)

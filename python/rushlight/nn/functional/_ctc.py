@@ -7,6 +7,7 @@ from math import inf
 
 from ..._creation import arange, as_tensor
 from ..._tensor import Tensor
+from ...amp.autocast_mode import _in_float32
 from ._operators import _ops
 from ._reduction import reduced
 
@@ -37,6 +38,7 @@ def _states(targets: Tensor, lengths: list[int], blank: int) -> Tensor:
     return states
 
 
+@_in_float32
 def ctc_loss(
     log_probs: Tensor,
     targets: Tensor,

@@ -5,6 +5,7 @@ from __future__ import annotations
 from ..._creation import ones
 from ..._dtypes import bool_
 from ..._tensor import Tensor
+from ...amp.autocast_mode import _in_float32
 from ._operators import _ops
 
 __all__ = [
@@ -32,6 +33,7 @@ cosine_similarity = _ops["cosine_similarity"]
 linear = _ops["linear"]
 
 
+@_in_float32
 def bilinear(input1: Tensor, input2: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """input1 @ weight[k] @ input2 + bias[k], for each output feature k."""
     if (

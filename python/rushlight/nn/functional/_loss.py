@@ -7,6 +7,7 @@ import warnings
 from typing import Any
 
 from ..._tensor import Tensor
+from ...amp.autocast_mode import _in_float32
 from ._operators import _ops
 from ._reduction import reduced, reduction_named
 
@@ -86,6 +87,7 @@ def huber_loss(
     return _regression("huber_loss", input, target, reduction, delta, weight)
 
 
+@_in_float32
 def poisson_nll_loss(
     input: Tensor,
     target: Tensor,

@@ -6,6 +6,7 @@ from typing import Callable
 
 from ..._creation import arange
 from ..._tensor import Tensor
+from ...amp.autocast_mode import _in_float32
 from ._linear import pairwise_distance
 from ._operators import _ops
 from ._reduction import reduced, reduction_named
@@ -31,6 +32,7 @@ def _require_same_rank(name: str, *tensors: Tensor) -> None:
         )
 
 
+@_in_float32
 def margin_ranking_loss(
     input1: Tensor,
     input2: Tensor,
@@ -46,6 +48,7 @@ def margin_ranking_loss(
     return reduced("margin_ranking_loss", losses, reduction_named(reduction, size_average, reduce))
 
 
+@_in_float32
 def hinge_embedding_loss(
     input: Tensor,
     target: Tensor,
@@ -59,6 +62,7 @@ def hinge_embedding_loss(
     return reduced("hinge_embedding_loss", losses, reduction_named(reduction, size_average, reduce))
 
 
+@_in_float32
 def cosine_embedding_loss(
     input1: Tensor,
     input2: Tensor,
@@ -81,6 +85,7 @@ def cosine_embedding_loss(
     return reduced("cosine_embedding_loss", losses, reduction_named(reduction, size_average, reduce))
 
 
+@_in_float32
 def soft_margin_loss(
     input: Tensor,
     target: Tensor,
@@ -115,6 +120,7 @@ def _score_rows(name: str, input: Tensor) -> Tensor:
     return input if input.ndim == 2 else input.reshape(1, -1)
 
 
+@_in_float32
 def multi_margin_loss(
     input: Tensor,
     target: Tensor,
@@ -145,6 +151,7 @@ def multi_margin_loss(
     return reduced("multi_margin_loss", losses, reduction_named(reduction, size_average, reduce))
 
 
+@_in_float32
 def multilabel_margin_loss(
     input: Tensor,
     target: Tensor,
@@ -195,6 +202,7 @@ def triplet_margin_with_distance_loss(
     return reduced("triplet_margin_loss", (margin + near - far).clamp(min=0), reduction)
 
 
+@_in_float32
 def triplet_margin_loss(
     anchor: Tensor,
     positive: Tensor,
