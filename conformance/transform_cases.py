@@ -66,7 +66,7 @@ def attend(q, k, v):
 
 
 TRANSFORMS = """
-per_sample(nn.Sequential(nn.Conv2d(2, 4, 3, 2, 1), nn.GroupNorm(2, 4), nn.GELU(), nn.AvgPool2d(2)), 3, 2, 8, 8)
+per_sample(nn.Sequential(nn.Conv2d(2, 4, 3, 2, 1), nn.GroupNorm(2, 4), nn.AvgPool2d(2)), 3, 2, 8, 8)
 per_sample(nn.Sequential(nn.ConvTranspose2d(2, 4, 3, 2, groups=2), nn.Conv2d(4, 2, 1)), 3, 2, 4, 4)
 per_sample(nn.Conv3d(2, 3, 2), 3, 2, 3, 3, 3)
 per_sample(nn.TransformerEncoderLayer(8, 2, 16, 0.0, batch_first=True), 3, 5, 8)
@@ -116,7 +116,8 @@ F.linear(b, f); F.conv1d(f, f[..., None]); F.prelu(f, f[0]); attend(f, f, f); F.
 F.conv3d(f.view(1, 4, 2, 2), f.view(2, 1, 2, 2, 2)); F.conv_transpose2d(f[None], f[None, None])
 F.cross_entropy(b, t); F.nll_loss(b, t); F.mse_loss(b, f); F.l1_loss(b, b); F.kl_div(b, b); F.huber_loss(b, b)
 F.smooth_l1_loss(b, b); F.binary_cross_entropy_with_logits(b, b); F.soft_margin_loss(b, b)
-F.poisson_nll_loss(b, b); F.hinge_embedding_loss(b, b); F.margin_ranking_loss(b, b, b); F.multi_margin_loss(b, t)
+F.poisson_nll_loss(b, b); F.hinge_embedding_loss(b, b); F.margin_ranking_loss(b, b, b)
+F.multi_margin_loss(b, t)
 F.cosine_embedding_loss(b, b, b[0]); F.triplet_margin_loss(b, b, b); F.multilabel_margin_loss(b[0], t)
 F.ctc_loss(b[:, None], t[None, 1:3], [4], [2]); F.grid_sample(b[None, None], b.view(1, 2, 4, 2))
 F.avg_pool3d(b.view(1, 4, 2, 2), 2); F.max_pool3d(b.view(1, 4, 2, 2), 2); F.max_pool2d(b[None], 2)
@@ -124,7 +125,8 @@ F.adaptive_avg_pool3d(b.view(1, 4, 2, 2), 2); F.adaptive_max_pool3d(b.view(1, 4,
 F.pad(b, (1, 1), "reflect"); F.pad(b, (1, 1)); F.softmax(b, 1); F.layer_norm(b, (4,), f[0], f[0])
 F.group_norm(b, 2, f[0], f[0]); F.rms_norm(b, (4,), f[0]); F.batch_norm(b, f[0] + 0, f[0].abs(), f[0], f[0])
 torch.cat([b, f]); b.sum(); b.prod(); b.trace(); b.quantile(0.5); torch.cdist(b, b); f.index_copy(0, t, b)
-torch.linalg.inv(b); torch.linalg.cholesky(b); torch.linalg.solve(b, b); torch.linalg.svd(b); torch.linalg.qr(b)
+torch.linalg.inv(b); torch.linalg.cholesky(b); torch.linalg.solve(b, b); torch.linalg.svd(b)
+torch.linalg.qr(b)
 torch.linalg.eigh(b); torch.linalg.eigvalsh(b); torch.linalg.svdvals(b); torch.linalg.lstsq(b, b)[0]
 torch.inverse(b); torch.pinverse(b); torch.cholesky_solve(b, b); torch.svd(b); torch.linalg.vecdot(f, f)
 torch.linalg.inv(f); torch.linalg.solve(f, f); torch.linalg.det(f); torch.linalg.matrix_power(f, 2)

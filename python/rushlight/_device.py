@@ -8,6 +8,7 @@ from typing import Any, Callable, TypeVar
 
 from . import _C
 from ._batching import batched_like
+from ._subclasses import call_torch_function, overriding
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _DEVICE_TYPES = ("cpu", "cuda", "meta", "mps", "opencl", "xla", "xpu")
@@ -124,6 +125,8 @@ def placed_like(create: _Function) -> _Function:
     def create_beside(*args: Any, **options: Any) -> Any:
         place = options.get("device")
         model = args[0] if args else options.get("input")
+        if getattr(model, "_overrides_functions", False) and overriding((model,)):
+            return call_torch_function(create_beside, [model], args, options)
         if place is None:
             place = getattr(model, "device", CPU)
         return batched_like(_create_on(place, create, args, options), model)

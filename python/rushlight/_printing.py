@@ -15,7 +15,6 @@ _PROFILES: dict[str, dict[str, Any]] = {
     "full": {"precision": 4, "threshold": math.inf, "edgeitems": 3, "linewidth": 80},
 }
 _options: dict[str, Any] = {**_PROFILES["default"], "sci_mode": None}
-_PREFIX = "tensor("
 
 
 def set_printoptions(
@@ -113,12 +112,13 @@ def tensor_text(tensor: Any) -> str:
     """The result of `repr(tensor)`."""
     if _C.level_of(tensor):
         return f"BatchedTensor(bdim=0, value={_C.batch_of(tensor)!r})"
-    indent, body = len(_PREFIX), "..." if tensor.is_meta else "[]"
+    prefix = f"{type(tensor).__name__}(" if getattr(tensor, "_overrides_functions", False) else "tensor("
+    indent, body = len(prefix), "..." if tensor.is_meta else "[]"
     if tensor.numel() and not tensor.is_meta:
         rows = _summary(tensor.detach()) if tensor.numel() > _options["threshold"] else tensor.tolist()
         column = _Column(list(_leaves(rows)), tensor.dtype.is_floating_point)
         body = _render(rows, tensor.ndim, indent, column)
-    text = _PREFIX + body
+    text = prefix + body
     used = len(text) - text.rfind("\n") + 1
     for note in _notes(tensor):
         if used + len(note) + 2 > _options["linewidth"]:

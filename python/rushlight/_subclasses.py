@@ -32,6 +32,7 @@ _METHOD_NAMES = {
     "__neg__": "neg",
     "__abs__": "abs",
 }
+_DATA = vars(_C.TensorBase)["data"]
 
 
 class DisableTorchFunctionSubclass:
@@ -158,6 +159,8 @@ def prepare_subclass(cls: Any, **options: Any) -> None:
             is_public = not name.startswith("_") and name != "as_subclass"
             if is_public and isinstance(method, FunctionType) and getattr(cls, name) is method:
                 setattr(cls, name, _announced(method))
+        if cls.data is _DATA:
+            cls.data = property(_announced(_DATA.__get__), _DATA.__set__)
 
 
 _C.set_override_handler(_handle)

@@ -102,7 +102,7 @@ class GradScaler:
         else:
             failed = sum(self._overflows.values(), zeros((), dtype=int32)) > 0
             streak = (self._growth_tracker + 1).where(~failed, 0)
-            is_due, grown = streak == self._growth_interval, self._scale * self._growth_factor
+            is_due, grown = streak.eq(self._growth_interval), self._scale * self._growth_factor
             kept = grown.where(is_due & grown.isfinite(), self._scale)
             self._scale.copy_(kept.where(~failed, self._scale * self._backoff_factor))
             self._growth_tracker.copy_(streak.where(~is_due, 0))

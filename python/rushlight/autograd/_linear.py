@@ -75,7 +75,7 @@ def basis_for(tensors: Sequence[Tensor]) -> list[Tensor]:
     """An identity matrix with a column for each element of `tensors`, split and shaped like them."""
     total, start, parts = sum(tensor.numel() for tensor in tensors), 0, []
     for tensor in tensors:
-        ones = arange(total).unsqueeze(1) == arange(start, start + tensor.numel())
+        ones = arange(total).unsqueeze(1).eq(arange(start, start + tensor.numel()))
         parts.append(ones.to(tensor.dtype).view(total, *tensor.shape))
         start += tensor.numel()
     return parts

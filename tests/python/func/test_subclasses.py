@@ -29,8 +29,9 @@ def test_results_keep_the_most_derived_class():
         x.max(0).values,
     ]
     kept += [x.clone(), x.to(torch.float64), torch.ones(3)[x[0].long()], copy.deepcopy(x), x.split(1)[1]]
+    kept += [x.data, torch.zeros_like(x), x.new_ones(1)]
     assert [type(each) for each in kept] == [Plain] * len(kept)
-    assert type(x * y) is Derived
+    assert type(x * y) is Derived and repr(y) == "Derived([1., 1., 1.])"
     assert x.add_(1) is x and x.tolist() == [[2.0] * 3] * 2
     with torch._C.DisableTorchFunctionSubclass():
         assert type(x + 1) is torch.Tensor
