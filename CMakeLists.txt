@@ -20,6 +20,7 @@ set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
+find_package(Eigen3 3.4 REQUIRED NO_MODULE)
 find_package(fmt REQUIRED)
 find_package(hwy REQUIRED)
 find_package(Threads REQUIRED)
@@ -64,6 +65,10 @@ endfunction()
 
 rushlight_part(base base/*.cpp runtime/allocator.cpp)
 rushlight_part(routines backends/cpu/routines/*.cpp)
+rushlight_part(factorizations backends/cpu/factorizations/*.cpp)
+target_link_libraries(rushlight_factorizations PRIVATE Eigen3::Eigen)
+# Without this, each complex product is a call that looks for infinities.
+target_compile_options(rushlight_factorizations PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fcx-limited-range>)
 rushlight_part(loops compiler/loop_ir.cpp backends/cpu/loops/*.cpp backends/cpu/x86/*.cpp)
 rushlight_part(graph symbolic/*.cpp graph/*.cpp)
 rushlight_part(ops ops/*.cpp ops/*/*.cpp)

@@ -6,7 +6,7 @@ PYTHON ?= python3
 TORCH_PYTHON ?= build/pytorch/bin/python
 
 BIN := .venv/bin
-PACKAGES := g++ cmake ninja-build libxbyak-dev libhwy-dev libfmt-dev libgtest-dev \
+PACKAGES := g++ cmake ninja-build libxbyak-dev libhwy-dev libfmt-dev libeigen3-dev libgtest-dev \
             libdlpack-dev python3-dev python3-venv
 # The extension and the C++ tests share this folder, and so their objects.
 BUILD := build/cpython

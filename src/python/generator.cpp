@@ -1,3 +1,4 @@
+#include "api/rejection.h"
 #include "python/bridge.h"
 #include "rushlight/random.h"
 
@@ -73,6 +74,22 @@ Object exponential(PyObject* self, PyObject* arguments) {
   return wrap(generator_of(self).exponential(to_ints(sizes), rate, to_dtype(dtype)));
 }
 
+Tensor parameter_tensor(PyObject* object) {
+  if (!is_tensor(object)) fail(ErrorKind::Type, "expected a tensor, not {}", type_name_of(object));
+  return unwrap(object);
+}
+
+template <Tensor (*kDraw)(Generator&, const Tensor&)>
+Object draw_from(PyObject* self, PyObject* parameter) {
+  return wrap(kDraw(generator_of(self), parameter_tensor(parameter)));
+}
+
+Object binomial(PyObject* self, PyObject* arguments) {
+  PyObject *count = nullptr, *probability = nullptr;
+  parse(arguments, "OO", &count, &probability);
+  return wrap(draw_binomial(generator_of(self), parameter_tensor(count), parameter_tensor(probability)));
+}
+
 Object permutation(PyObject* self, PyObject* count) {
   return wrap(generator_of(self).permutation(to_int(count)));
 }
@@ -87,6 +104,9 @@ PyMethodDef generator_methods[] = {
     {"_normal", entry<normal>, METH_VARARGS},
     {"_integers", entry<integers>, METH_VARARGS},
     {"_exponential", entry<exponential>, METH_VARARGS},
+    {"_gamma", entry<draw_from<draw_gamma>>, METH_O},
+    {"_poisson", entry<draw_from<draw_poisson>>, METH_O},
+    {"_binomial", entry<binomial>, METH_VARARGS},
     {"_permutation", entry<permutation>, METH_O},
     {"_key", entry<key>, METH_NOARGS},
     {},

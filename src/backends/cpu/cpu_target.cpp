@@ -1,5 +1,6 @@
 #include "backends/cpu/cpu_target.h"
 
+#include "backends/cpu/factorizations/factorizations.h"
 #include "backends/cpu/loops/loops.h"
 #include "backends/cpu/routines/routines.h"
 
@@ -38,7 +39,7 @@ class CpuTarget : public Target {
     for (const NamedRoutine& named : kRoutines) {
       if (named.name == name && (named.dtypes & bit_of(dtype)) != 0) return &named.routine;
     }
-    return nullptr;
+    return cpu::find_factorization(name);
   }
 };
 
