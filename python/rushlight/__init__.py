@@ -16,8 +16,6 @@ from ._C import (
     OutOfMemoryError,
     get_num_threads,
     is_grad_enabled,
-    promote_types,
-    result_type,
     set_num_threads,
 )
 from ._compat.alias import alias_as_torch
@@ -43,6 +41,8 @@ from ._dlpack import from_dlpack, to_dlpack
 from ._dtypes import (
     bfloat16,
     can_cast,
+    complex64,
+    complex128,
     dtype,
     finfo,
     float16,
@@ -102,6 +102,8 @@ __version__ = "0.1.0"
 # Subpackages that are imported when first named, which keeps `import rushlight` quick.
 _LAZY = [
     "_utils",
+    "distributions",
+    "fft",
     "func",
     "func.vmap",
     "futures",
@@ -124,17 +126,23 @@ for _module in (_C, _subclasses):  # Libraries look in PyTorch's private modules
 OutOfMemoryError.__doc__ = "A tensor needs more memory than there is."
 short, int, long = int16, int32, int64
 half, float, double = float16, float32, float64
+cfloat, cdouble = complex64, complex128
 newaxis = None
 
 globals().update({kind.__name__: kind for kind in _TENSOR_TYPES})
 globals().update({name: _C.operators[name] for name in _C.function_names if name not in globals()})
 
 # What follows builds on the names above.
-from . import _diagnostics, _functions, autograd, compiler, nn, optim, random, safetensors
+from . import _diagnostics, _functions, autograd, compiler, linalg, nn, optim, random, safetensors, special
+from ._complex.functions import *
+from ._counts import *
+from ._matrices import *
+from ._signals import *
 from .amp import GradScaler, autocast
 from .amp._state import *
 from .autograd.anomaly_mode import is_anomaly_check_nan_enabled, is_anomaly_enabled, set_anomaly_enabled
 from .compiler import compile, explain
+from .special import polygamma
 
 _functions.add_to(globals())
 _diagnostics.start()

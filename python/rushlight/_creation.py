@@ -9,7 +9,7 @@ import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Callable
 
-from . import _C, _dtypes, _numpy, _shapes
+from . import _C, _complex, _dtypes, _numpy, _shapes
 from ._device import META, get_default_device, placed, placed_like, resolve_device
 from ._dtypes import bool_, float64, int64, resolve_dtype
 from ._pypy import paced
@@ -19,6 +19,13 @@ if TYPE_CHECKING:
     from ._tensor import Tensor
 
 _full, _arange, _linspace = (_C.operators[name] for name in ("_full", "_arange", "_linspace"))
+
+
+def blank(size: Sequence[int], kind: _dtypes.dtype) -> Tensor:
+    """A contiguous tensor whose elements are not initialised."""
+    if kind.is_complex:
+        return _complex.leaf_from_pairs(_C.empty((*size, 2), kind.to_real()))
+    return _C.empty(size, kind)
 
 
 @paced
@@ -38,7 +45,7 @@ def finish(
         raise NotImplementedError(f"Rushlight has only the strided layout, not {layout!r}")
     if out is not None:
         if out.shape != result.shape:
-            out.data = _C.empty(result.shape, out.dtype)
+            out.data = blank(result.shape, out.dtype)
         result = out.copy_(result)
     if requires_grad:
         result.requires_grad = True
@@ -64,7 +71,7 @@ def choose_dtype(dtype: Any, options: dict[str, Any], fallback: _dtypes.dtype | 
 
 def as_number(value: Any) -> Any:
     """A Python number from a Python or NumPy number, or from a tensor with one element."""
-    if type(value) in (int, float, bool):
+    if type(value) in (int, float, bool, complex):
         return value
     if hasattr(value, "item"):
         return value.item()
@@ -99,12 +106,23 @@ def _holds_numpy(data: Any) -> bool:
     return _numpy.is_array_or_scalar(data)
 
 
+def _from_numbers(data: Any, dtype: _dtypes.dtype | None) -> Tensor:
+    if dtype is not None and dtype.is_complex:
+        return _complex.from_data(data, dtype)
+    try:
+        return _C.from_data(data, dtype)
+    except (TypeError, ValueError):
+        if dtype is not None or not _complex.holds_complex(data):
+            raise
+    return _complex.from_data(data, None)
+
+
 def _from_nested(data: Any, dtype: _dtypes.dtype | None) -> Tensor:
     """Copies nested sequences, in which NumPy's values bring their own dtypes."""
     if _numpy.is_array_or_scalar(data):
         return _numpy.copy_from_numpy(data)
     if not _holds_numpy(data):
-        return _C.from_data(data, dtype)
+        return _from_numbers(data, dtype)
     if len(set(map(type, data))) == 1 and not isinstance(data[0], (list, tuple)):
         return _numpy.copy_from_numpy(data)
     return _C.operators["stack"]([_from_nested(item, dtype) for item in data])
@@ -152,9 +170,9 @@ def empty(
     """A tensor whose elements are not initialised."""
     size, kind = resolve_size(sizes, size), choose_dtype(dtype, options)
     if memory_format is None or memory_format is contiguous_format:
-        return finish(_C.empty(size, kind), **options)
+        return finish(blank(size, kind), **options)
     order = _shapes.order_of_format(memory_format, len(size))
-    return finish(_in_order(lambda stored: _C.empty(stored, kind), size, order), **options)
+    return finish(_in_order(lambda stored: blank(stored, kind), size, order), **options)
 
 
 @placed
@@ -174,13 +192,15 @@ def full(size: Sequence[int], fill_value: Any, *, dtype: Any = None, **options: 
     """A tensor filled with one value, whose type chooses the dtype unless one is named."""
     value = as_number(fill_value)
     natural = bool_ if isinstance(value, bool) else int64 if isinstance(value, int) else None
+    if isinstance(value, complex):
+        natural = _dtypes.complex_of(_C.get_default_dtype())
     return finish(_full(size, value, choose_dtype(dtype, options, natural)), **options)
 
 
 @placed_like
 def empty_like(input: Tensor, *, dtype: Any = None, memory_format: Any = None, **options: Any) -> Tensor:
     """An uninitialised tensor with `input`'s shape, dtype and layout."""
-    result = make_like(input, lambda size: _C.empty(size, resolve_dtype(dtype, input.dtype)), memory_format)
+    result = make_like(input, lambda size: blank(size, resolve_dtype(dtype, input.dtype)), memory_format)
     return finish(result, **options)
 
 
@@ -233,7 +253,10 @@ def linspace(start: Any, end: Any, steps: int, *, dtype: Any = None, **options: 
     """`steps` evenly spaced numbers from `start` to `end`, both included."""
     if steps < 0:
         raise RuntimeError(f"linspace: steps must not be negative, but is {steps}")
-    return finish(_linspace(as_number(start), as_number(end), steps, choose_dtype(dtype, options)), **options)
+    start, end = as_number(start), as_number(end)
+    is_complex = isinstance(start, complex) or isinstance(end, complex)
+    kind = choose_dtype(dtype, options, _dtypes.complex_of(_C.get_default_dtype()) if is_complex else None)
+    return finish(_linspace(start, end, steps, kind), **options)
 
 
 @placed

@@ -10,14 +10,24 @@ from . import _C
 class dtype:
     """The type of a tensor's elements."""
 
-    __slots__ = ("_name", "is_floating_point", "is_signed", "itemsize")
-    is_complex = False
+    __slots__ = ("_name", "is_complex", "is_floating_point", "is_signed", "itemsize")
 
     def __init__(self, name: str, itemsize: int) -> None:
         self._name = name
         self.itemsize = itemsize
+        self.is_complex = "complex" in name
         self.is_floating_point = "float" in name
         self.is_signed = name not in ("bool", "uint8")
+
+    def to_real(self) -> dtype:
+        """The dtype of a complex dtype's parts; any other dtype itself."""
+        return float32 if self is complex64 else float64 if self is complex128 else self
+
+    def to_complex(self) -> dtype:
+        """The complex dtype whose parts hold this floating one."""
+        if not (self.is_floating_point or self.is_complex):
+            raise RuntimeError(f"to_complex: {self} is not a floating-point dtype")
+        return complex_of(self)
 
     def __repr__(self) -> str:
         # Programs parse this text, so it carries PyTorch's prefix.
@@ -37,12 +47,15 @@ float16 = dtype("float16", 2)
 bfloat16 = dtype("bfloat16", 2)
 float32 = dtype("float32", 4)
 float64 = dtype("float64", 8)
+# The extension does not know these two; see the package `_complex`.
+complex64 = dtype("complex64", 8)
+complex128 = dtype("complex128", 16)
 
 BY_NAME = {
     kind._name: kind
     for kind in (bool_, uint8, int8, int16, int32, int64, float16, bfloat16, float32, float64)
 }
-_PYTHON_TYPES: dict[type, dtype] = {bool: bool_, int: int64, float: float64}
+_PYTHON_TYPES: dict[type, dtype] = {bool: bool_, int: int64, float: float64, complex: complex128}
 
 # What `Tensor.type()` calls each dtype.
 TENSOR_TYPE_NAMES = {
@@ -56,7 +69,14 @@ TENSOR_TYPE_NAMES = {
     bfloat16: "torch.BFloat16Tensor",
     float32: "torch.FloatTensor",
     float64: "torch.DoubleTensor",
+    complex64: "torch.ComplexFloatTensor",
+    complex128: "torch.ComplexDoubleTensor",
 }
+
+
+def complex_of(kind: dtype) -> dtype:
+    """The smallest complex dtype of at least this precision."""
+    return complex128 if kind is float64 or kind is complex128 else complex64
 
 
 def resolve_dtype(given: Any, fallback: dtype | None = None) -> dtype:
@@ -97,6 +117,8 @@ def set_float32_matmul_precision(precision: str) -> None:
 
 def can_cast(from_: dtype, to: dtype) -> bool:
     """Whether a result of type `from_` may be written into a tensor of type `to`."""
+    if from_.is_complex or to.is_complex:
+        return to.is_complex
     if from_.is_floating_point:
         return to.is_floating_point
     return from_ is bool_ or to is not bool_
@@ -113,7 +135,7 @@ class finfo:
         if hasattr(type, "_limits"):  # A dtype that exists only by name.
             vars(self).update(type._limits)
             return
-        kind = resolve_dtype(type)
+        kind = resolve_dtype(type).to_real()
         if not kind.is_floating_point:
             raise TypeError(f"finfo: {kind} is not a floating-point dtype; use iinfo for integers")
         fraction_bits, largest_exponent, digits = _FLOAT_FORMATS[kind]
@@ -136,7 +158,7 @@ class iinfo:
 
     def __init__(self, type: Any) -> None:
         kind = type if isinstance(type, dtype) else resolve_dtype(type)
-        if kind.is_floating_point or kind is bool_:
+        if kind.is_floating_point or kind.is_complex or kind is bool_:
             raise TypeError(f"iinfo: {kind} is not an integer dtype; use finfo for floats")
         self.dtype = kind._name
         self.bits = 8 * kind.itemsize

@@ -77,7 +77,9 @@ def cholesky(input: Tensor, upper: bool = False, *, out: Tensor | None = None) -
     return linalg.cholesky(input, upper=upper, out=out)
 
 
-def cholesky_solve(input: Tensor, input2: Tensor, upper: bool = False, *, out: Tensor | None = None) -> Tensor:
+def cholesky_solve(
+    input: Tensor, input2: Tensor, upper: bool = False, *, out: Tensor | None = None
+) -> Tensor:
     """`X` in `A @ X == input`, where `input2` is the Cholesky factor of `A`."""
     lower = input2.mH if upper else input2
     halfway = linalg.solve_triangular(lower, input, upper=False)

@@ -5,6 +5,8 @@ from __future__ import annotations
 from ._dtypes import dtype
 
 __all__ = [
+    "chalf",
+    "complex32",
     "float4_e2m1fn_x2",
     "float8_e4m3fn",
     "float8_e4m3fnuz",
@@ -36,6 +38,7 @@ def _float8(name: str, eps: float, largest: float, tiny: float) -> UnsupportedDt
     return kind
 
 
+chalf = complex32 = UnsupportedDtype("complex32", 4)
 uint16 = UnsupportedDtype("uint16", 2)
 uint32 = UnsupportedDtype("uint32", 4)
 uint64 = UnsupportedDtype("uint64", 8)

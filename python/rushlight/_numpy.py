@@ -6,7 +6,7 @@ import sys
 import warnings
 from typing import TYPE_CHECKING, Any
 
-from . import _C
+from . import _C, _complex
 from ._dtypes import BY_NAME, bfloat16
 
 if TYPE_CHECKING:
@@ -66,7 +66,9 @@ def _obstacle_to_sharing(array: Any) -> str | None:
 
 
 def _share(array: Any) -> Tensor:
-    kind = BY_NAME.get(array.dtype.name)
+    if array.dtype.name in ("complex64", "complex128") and not _obstacle_to_sharing(array):
+        return _complex.leaf_from_pairs(_share(array[..., None].view(array.real.dtype)))
+    kind = BY_NAME.get(array.real.dtype.name)
     if kind is None:
         names = ", ".join(name for name in BY_NAME if name != "bfloat16")
         raise TypeError(f"Rushlight has no dtype for NumPy's {array.dtype}; convert it to one of {names}")

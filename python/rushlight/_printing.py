@@ -80,6 +80,21 @@ class _Column:
         return " ..." if value is ... else self._text(value).rjust(self.width)
 
 
+class _ComplexColumn(_Column):
+    """Each part has its own notation."""
+
+    def __init__(self, values: list[complex]) -> None:
+        self.real = _Column([value.real for value in values], True)
+        self.imaginary = _Column([value.imag for value in values], True)
+        self.width = self.real.width + self.imaginary.width + 1
+
+    def cell(self, value: Any) -> str:
+        if value is ...:
+            return " ..."
+        imaginary = self.imaginary.cell(value.imag).lstrip()
+        return f"{self.real.cell(value.real)}{'' if imaginary[0] == '-' else '+'}{imaginary}j"
+
+
 def _render(rows: Any, rank: int, indent: int, column: _Column) -> str:
     if rank == 0:
         return column.cell(rows)
@@ -100,7 +115,8 @@ def _notes(tensor: Any) -> Iterator[str]:
         yield "device='meta'"
     if tensor.is_meta or (empty and tensor.ndim != 1):
         yield f"size={tuple(tensor.shape)}"
-    if tensor.dtype is not _C.get_default_dtype() and (empty or tensor.dtype not in (int64, bool_)):
+    plain = tensor.dtype if empty else tensor.dtype.to_real()
+    if plain is not _C.get_default_dtype() and (empty or tensor.dtype not in (int64, bool_)):
         yield f"dtype={tensor.dtype}"
     if tensor.grad_fn is not None:
         yield f"grad_fn=<{tensor.grad_fn.name()}>"
@@ -116,7 +132,10 @@ def tensor_text(tensor: Any) -> str:
     indent, body = len(prefix), "..." if tensor.is_meta else "[]"
     if tensor.numel() and not tensor.is_meta:
         rows = _summary(tensor.detach()) if tensor.numel() > _options["threshold"] else tensor.tolist()
-        column = _Column(list(_leaves(rows)), tensor.dtype.is_floating_point)
+        values = list(_leaves(rows))
+        column = (
+            _ComplexColumn(values) if tensor.is_complex() else _Column(values, tensor.is_floating_point())
+        )
         body = _render(rows, tensor.ndim, indent, column)
     text = prefix + body
     used = len(text) - text.rfind("\n") + 1

@@ -8,9 +8,9 @@ from bisect import bisect_left
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Callable
 
-from . import _C, _dtypes
+from . import _C, _complex, _dtypes
 from ._batching import of_all_samples, room_for_draws
-from ._creation import choose_dtype, finish, make_like
+from ._creation import blank, choose_dtype, finish, make_like
 from ._device import placed, placed_like
 from ._dtypes import bool_, finfo, float32, float64, iinfo, int64, resolve_dtype
 from ._shapes import order_of_strides, resolve_size
@@ -58,8 +58,8 @@ def _fill(target: Tensor, draw: Callable[[Sequence[int]], Tensor]) -> Tensor:
 
 
 def _blank_like(input: Tensor, dtype: Any, memory_format: Any) -> Tensor:
-    blank = make_like(input, lambda size: _C.empty(size, resolve_dtype(dtype, input.dtype)), memory_format)
-    return room_for_draws(blank)
+    made = make_like(input, lambda size: blank(size, resolve_dtype(dtype, input.dtype)), memory_format)
+    return room_for_draws(made)
 
 
 def _check_range(function: str, low: Any, high: Any, dtype: _dtypes.dtype) -> tuple[int, int]:
@@ -90,6 +90,9 @@ def uniform_(
         raise TypeError(f"uniform_: unexpected argument {next(iter(keywords))!r}")
     if not low <= to or not math.isfinite(to - low):
         raise RuntimeError(f"uniform_: from={low} and to={to} must be finite and in order")
+    if self.is_complex():
+        uniform_(_complex.to_pairs(self), low, to, generator=generator)
+        return self
     dtype = _floating("uniform_", self.dtype)
     return _fill(self, lambda size: _stream(generator)._uniform(size, dtype, float(low), float(to)))
 
@@ -97,6 +100,9 @@ def uniform_(
 def normal_(self: Tensor, mean: float = 0, std: float = 1, *, generator: Generator | None = None) -> Tensor:
     """Fills the tensor from a normal distribution."""
     _check_deviation("normal_", std)
+    if self.is_complex():
+        normal_(_complex.to_pairs(self), mean, std * math.sqrt(0.5), generator=generator)
+        return self
     dtype, dense = _floating("normal_", self.dtype), self._is_dense()
     return _fill(self, lambda size: _stream(generator)._normal(size, dtype, float(mean), float(std), dense))
 
@@ -160,7 +166,10 @@ def rand(
     *sizes: Any, size: Any = None, generator: Generator | None = None, dtype: Any = None, **options: Any
 ) -> Tensor:
     """Numbers drawn uniformly from 0 up to 1."""
-    kind = _floating("rand", choose_dtype(dtype, options))
+    kind = choose_dtype(dtype, options)
+    if kind.is_complex:
+        return finish(uniform_(blank(resolve_size(sizes, size), kind), generator=generator), **options)
+    kind = _floating("rand", kind)
     return finish(_stream(generator)._uniform(resolve_size(sizes, size), kind, 0.0, 1.0), **options)
 
 
@@ -169,7 +178,10 @@ def randn(
     *sizes: Any, size: Any = None, generator: Generator | None = None, dtype: Any = None, **options: Any
 ) -> Tensor:
     """Numbers drawn from the standard normal distribution."""
-    kind = _floating("randn", choose_dtype(dtype, options))
+    kind = choose_dtype(dtype, options)
+    if kind.is_complex:
+        return finish(normal_(blank(resolve_size(sizes, size), kind), generator=generator), **options)
+    kind = _floating("randn", kind)
     return finish(_stream(generator)._normal(resolve_size(sizes, size), kind, 0.0, 1.0, True), **options)
 
 

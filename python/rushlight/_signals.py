@@ -22,7 +22,9 @@ __all__ = [
 ]
 
 
-def _window(shape: Callable[[Tensor], Tensor], length: int, periodic: bool, options: dict[str, Any]) -> Tensor:
+def _window(
+    shape: Callable[[Tensor], Tensor], length: int, periodic: bool, options: dict[str, Any]
+) -> Tensor:
     """Samples `shape`, a function on [-1, 1]."""
     kind = choose_dtype(options.pop("dtype", None), options)
     if length < 0 or not kind.is_floating_point:
@@ -102,7 +104,9 @@ def stft(
     from .nn.functional import pad
 
     if input.ndim not in (1, 2) or not (input.is_floating_point() or input.is_complex()):
-        raise RuntimeError(f"stft: needs 1 or 2 dimensions of floats, not {list(input.shape)} of {input.dtype}")
+        raise RuntimeError(
+            f"stft: needs 1 or 2 dimensions of floats, not {list(input.shape)} of {input.dtype}"
+        )
     hop, weights = _framing("stft", input, n_fft, hop_length, win_length, window)
     is_complex = input.is_complex() or weights.is_complex()
     if return_complex is None and not is_complex:

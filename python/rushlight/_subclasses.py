@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator
 from types import FunctionType
 from typing import TYPE_CHECKING, Any, Callable
 
-from . import _C
+from . import _C, _complex
 
 if TYPE_CHECKING:
     from ._tensor import Tensor
@@ -73,12 +73,12 @@ def _converted(result: Any, cls: type[Tensor]) -> Any:
 
 def as_subclass(self: Tensor, cls: type[Any]) -> Any:
     """A view of this tensor, through which gradients flow, as an instance of `cls`."""
-    return _C.view_as_class(self, cls)
+    return _C.view_as_class(self, _complex.class_for(cls, self))
 
 
 def make_subclass(cls: type[Any], data: Tensor, require_grad: bool = False) -> Any:
     """An instance of `cls` that shares `data`'s memory, and has no history."""
-    result = _C.TensorBase.__new__(cls, data)
+    result = _C.TensorBase.__new__(_complex.class_for(cls, data), data)
     result.requires_grad = require_grad
     return result
 
@@ -128,7 +128,9 @@ def _handle(name: str, is_method: bool, args: tuple[Any, ...], kwargs: dict[str,
     leaves = list(_leaves((*args, *kwargs.values())))
     values = overriding(leaves)
     if not values:
-        return next(leaf for leaf in leaves if hasattr(type(leaf), "_dispatch"))._dispatch(func, args, kwargs)
+        # With no such class, a complex number or dtype is what the extension did not know.
+        handlers = (leaf._dispatch for leaf in leaves if hasattr(type(leaf), "_dispatch"))
+        return next(handlers, _complex.dispatch)(func, args, kwargs)
     if name in _METHOD_NAMES and isinstance(args[-1], (_C.TensorBase, int, float)):
         func = getattr(_C.TensorBase, _METHOD_NAMES[name])
     return call_torch_function(func, values, args, kwargs)

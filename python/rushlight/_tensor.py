@@ -435,7 +435,11 @@ def _tensor_type(name: str, kind: _dtypes.dtype) -> _TensorType:
 
 
 # FloatTensor, LongTensor and the rest.
-TENSOR_TYPES = [_tensor_type(name.partition(".")[2], kind) for name, kind in _DTYPES_BY_TYPE_NAME.items()]
+TENSOR_TYPES = [
+    _tensor_type(name.partition(".")[2], kind)
+    for name, kind in _DTYPES_BY_TYPE_NAME.items()
+    if not kind.is_complex
+]
 
 
 def is_tensor(obj: Any) -> bool:

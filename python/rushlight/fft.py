@@ -139,7 +139,9 @@ irfft = _over_one("irfft", _from_half, "The inverse of `rfft`.")
 hfft = _over_one("hfft", _from_half, "The real transform of a Hermitian signal, of which half is given.")
 ihfft = _over_one("ihfft", _to_half, "The inverse of `hfft`.")
 fft2, ifft2, fftn, ifftn = (_over_several(name, _whole) for name in ("fft2", "ifft2", "fftn", "ifftn"))
-rfft2, ihfft2, rfftn, ihfftn = (_over_several(name, _to_half) for name in ("rfft2", "ihfft2", "rfftn", "ihfftn"))
+rfft2, ihfft2, rfftn, ihfftn = (
+    _over_several(name, _to_half) for name in ("rfft2", "ihfft2", "rfftn", "ihfftn")
+)
 irfft2, hfft2, irfftn, hfftn = (
     _over_several(name, _from_half) for name in ("irfft2", "hfft2", "irfftn", "hfftn")
 )

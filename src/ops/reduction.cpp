@@ -2,6 +2,7 @@
 #include "ops/reduction.h"
 
 #include "ops/elementary.h"
+#include "ops/linalg/factorizations.h"
 
 namespace rushlight {
 namespace {
@@ -119,8 +120,9 @@ Value norm(Value input, std::optional<double> p, const OptionalDims& dim, bool k
 }
 Value named_norm(Value input, std::string_view p, const OptionalDims& dim, bool keepdim,
                  std::optional<DType> dtype) {
-  if (p == "nuc") fail(ErrorKind::NotImplemented, "the nuclear norm is not supported");
-  if (p != "fro") fail("p must be a number or 'fro', not '{}'", p);
+  if (p == "nuc")
+    return nuclear_norm(dtype ? cast(input, *dtype) : input, reduced_dims(dim, input.rank()), keepdim);
+  if (p != "fro") fail("p must be a number, 'fro' or 'nuc', not '{}'", p);
   return norm(input, 2, dim, keepdim, dtype);
 }
 RUSHLIGHT_OP("norm", norm,

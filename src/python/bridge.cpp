@@ -167,11 +167,15 @@ std::string_view to_text(PyObject* object) {
   return {text, static_cast<size_t>(size)};
 }
 
+bool is_complex_number(PyObject* object) {
+  return PyComplex_Check(object) || type_name_of(object) == "complex64";
+}
+
 bool to_number(PyObject* object, Argument& argument) {
   const bool is_builtin = PyLong_Check(object) || PyFloat_Check(object);
   // NumPy's arrays convert to numbers too, but unlike its scalars they have a length.
   if (!is_builtin &&
-      (!PyNumber_Check(object) || PyObject_HasAttrString(object, "__len__") || PyComplex_Check(object)))
+      (!PyNumber_Check(object) || PyObject_HasAttrString(object, "__len__") || is_complex_number(object)))
     return false;
   if (PyBool_Check(object) || (!is_builtin && type_name_of(object).starts_with("bool"))) {
     argument.kind = Argument::Kind::Bool;

@@ -166,6 +166,8 @@ std::string_view to_text(PyObject* object);
 bool to_argument(PyObject* object, Argument& argument);
 /// The same for bools, ints, floats and NumPy's scalars.
 bool to_number(PyObject* object, Argument& argument);
+/// Python's or NumPy's. The package, not the extension, does complex arithmetic.
+bool is_complex_number(PyObject* object);
 
 // The parts of the module.
 

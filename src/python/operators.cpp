@@ -133,7 +133,8 @@ Object apply_binary(const Operator& op, bool in_place, PyObject* left, PyObject*
       operand->kind = Argument::Kind::Tensor;
       operand->tensor = unwrap(object);
     } else if (!to_number(object, *operand)) {
-      return Object::borrow(Py_NotImplemented);
+      if (!is_complex_number(object)) return Object::borrow(Py_NotImplemented);
+      return Object::check(call_slot_override(op.name, in_place, left, right));
     }
   }
   return wrap(std::move(dispatch(op, in_place, operands, {})[0]));

@@ -101,6 +101,9 @@ PyObject* call_foreign_override(const PythonCall& call) noexcept {
   PyErr_Fetch(&type, &value, &traceback);
   const bool is_foreign = std::ranges::any_of(call.all(), [](PyObject* object) {
     return any_within(object, [](PyObject* item) {
+      const bool is_other_dtype = Py_TYPE(item) == Py_TYPE(types.dtypes[0]) &&
+                                  std::ranges::find(types.dtypes, item) == std::end(types.dtypes);
+      if (is_other_dtype || is_complex_number(item)) return true;
       return !is_tensor(item) &&
              PyObject_HasAttrString(reinterpret_cast<PyObject*>(Py_TYPE(item)), "__torch_function__") != 0;
     });

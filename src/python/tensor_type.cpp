@@ -1,7 +1,7 @@
 // TensorBase: its life cycle, its attributes, and the methods that give no tensor.
 #include <deque>
 
-#include "python/bridge.h"
+#include "python/overrides.h"
 #include "tensor/geometry.h"
 #include "tensor/meta.h"
 #include "tensor/recorder.h"
@@ -126,6 +126,9 @@ void put_requires_grad(PyObject* self, PyObject* value) {
 
 void put_data(PyObject* self, PyObject* value) {
   if (!is_tensor(value)) fail(ErrorKind::Type, "data must be a tensor, not {}", type_name_of(value));
+  if (is_overridden(value) &&
+      Object::check(PyObject_CallMethod(value, "is_complex", nullptr)).get() == Py_True)
+    fail("the data of a real tensor cannot become complex; make a new tensor or parameter");
   set_data(impl(self), unwrap(value));
 }
 

@@ -8,6 +8,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any, Callable
 
+from .. import _C
+
 if TYPE_CHECKING:
     from .._tensor import Tensor
 
@@ -17,6 +19,49 @@ def from_pairs(pairs: Tensor) -> Tensor:
     from .tensor import wrap
 
     return wrap(pairs)
+
+
+def to_pairs(z: Tensor) -> Tensor:
+    """The reverse of `from_pairs`."""
+    from .tensor import pairs_of
+
+    return pairs_of(z)
+
+
+def leaf_from_pairs(pairs: Tensor) -> Tensor:
+    """As `from_pairs`, for a tensor that was just made. The result is no view."""
+    from .tensor import ComplexTensor
+
+    return _C.TensorBase.__new__(ComplexTensor, pairs)
+
+
+def holds_complex(data: Any) -> bool:
+    """Whether nested sequences hold a complex number or tensor."""
+    pending, seen = [data], set()
+    while pending:
+        item = pending.pop()
+        if isinstance(item, complex) or "complex" in str(getattr(item, "dtype", "")):
+            return True
+        if isinstance(item, (list, tuple)) and id(item) not in seen:
+            seen.add(id(item))
+            pending.extend(item)
+    return False
+
+
+def from_data(data: Any, kind: Any) -> Tensor:
+    """Copies nested numbers as complex ones, of the dtype `kind` unless that is None."""
+    from . import conversions
+
+    return conversions.from_data(data, kind)
+
+
+def class_for(kind: Any, data: Any) -> Any:
+    """The class to use for an instance of `kind`, a subclass of Tensor, that holds `data`."""
+    if not (isinstance(data, _C.TensorBase) and data.dtype.is_complex):
+        return kind
+    from .tensor import complex_class
+
+    return complex_class(kind)
 
 
 def dispatch(func: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:

@@ -76,12 +76,6 @@ def _abs(input: Tensor) -> Tensor:
     return _ops["norm"](pairs_of(input) / unit.unsqueeze(-1), 2, -1) * unit
 
 
-@form_of("sgn")
-def _sgn(input: Tensor) -> Tensor:
-    size = input.abs()
-    return input / size.masked_fill(size == 0, math.inf)
-
-
 @form_of("exp")
 def _exp(input: Tensor) -> Tensor:
     size, turn = input.real.exp(), input.imag
@@ -190,7 +184,7 @@ _FORMULAS: dict[str, Callable[[Any], Tensor]] = {
     "isfinite": lambda z: pairs_of(z).isfinite().all(-1),
 }
 FORMS.update({name: _of_input(formula) for name, formula in _FORMULAS.items()})
-FORMS.update({f"arc{name}": FORMS[f"a{name}"] for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh")})
+FORMS.update({f"arc{name}": FORMS[f"a{name}"] for name in ("sin", "cos", "tan")})
 
 
 @form_of("addcmul")
@@ -229,7 +223,9 @@ def _isclose(
     input: Tensor, other: Tensor, rtol: float = 1e-05, atol: float = 1e-08, equal_nan: bool = False
 ) -> Tensor:
     if input.dtype is not other.dtype:
-        raise RuntimeError(f"isclose: the operands are {input.dtype} and {other.dtype}; convert one with .to()")
+        raise RuntimeError(
+            f"isclose: the operands are {input.dtype} and {other.dtype}; convert one with .to()"
+        )
     gap = (input - other).abs()
     close = (input == other) | (gap.isfinite() & (gap <= atol + rtol * other.abs()))
     return close | (input.isnan() & other.isnan()) if equal_nan else close

@@ -9,6 +9,7 @@ from typing import Any
 from .. import _C
 from .._delivery import deliver
 from .._dtypes import complex_of, dtype, float32, float64, get_default_dtype
+from .._functions.reshaping import broadcast_tensors
 from .._tensor import Tensor
 from . import from_pairs
 
@@ -62,8 +63,6 @@ def _require_parts(function: str, first: Tensor, second: Tensor) -> None:
 
 def joined(real: Tensor, imag: Tensor) -> Tensor:
     """`complex` without its checks."""
-    from .._functions import broadcast_tensors
-
     parts = (real, imag) if real.shape == imag.shape else broadcast_tensors(real, imag)
     return from_pairs(_ops["stack"](parts, -1))
 

@@ -95,11 +95,6 @@ FORMS.update({name: _bilinear(name) for name in ("matmul", "mm", "bmm", "mv", "d
 FORMS.update({name: _bilinear(name, promotes=True) for name in ("outer", "kron")})
 
 
-@form_of("vdot")
-def _vdot(input: Tensor, other: Tensor) -> Tensor:
-    return input.conj().dot(other)
-
-
 @form_of("_einsum")
 def _einsum(equation: str, operands: Sequence[Tensor]) -> Tensor:
     if len(operands) > _MOST_EINSUM_OPERANDS:

@@ -35,7 +35,9 @@ def _halved(info: Tensor) -> Tensor:
 
 @form_of("linalg_cholesky_ex")
 def _cholesky(a: Tensor, upper: bool, check_errors: bool) -> Any:
-    factor, info = _ops["linalg_cholesky_ex"](_embedded("cholesky", a.mH if upper else a), False, check_errors)
+    factor, info = _ops["linalg_cholesky_ex"](
+        _embedded("cholesky", a.mH if upper else a), False, check_errors
+    )
     lower = _from_columns(factor[..., ::2])
     return named("linalg_cholesky_ex", "L info", (lower.mH if upper else lower, _halved(info)))
 
@@ -49,7 +51,9 @@ def _solve(a: Tensor, b: Tensor, left: bool, check_errors: bool) -> Any:
     columns = _first_columns(given)[(None,) * max(a.ndim - given.ndim, 0)]
     x, info = _ops["linalg_solve_ex"](_embedded("solve", matrix), columns, True, check_errors)
     result = _from_columns(x) if left else _from_columns(x).mT
-    return named("linalg_solve_ex", "result info", (result.squeeze(-1) if is_vector else result, _halved(info)))
+    return named(
+        "linalg_solve_ex", "result info", (result.squeeze(-1) if is_vector else result, _halved(info))
+    )
 
 
 @form_of("linalg_solve_triangular")

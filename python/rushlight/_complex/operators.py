@@ -6,6 +6,7 @@ from typing import Any, Callable
 
 from .. import _C
 from .._delivery import deliver
+from .._numpy import is_array, is_array_or_scalar
 from .._tensor import Tensor
 from . import arithmetic, conversions, linear, matrices, views  # noqa: F401
 from .parts import FORMS
@@ -18,6 +19,11 @@ _SPECIAL = {
 }
 _REFLECTED = {f"__r{spelling}__": name for spelling, name in _BINARY.items()}
 _KEYWORDS = {"axis": "dim", "keepdims": "keepdim"}
+
+
+def _plain(value: Any) -> Any:
+    """NumPy's numbers become Python's."""
+    return value.item() if is_array_or_scalar(value) and not is_array(value) else value
 
 
 def _in_place(name: str, target: Tensor, *args: Any, **kwargs: Any) -> Tensor:
@@ -37,18 +43,16 @@ def _in_place(name: str, target: Tensor, *args: Any, **kwargs: Any) -> Tensor:
 
 def call(func: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     """Calls the complex form of the operator or special method `func`."""
-    name = func.__name__
+    name, args = func.__name__, tuple(map(_plain, args))
     if name in _SPECIAL or name in _REFLECTED:
-        if not isinstance(args[-1], (Tensor, int, float, complex)):
-            if not hasattr(args[-1], "__float__") or getattr(args[-1], "ndim", 0):
-                return NotImplemented
-            args = (args[0], args[1].item() if hasattr(args[1], "item") else args[1])
+        if not (isinstance(args[-1], complex) or hasattr(args[-1], "__float__")) or is_array(args[-1]):
+            return NotImplemented
         name, args = (_SPECIAL[name], args) if name in _SPECIAL else (_REFLECTED[name], args[::-1])
     elif name == "where" and func is not _C.operators[name] and len(args) > 1:
         args = (args[1], args[0], *args[2:])
     elif name == "where" and func is not _C.operators[name]:
         args, kwargs = (), {"input": args[0], **kwargs}
-    kwargs = {_KEYWORDS.get(key, key): value for key, value in kwargs.items()}
+    kwargs = {_KEYWORDS.get(key, key): _plain(value) for key, value in kwargs.items()}
     out = kwargs.pop("out", None)
     if name in FORMS:
         return deliver(FORMS[name](*args, **kwargs), out)

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from .. import _C
+from .._complex.functions import promote_types
 from .._delivery import deliver
-from .._dtypes import promote_types
 from .._tensor import Tensor
 from ._checks import require_inexact, require_matrices
 from ._decompositions import svdvals

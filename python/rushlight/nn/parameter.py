@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from .. import _C
+from .._complex import class_for
 from .._creation import empty
 from .._tensor import Tensor
 
@@ -19,7 +20,8 @@ class Parameter(Tensor):
     def __new__(cls, data: Tensor | None = None, requires_grad: bool = True) -> Any:
         if data is not None and not isinstance(data, Tensor):
             raise TypeError(f"Parameter: data must be a tensor, not {type(data).__name__}")
-        parameter = _C.TensorBase.__new__(cls, empty(0) if data is None else data)
+        data = empty(0) if data is None else data
+        parameter = _C.TensorBase.__new__(class_for(cls, data), data)
         parameter.requires_grad = requires_grad
         parameter._mark_static()
         return parameter

@@ -46,5 +46,7 @@ Value solve_general(Value a, Value b);
 Values singular_factors(Value a, bool full);
 /// "svdvals".
 Value singular_values(Value a);
+/// The sum of the singular values of the matrices over two ascending `dims`.
+Value nuclear_norm(Value x, const Dims& dims, bool keepdim);
 
 }  // namespace rushlight

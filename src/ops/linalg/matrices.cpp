@@ -13,8 +13,8 @@ Value routine_result(Value matrices, const Shape& sizes, std::optional<DType> dt
 void require_matrices(Value x, const char* name) {
   if (x.rank() < 2) fail("{} must be a matrix or a batch of them, but has shape {}", name, x.shape());
   if (x.dtype() != DType::Float32 && x.dtype() != DType::Float64) {
-    fail(ErrorKind::NotImplemented, "{} is {}, but must be float32 or float64; convert it with .float()", name,
-         x.dtype());
+    fail(ErrorKind::NotImplemented, "{} is {}, but must be float32 or float64; convert it with .float()",
+         name, x.dtype());
   }
 }
 

@@ -105,7 +105,8 @@ Values svd_derivative(const Backward& backward) {
   const auto thin = [&](Value x) { return first_columns(x, values.size(-1)); };
   const Value u = thin(backward.outputs[1]), to_u = thin(backward.gradients[1]);
   const Value v = thin(backward.outputs[2]), to_v = thin(backward.gradients[2]);
-  const Value inner = turning(u, to_u, squares) * as_row(values) + as_column(values) * turning(v, to_v, squares);
+  const Value inner =
+      turning(u, to_u, squares) * as_row(values) + as_column(values) * turning(v, to_v, squares);
   const Value result =
       triple_product(u, inner + identity_like(inner) * as_row(backward.gradients[0]), transposed(v));
   // The longer vectors can also leave the space that they span.
@@ -201,6 +202,18 @@ Values singular_factors(Value a, bool full) { return call(kSvd, {a}, {int64_t{fu
 Value singular_values(Value a) {
   require_matrices(a);
   return call(kSvdvals, {a})[0];
+}
+
+Value nuclear_norm(Value x, const Dims& dims, bool keepdim) {
+  if (dims.size() != 2) fail("the nuclear norm needs two dimensions, not {} of shape {}", dims, x.shape());
+  Dims order;
+  for (int64_t dim = 0; dim < x.rank(); ++dim) {
+    if (dim != dims[0] && dim != dims[1]) order.push_back(dim);
+  }
+  order.append(dims);
+  const Dims last{x.rank() - 2};
+  const Value total = squeeze(sum(singular_values(permute(x, order)), last), last);
+  return keepdim ? unsqueeze(unsqueeze(total, dims[0]), dims[1]) : total;
 }
 
 }  // namespace rushlight

@@ -34,9 +34,9 @@ Values eig_derivative(const Backward& backward) {
   const Value on_diagonal = equal(band_numbers(real), 0);
   const Value gap = gap_real * gap_real + gap_imaginary * gap_imaginary;
   const Value square = where(on_diagonal | (equal(gap, 0) & equal(real, 0) & equal(imaginary, 0)), 1, gap);
-  const Value inner =
-      embedded(where(on_diagonal, as_row(gradients[0]), (real * gap_real - imaginary * gap_imaginary) / square),
-               where(on_diagonal, as_row(gradients[1]), (real * gap_imaginary + imaginary * gap_real) / square));
+  const Value inner = embedded(
+      where(on_diagonal, as_row(gradients[0]), (real * gap_real - imaginary * gap_imaginary) / square),
+      where(on_diagonal, as_row(gradients[1]), (real * gap_imaginary + imaginary * gap_real) / square));
   return {first_rows(solve_general(adjoint, matrix_product(inner, first_columns(adjoint, side))), side)};
 }
 constexpr Function kEig{"eig", define_eig, eig_derivative};

@@ -54,9 +54,10 @@ Values cholesky(Value a, bool upper, bool check_errors) {
   require_square(a);
   const Values results = call(kCholesky, {upper ? transposed(a) : a});
   if (check_errors) {
-    checked(results[1], equal(results[1], 0), ErrorKind::LinAlg,
-            "the input is not positive-definite (the leading minor of order {0} is not); if it should be, add "
-            "a small multiple of the identity");
+    checked(
+        results[1], equal(results[1], 0), ErrorKind::LinAlg,
+        "the input is not positive-definite (the leading minor of order {0} is not); if it should be, add "
+        "a small multiple of the identity");
   }
   return {upper ? transposed(results[0]) : results[0], results[1]};
 }
@@ -124,7 +125,8 @@ RUSHLIGHT_OP("linalg_lu_factor_ex", lu_factor, "A: Tensor, check_errors: bool ->
 
 /// The order of rows for pivots that a user gave.
 Value checked_row_order(Value packed, Value pivots) {
-  if (pivots.dtype() != DType::Int32) fail("pivots must be int32, as lu_factor gives, not {}", pivots.dtype());
+  if (pivots.dtype() != DType::Int32)
+    fail("pivots must be int32, as lu_factor gives, not {}", pivots.dtype());
   Shape expected = batch_of(packed);
   expected.push_back(shorter_side(packed));
   if (!same_shape(pivots.shape(), expected))

@@ -35,7 +35,8 @@ constexpr auto kErfcx = with_slope<erfcx_of, erfcx_slope>;
 RUSHLIGHT_OP("special_erfcx", in_double<kErfcx>, "input: Tensor", kKeepsLayout,
              "exp(input ** 2) * erfc(input).");
 
-/// The x >= 0 at which erf is `level` and erfc is `tail`. The two add up to 1, and the smaller is the exact one.
+/// The x >= 0 at which erf is `level` and erfc is `tail`. The two add up to 1, and the smaller is the exact
+/// one.
 Value inverse_erf(Value level, Value tail) {
   // Winitzki's estimate is good to 0.2%, and each of Newton's steps doubles the digits.
   constexpr double kShape = 0.147;
@@ -46,7 +47,8 @@ Value inverse_erf(Value level, Value tail) {
   for (int step = 0; step < 3; ++step) {
     // In the tail the logarithm is far nearer to a straight line.
     const Value scaled = scaled_tail(x), square = x * x;
-    x = x + where(is_tail, (log(scaled) - square - log_tail) * scaled, (level - erf(x)) * exp(square)) / kErfSlope;
+    x = x + where(is_tail, (log(scaled) - square - log_tail) * scaled, (level - erf(x)) * exp(square)) /
+                kErfSlope;
   }
   return where(equal(tail, 0), kInfinity, x);
 }

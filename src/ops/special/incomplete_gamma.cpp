@@ -1,5 +1,5 @@
-// The regularized incomplete gamma functions. Their series need a number of terms that depends on the data, so
-// these integrate the density instead, over u = log(t / x), with one fixed double-exponential rule.
+// The regularized incomplete gamma functions. Their series need a number of terms that depends on the data,
+// so these integrate the density instead, over u = log(t / x), with one fixed double-exponential rule.
 #include "ops/special/special.h"
 
 namespace rushlight {
@@ -12,7 +12,8 @@ class GammaTail {
     constexpr int64_t kNodes = 144;
     constexpr double kStep = 1.0 / 16, kFirst = -3.75;
     const Value position = as_double(iota(kNodes)) * kStep + kFirst, decay = exp(-position);
-    const Value width = 1 / (where(is_upper, x - a, maximum(a - x, 0)) + where(is_upper, sqrt(x), minimum(a, sqrt(a))));
+    const Value width =
+        1 / (where(is_upper, x - a, maximum(a - x, 0)) + where(is_upper, sqrt(x), minimum(a, sqrt(a))));
     const Value distance = nodes(stop_gradient(width)) * exp(position - decay);
     steps = where(nodes(is_upper), distance, -distance);
     weights_ = exp(nodes(a) * steps - nodes(x) * expm1(steps)) * distance * (1 + decay) * kStep;

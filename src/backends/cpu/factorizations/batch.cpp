@@ -82,8 +82,9 @@ void run_on_batch(MemberRoutine routine, size_t member_rank, Arrays inputs, Arra
     count *= dim < batch_rank ? sizes[dim] : 1;
     elements *= static_cast<double>(sizes[dim]);
   }
-  for_each_item(count, threads_for(16 * kElementCost * elements),
-                [&](int64_t index) { routine({inputs, outputs, batch_rank, index}, attributes); });
+  for_each_item(count, threads_for(16 * kElementCost * elements), [&](int64_t index) {
+    routine({inputs, outputs, batch_rank, index}, attributes);
+  });
 }
 
 const Routine* find_factorization(std::string_view name) {

@@ -30,7 +30,8 @@ class FourierPlan {
     for (size_t index = 0, square = 0; index < length; ++index) {
       chirp_.push_back(
           std::polar(1.0, -std::numbers::pi * static_cast<double>(square) / static_cast<double>(length)));
-      filter[index] = filter[(padded - index) % padded] = std::conj(chirp_[index]) / static_cast<double>(padded);
+      filter[index] = filter[(padded - index) % padded] =
+          std::conj(chirp_[index]) / static_cast<double>(padded);
       square = (square + 2 * index + 1) % (2 * length);
     }
     filter_ = direct(filter);
