@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 class _Passes(threading.local):
     is_partial = False  # Whether the running pass is for some inputs only.
+    carry_tangents = False  # Within a `dual_level`, where tangents follow whatever is on the tape.
 
 
 passes = _Passes()
@@ -23,6 +24,8 @@ passes = _Passes()
 
 def _run(outputs: Any, seeds: Any, retain: bool, create_graph: bool, targets: Any, accumulates: bool) -> Any:
     outer, passes.is_partial = passes.is_partial, bool(targets)
+    if passes.carry_tangents:
+        retain = create_graph = True
     try:
         return _C.run_backward(outputs, seeds, retain, create_graph, targets, accumulates)
     finally:

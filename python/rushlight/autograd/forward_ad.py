@@ -9,6 +9,7 @@ from typing import NamedTuple
 from .. import _C
 from .._grad_mode import enable_grad
 from .._tensor import Tensor
+from ._engine import passes
 from ._linear import Pushforward, seeking_tangents
 
 __all__ = ["UnpackedDualTensor", "dual_level", "make_dual", "unpack_dual"]
@@ -29,11 +30,13 @@ def dual_level() -> Iterator[int]:
     if _levels:
         raise RuntimeError("dual_level: levels cannot be nested; use func.jvp, which can")
     _levels.append([])
+    passes.carry_tangents = True
     try:
         with enable_grad(), seeking_tangents():
             yield 0
     finally:
         _levels.pop()
+        passes.carry_tangents = False
 
 
 def make_dual(tensor: Tensor, tangent: Tensor, *, level: int | None = None) -> Tensor:
@@ -58,5 +61,7 @@ def unpack_dual(tensor: Tensor, *, level: int | None = None) -> UnpackedDualTens
     if not (_levels and _levels[0] and tensor.requires_grad):
         return UnpackedDualTensor(tensor, None)
     duals, tangents = zip(*_levels[0])
-    tangent = Pushforward([tensor], duals)(tangents, _C.is_watched((tensor, *tangents)))[0]
+    tangent = Pushforward([tensor], duals)(tangents, True)[0]
+    if tangent is not None and not _C.is_watched((tangent,)):
+        tangent = tangent.detach()
     return UnpackedDualTensor(tensor if _C.is_watched((tensor,)) else tensor.detach(), tangent)

@@ -9,6 +9,7 @@ from .. import _C
 from .._creation import zeros_like
 from .._grad_mode import enable_grad
 from .._tensor import Tensor
+from ..autograd._engine import passes
 from ..autograd._linear import Pushforward, pull_back, seeking_tangents
 from ..utils._pytree import TreeSpec, tree_flatten, tree_leaves, tree_map_only, tree_unflatten
 from ._vmap import named_after
@@ -18,7 +19,8 @@ ArgNums = Union[int, tuple[int, ...]]
 
 def _is_watched(values: Sequence[Any]) -> bool:
     """Whether anything outside may differentiate what is computed from these."""
-    return _C.is_grad_enabled() and _C.is_watched([each for each in values if isinstance(each, Tensor)])
+    tensors = [each for each in values if isinstance(each, Tensor)]
+    return _C.is_grad_enabled() and (passes.carry_tangents or _C.is_watched(tensors))
 
 
 def _released(tree: Any) -> Any:

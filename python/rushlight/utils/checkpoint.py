@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, Callable
 
 from .. import _C
+from .._batching import running
 from .._grad_mode import enable_grad
 from .._missing import missing_name_hook
 from .._tensor import Tensor
@@ -41,16 +42,19 @@ class _Circumstances:
     def __init__(self, preserve_rng_state: bool) -> None:
         self._random_state = default_generator._get_state() if preserve_rng_state else None
         self._autocast = _C.get_autocast()
+        self._levels = running.levels  # They say whether samples share their random numbers.
 
     @contextlib.contextmanager
     def restored(self) -> Iterator[None]:
         present, (enabled, dtype) = default_generator._get_state(), self._autocast
         if self._random_state is not None:
             default_generator._set_state(self._random_state)
+        levels, running.levels = running.levels, self._levels
         try:
             with enable_grad(), autocast("cpu", dtype, enabled):
                 yield
         finally:
+            running.levels = levels
             if self._random_state is not None:
                 default_generator._set_state(present)
 

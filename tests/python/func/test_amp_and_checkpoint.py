@@ -127,6 +127,15 @@ def test_checkpoints_nest_and_differentiate_twice():
     assert torch.allclose(torch.vmap(torch.func.grad(g))(x), torch.autograd.grad(g(x).sum(), x)[0])
 
 
+def test_a_checkpoint_under_vmap_repeats_each_samples_mask():
+    x = torch.ones(3, 32, requires_grad=True)
+    y = torch.vmap(
+        lambda row: checkpoint(lambda r: F.dropout(r).square(), row, use_reentrant=False),
+        randomness="different",
+    )(x)
+    assert torch.autograd.grad(y.sum(), x)[0].equal(2 * y)
+
+
 def test_checkpoints_refuse_what_would_be_wrong():
     x, steps = torch.ones(2, requires_grad=True), iter([torch.sin, lambda x: x.sin().sin()])
     with pytest.raises(CheckpointError, match="same each time"):
@@ -144,7 +153,7 @@ PEAK = """
 import resource, sys, rushlight as torch
 from rushlight.utils.checkpoint import checkpoint_sequential
 model = torch.nn.Sequential(*[m for _ in range(48) for m in (torch.nn.Linear(16, 16), torch.nn.Tanh())])
-x = torch.ones(32768, 16, requires_grad=True)
+x = torch.ones(16384, 16, requires_grad=True)
 def step():
     checkpoint_sequential(model, {segments}, x, {use_reentrant}).sum().backward()
 before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss

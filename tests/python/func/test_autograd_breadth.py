@@ -103,6 +103,8 @@ def test_dual_tensors():
         x = forward_ad.make_dual(torch.tensor([1.0, 2.0]), torch.tensor([1.0, 10.0]))
         primal, tangent = forward_ad.unpack_dual(x**2)
         assert forward_ad.unpack_dual(torch.ones(1)).tangent is None
+        for gradient in torch.func.grad(lambda y: (y**3).sum())(x), torch.autograd.grad((x**3).sum(), x)[0]:
+            assert forward_ad.unpack_dual(gradient).tangent.tolist() == [6, 120]
     assert primal.tolist() == [1, 4] and tangent.tolist() == [2, 40] and not tangent.requires_grad
 
 
