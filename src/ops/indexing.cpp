@@ -259,11 +259,7 @@ RUSHLIGHT_OP("index_fill", index_fill, "input: Tensor, dim: int, index: Tensor, 
 
 // Classes and tokens.
 
-Value embedding(Value input, Value weight, std::optional<int64_t> padding_idx, Value max_norm,
-                Value /*norm_type*/, bool scale_grad_by_freq, bool sparse) {
-  if (max_norm) fail(ErrorKind::NotImplemented, "max_norm is not supported");
-  if (scale_grad_by_freq) fail(ErrorKind::NotImplemented, "scale_grad_by_freq=True is not supported");
-  if (sparse) fail(ErrorKind::NotImplemented, "sparse=True is not supported");
+Value embedding(Value input, Value weight, std::optional<int64_t> padding_idx) {
   require_rank(weight, "weight", 2);
   const Size rows = weight.size(0);
   if (rows == 0 && input.numel() != 0) fail("weight {} has no rows to look up", weight.shape());
@@ -277,10 +273,8 @@ Value embedding(Value input, Value weight, std::optional<int64_t> padding_idx, V
     fail("padding_idx {} is not within a table of {} rows", *padding_idx, rows);
   return where(unsqueeze(equal(ids, number(padding)), ids.rank()), stop_gradient(vectors), vectors);
 }
-RUSHLIGHT_OP("embedding", embedding,
-             "input: Tensor, weight: Tensor, padding_idx: int? = None, max_norm: Number? = None, "
-             "norm_type: Number = 2.0, scale_grad_by_freq: bool = False, sparse: bool = False",
-             0, "The rows of weight that input names. The row at padding_idx gets no gradient.");
+RUSHLIGHT_OP("embedding", embedding, "input: Tensor, weight: Tensor, padding_idx: int? = None", 0,
+             "The rows of weight that input names. The row at padding_idx gets no gradient.");
 
 Value one_hot(Value tensor, Size num_classes) {
   if (tensor.dtype() != DType::Int64)

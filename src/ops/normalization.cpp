@@ -108,6 +108,8 @@ Values group_norm(Value input, int64_t num_groups, Value weight, Value bias, Val
   if (num_groups < 1 || floor_div(channels, num_groups) * num_groups != channels) {
     fail("the {} channels of input {} do not divide into {} groups", channels, input.shape(), num_groups);
   }
+  if (count_over(input, dim_range(1, input.rank())) == 0)
+    fail("the samples of input {} are empty", input.shape());
   const Shape split{num_groups, floor_div(channels, num_groups)};
   const auto grouped = [&](Value x) { return x ? regroup(x, 1, 2, split) : x; };
   const int64_t rank = input.rank();

@@ -21,6 +21,7 @@ PoolGeometry checked_geometry(int64_t count, Value input, const Ints& kernel_siz
                               bool ceil_mode) {
   require_spatial(input, count);
   require_not_bool(input);
+  if (input.size(-count - 1) == 0) fail("input {} has no channels", input.shape());
   const Ints sizes = per_dimension(kernel_size, count, "kernel_size", 1);
   const Ints strides = stride && !stride->empty() ? per_dimension(*stride, count, "stride", 1) : sizes;
   const Ints paddings = per_dimension(padding, count, "padding", 0);

@@ -192,7 +192,6 @@ Value extend(Value x, int64_t dim, Size before, Size after, std::string_view mod
          widest, before, after);
   }
   if (mode == "reflect") return take_slices(x, dim, last - abs(last - abs(position)));
-  if (min(before, after) < 0) fail(ErrorKind::NotImplemented, "negative 'circular' padding is not supported");
   const Value period = number(length);
   return take_slices(
       x, dim, where(position < 0, position + period, where(position > last, position - period, position)));
@@ -221,7 +220,11 @@ Value pad(Value input, const Shape& widths, std::string_view mode, Value value) 
     const Size start = cuts ? max(-before, 0) : 0, end = cuts ? max(-after, 0) : 0;
     const Size kept = input.size(dim) - start - end;
     if (kept < 0) fail("pad {} cuts more than dimension {} of input {} holds", widths, dim, input.shape());
-    x = constant ? slice(x, dim, start, kept) : extend(x, dim, before, after, mode);
+    if (mode == "circular") {  // It wraps what is left after cutting.
+      x = extend(cuts ? slice(x, dim, start, kept) : x, dim, before + start, after + end, mode);
+    } else {
+      x = constant ? slice(x, dim, start, kept) : extend(x, dim, before, after, mode);
+    }
     border_before.push_back(before + start);
     border_after.push_back(after + end);
   }

@@ -104,7 +104,7 @@ bool try_bind(const Overload& overload, std::span<const Argument> positional,
       bound[index] = &keyword.value;
     } else if (keyword.name == "out" &&
                (keyword.value.kind <= Kind::Tensor || keyword.value.kind == Kind::Tensors) &&
-               (overload.traits & kFunction) != 0) {
+               (overload.traits & (kFunction | kMethod)) != kMethod) {
       call.out = keyword.value.kind == Kind::None ? nullptr : &keyword.value;
     } else {
       return false;

@@ -173,7 +173,7 @@ def instance_norm(
 
 
 def _statistics(values: Tensor, dims: Any, eps: float, keepdim: bool = False) -> tuple[Tensor, Tensor]:
-    wide = values.detach().float() if values.dtype.itemsize < 4 else values.detach()
+    wide = values.float() if values.dtype.itemsize < 4 else values
     mean, variance = wide.mean(dims, keepdim), wide.var(dims, correction=0, keepdim=keepdim)
     return mean.to(values.dtype), (variance + eps).rsqrt().to(values.dtype)
 
@@ -192,7 +192,7 @@ def native_batch_norm(
     output = F.batch_norm(input, running_mean, running_var, weight, bias, training, momentum, eps)
     if not training:
         return output, input.new_empty(0), input.new_empty(0)
-    return output, *_statistics(input, (0, *range(2, input.ndim)), eps)
+    return output, *_statistics(input.detach(), (0, *range(2, input.ndim)), eps)
 
 
 def native_layer_norm(
@@ -200,7 +200,7 @@ def native_layer_norm(
 ) -> tuple[Tensor, Tensor, Tensor]:
     """`layer_norm`, the mean, and 1 / the standard deviation."""
     output = F.layer_norm(input, normalized_shape, weight, bias, eps)
-    return output, *_statistics(input, tuple(range(-len(normalized_shape), 0)), eps, True)
+    return output, *_statistics(input.detach(), tuple(range(-len(normalized_shape), 0)), eps, True)
 
 
 def native_group_norm(

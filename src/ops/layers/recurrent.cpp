@@ -27,6 +27,13 @@ Value gate(Value gates, int64_t which, Value like) {
   return slice(gates, 1, like.size(1) * which, like.size(1));
 }
 
+/// The gates' gradients side by side. Only a second derivative sends a `direct` one to the saved gates.
+Value joined_gates(Values parts, Value direct) {
+  for (int64_t which = 0; which < std::ssize(parts); ++which)
+    parts[which] = parts[which] + gate(direct, which, parts[which]);
+  return concat(parts, 1);
+}
+
 Value through_sigmoid(Value gradient, Value y) { return gradient * (y * (1 - y)); }
 Value through_tanh(Value gradient, Value y) { return gradient * (1 - y * y); }
 
@@ -94,20 +101,21 @@ Values lstm_derivative(const Backward& backward) {
     const Value gradient = carried + at_step(backward.gradients[0], step),
                 squashed = tanh(at_step(cells, step));
     const LstmGates gates(at_step(backward.outputs[3], step), squashed);
-    cell_gradient = cell_gradient + through_tanh(gradient * gates.output, squashed);
-    slopes[step] =
-        concat({through_sigmoid(cell_gradient * gates.candidate, gates.input),
-                through_sigmoid(cell_gradient * before_step(cells, step, backward.inputs[3]), gates.forget),
-                through_tanh(cell_gradient * gates.input, gates.candidate),
-                through_sigmoid(gradient * squashed, gates.output)},
-               1);
+    cell_gradient = cell_gradient + at_step(backward.gradients[4], step) +
+                    through_tanh(gradient * gates.output, squashed);
+    slopes[step] = joined_gates(
+        {through_sigmoid(cell_gradient * gates.candidate, gates.input),
+         through_sigmoid(cell_gradient * before_step(cells, step, backward.inputs[3]), gates.forget),
+         through_tanh(cell_gradient * gates.input, gates.candidate),
+         through_sigmoid(gradient * squashed, gates.output)},
+        at_step(backward.gradients[3], step));
     cell_gradient = cell_gradient * gates.forget;
     carried = matrix_product(slopes[step], backward.inputs[1]);
   }
   const Value all = as_sequence(slopes);
   return {all, recurrent_weight_gradient(backward, all), carried, cell_gradient};
 }
-constexpr Function kLstm{"lstm", define_lstm, lstm_derivative, 2};
+constexpr Function kLstm{"lstm", define_lstm, lstm_derivative};
 
 struct GruGates {
   Value reset, keep, recalled, candidate;
@@ -141,14 +149,15 @@ Values gru_derivative(const Backward& backward) {
     const Value reset = through_sigmoid(candidate * gates.recalled, gates.reset);
     const Value keep = through_sigmoid(gradient * (previous - gates.candidate), gates.keep);
     of_inputs[step] = concat({reset, keep, candidate}, 1);
-    of_states[step] = concat({reset, keep, candidate * gates.reset}, 1);
+    of_states[step] =
+        joined_gates({reset, keep, candidate * gates.reset}, at_step(backward.gradients[2], step));
     carried = matrix_product(of_states[step], backward.inputs[1], gradient * gates.keep);
   }
   const Value all = as_sequence(of_states);
   return {as_sequence(of_inputs), recurrent_weight_gradient(backward, all), carried,
           backward.needs(3) ? all : Value()};
 }
-constexpr Function kGru{"gru", define_gru, gru_derivative, 1};
+constexpr Function kGru{"gru", define_gru, gru_derivative};
 
 /// Checks the operands, and runs `function` on them in either direction. `width` is that of a gate.
 Values run_steps(const Function& function, Values operands, int64_t gate_count, Size width, bool reverse,
@@ -171,7 +180,8 @@ Values run_steps(const Function& function, Values operands, int64_t gate_count, 
   if (reverse) operands[0] = flip(operands[0], 0);
   Values results = call(function, operands, {steps, relu});
   if (reverse) results[0] = flip(results[0], 0);
-  for (size_t which = 0; which + function.auxiliary_outputs < results.size(); ++which) {
+  const size_t visible = &function == &kLstm ? 3 : 2;
+  for (size_t which = 0; which < visible; ++which) {
     results[which] = cast(results[which], inputs.dtype());
   }
   return results;

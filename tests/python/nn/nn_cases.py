@@ -4,6 +4,7 @@ Run this file with real PyTorch to record digests of its answers; with `--full`,
 """
 
 import copy
+import importlib
 import json
 import math
 import sys
@@ -29,6 +30,7 @@ class Vocabulary:
         self.torch, self.nn, self.F, self.optim = torch, torch.nn, torch.nn.functional, torch.optim
         self.rnn, self.parametrize = torch.nn.utils.rnn, torch.nn.utils.parametrize
         self.schedules, self.math, self.copy = torch.optim.lr_scheduler, math, copy
+        self.prune = importlib.import_module(f"{torch.__name__}.nn.utils.prune")
         self.variables = []
 
     def r(self, *sizes):

@@ -168,11 +168,11 @@ def threshold(input: Tensor, threshold: float, value: float, inplace: bool = Fal
     return _activate("threshold", inplace, input, threshold, value)
 
 
-def softshrink(input: Tensor, lambd: float = 0.5) -> Tensor:
+def softshrink(input: Tensor, lambd: float = 0.5, *, out: Tensor | None = None) -> Tensor:
     """Moves each element toward 0 by lambd, and stops there."""
     if not lambd >= 0:
         raise RuntimeError(f"softshrink: lambd must not be negative, but is {lambd}")
-    return _ops["softshrink"](input, lambd)
+    return _ops["softshrink"](input, lambd, out=out)
 
 
 def tanhshrink(input: Tensor) -> Tensor:

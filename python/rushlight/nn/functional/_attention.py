@@ -150,8 +150,12 @@ def multi_head_attention_forward(
     value = value if static_v is None else static_v.unflatten(0, query.shape[:2])
     is_causal = is_causal and key_padding_mask is None and not need_weights
     mask = None if is_causal else _joint_mask(attn_mask, key_padding_mask, query, key)
-    extras = [] if bias_k is None or bias_v is None else [(by_head(bias_k), by_head(bias_v))]
-    for extra in extras + ([(query.new_zeros(()),) * 2] if add_zero_attn else []):
+    extras = (
+        []
+        if bias_k is None or bias_v is None
+        else [[by_head(each.view(1, 1, -1)) for each in (bias_k, bias_v)]]
+    )
+    for extra in extras + ([[query.new_zeros(())] * 2] if add_zero_attn else []):
         size = (*query.shape[:2], 1, query.size(3))
         key, value = (_ops["cat"]([old, new.expand(size)], 2) for old, new in zip((key, value), extra))
         mask = None if mask is None else _ops["pad"](mask, (0, 1))

@@ -9,7 +9,7 @@ from ..._creation import arange, as_tensor
 from ..._tensor import Tensor
 from ...amp.autocast_mode import _in_float32
 from ._operators import _ops
-from ._reduction import reduced
+from ._reduction import reducer
 
 __all__ = ["ctc_loss"]
 
@@ -49,6 +49,7 @@ def ctc_loss(
     zero_infinity: bool = False,
 ) -> Tensor:
     """The negated log-probability of all alignments of targets with log_probs [time, batch, classes]."""
+    combined = reducer("ctc_loss", reduction)
     if log_probs.ndim == 2:
         options = input_lengths, target_lengths, blank, reduction, zero_infinity
         return ctc_loss(log_probs.unsqueeze(1), targets, *options).reshape(())
@@ -79,4 +80,4 @@ def ctc_loss(
     # PyTorch's gradient has this term too, whose value is 0. It vanishes when log_softmax made log_probs.
     mass = log_probs.exp().where(active, 0).sum((0, 2))
     losses = (losses + (mass - mass.detach())).where(possible, 0 if zero_infinity else inf)
-    return reduced("ctc_loss", losses / counts.clamp(min=1) if reduction == "mean" else losses, reduction)
+    return combined(losses / counts.clamp(min=1) if reduction == "mean" else losses)

@@ -46,8 +46,8 @@ def bilinear(input1: Tensor, input2: Tensor, weight: Tensor, bias: Tensor | None
             f"{list(weight.shape)} "
             "must be [..., I], [..., J] and [outputs, I, J]"
         )
-    halfway = linear(input2, weight.flatten(0, 1)).unflatten(-1, weight.shape[:2])
-    output = (halfway * input1.unsqueeze(-2)).sum(-1, dtype=halfway.dtype)
+    halfway = linear(input1, weight.transpose(1, 2).flatten(0, 1)).unflatten(-1, weight.shape[::2])
+    output = (halfway @ input2.unsqueeze(-1)).squeeze(-1)
     return output if bias is None else output + bias
 
 

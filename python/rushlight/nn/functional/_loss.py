@@ -9,7 +9,7 @@ from typing import Any
 from ..._tensor import Tensor
 from ...amp.autocast_mode import _in_float32
 from ._operators import _ops
-from ._reduction import reduced, reduction_named
+from ._reduction import reducer
 
 __all__ = [
     "binary_cross_entropy",
@@ -99,13 +99,14 @@ def poisson_nll_loss(
     reduction: str = "mean",
 ) -> Tensor:
     """The negated log-likelihood of counts. `full` adds Stirling's approximation of log(target!)."""
+    combined = reducer("poisson_nll_loss", reduction, size_average, reduce)
     losses = input.exp() - target * input if log_input else input - target * (input + eps).log()
     if full:
         counts = target.where(target > 1, 1)
         losses = losses + (counts * counts.log() - counts + 0.5 * (2 * math.pi * counts).log()).where(
             target > 1, 0
         )
-    return reduced("poisson_nll_loss", losses, reduction_named(reduction, size_average, reduce))
+    return combined(losses)
 
 
 def gaussian_nll_loss(
@@ -117,6 +118,7 @@ def gaussian_nll_loss(
     reduction: str = "mean",
 ) -> Tensor:
     """The negated log-likelihood of target under normal distributions of mean input and variance var."""
+    combined = reducer("gaussian_nll_loss", reduction)
     variance = var if isinstance(var, Tensor) else input.new_full((), var).expand(input.shape)
     if variance.shape == input.shape[:-1]:
         variance = variance.unsqueeze(-1)
@@ -130,7 +132,7 @@ def gaussian_nll_loss(
         )
     variance = _ops["_floored_variance"](variance, eps)
     losses = 0.5 * (variance.log() + (input - target).square() / variance)
-    return reduced("gaussian_nll_loss", losses + 0.5 * math.log(2 * math.pi) if full else losses, reduction)
+    return combined(losses + 0.5 * math.log(2 * math.pi) if full else losses)
 
 
 def linear_cross_entropy(

@@ -9,7 +9,7 @@ from ..._tensor import Tensor
 from ...amp.autocast_mode import _in_float32
 from ._linear import pairwise_distance
 from ._operators import _ops
-from ._reduction import reduced, reduction_named
+from ._reduction import reducer, reduction_named
 
 __all__ = [
     "cosine_embedding_loss",
@@ -43,9 +43,10 @@ def margin_ranking_loss(
     reduction: str = "mean",
 ) -> Tensor:
     """How far input1 falls short of leading input2 by margin; or of trailing it, where target is -1."""
+    combined = reducer("margin_ranking_loss", reduction, size_average, reduce)
     _require_same_rank("margin_ranking_loss", input1, input2, target)
     losses = (margin - target * (input1 - input2)).clamp(min=0)
-    return reduced("margin_ranking_loss", losses, reduction_named(reduction, size_average, reduce))
+    return combined(losses)
 
 
 @_in_float32
@@ -58,8 +59,9 @@ def hinge_embedding_loss(
     reduction: str = "mean",
 ) -> Tensor:
     """The distance where target is 1, and how far it falls short of margin where target is -1."""
+    combined = reducer("hinge_embedding_loss", reduction, size_average, reduce)
     losses = (margin - input).clamp(min=0).where(target != 1, 0) + input.where(target != -1, 0)
-    return reduced("hinge_embedding_loss", losses, reduction_named(reduction, size_average, reduce))
+    return combined(losses)
 
 
 @_in_float32
@@ -73,6 +75,7 @@ def cosine_embedding_loss(
     reduction: str = "mean",
 ) -> Tensor:
     """1 - cosine where target is 1, and the cosine's excess over margin where target is -1."""
+    combined = reducer("cosine_embedding_loss", reduction, size_average, reduce)
     if target.ndim > 1 or not input1.ndim == input2.ndim == target.ndim + 1:
         raise RuntimeError(
             f"cosine_embedding_loss: the inputs {list(input1.shape)} and {list(input2.shape)} must "
@@ -82,7 +85,7 @@ def cosine_embedding_loss(
     first, second = ((each * each).sum(-1) + 1e-12 for each in (input1, input2))
     cosine = (input1 * input2).sum(-1) / (first * second).sqrt()
     losses = (1 - cosine).where(target == 1, 0) + (cosine - margin).clamp(min=0).where(target == -1, 0)
-    return reduced("cosine_embedding_loss", losses, reduction_named(reduction, size_average, reduce))
+    return combined(losses)
 
 
 @_in_float32
@@ -94,8 +97,9 @@ def soft_margin_loss(
     reduction: str = "mean",
 ) -> Tensor:
     """log(1 + exp(-target * input))."""
+    combined = reducer("soft_margin_loss", reduction, size_average, reduce)
     losses = -_ops["logsigmoid"](input * target.to(input.dtype).expand(input.shape))
-    return reduced("soft_margin_loss", losses, reduction_named(reduction, size_average, reduce))
+    return combined(losses)
 
 
 def multilabel_soft_margin_loss(
@@ -107,9 +111,10 @@ def multilabel_soft_margin_loss(
     reduction: str = "mean",
 ) -> Tensor:
     """The binary cross entropy of logits, averaged over the classes in the last dimension."""
+    combined = reducer("multilabel_soft_margin_loss", reduction, size_average, reduce)
     losses = -(target * _ops["logsigmoid"](input) + (1 - target) * _ops["logsigmoid"](-input))
     losses = (losses if weight is None else losses * weight).mean(-1)
-    return reduced("multilabel_soft_margin_loss", losses, reduction_named(reduction, size_average, reduce))
+    return combined(losses)
 
 
 def _score_rows(name: str, input: Tensor) -> Tensor:
@@ -132,6 +137,7 @@ def multi_margin_loss(
     reduction: str = "mean",
 ) -> Tensor:
     """How far the target class's score falls short of leading each other by margin, to the power p."""
+    combined = reducer("multi_margin_loss", reduction, size_average, reduce)
     if p not in (1, 2) or (weight is not None and weight.ndim != 1):
         raise ValueError("multi_margin_loss: p must be 1 or 2, and weight 1-d")
     scores = _score_rows("multi_margin_loss", input)
@@ -148,7 +154,7 @@ def multi_margin_loss(
     shortfalls = (margin - scores.gather(1, chosen) + scores).relu().pow(p)
     losses = shortfalls.where(arange(scores.size(1), device=input.device) != chosen, 0).mean(1)
     losses = (losses if weight is None else losses * weight[chosen[:, 0]]).reshape(target.shape)
-    return reduced("multi_margin_loss", losses, reduction_named(reduction, size_average, reduce))
+    return combined(losses)
 
 
 @_in_float32
@@ -160,6 +166,7 @@ def multilabel_margin_loss(
     reduction: str = "mean",
 ) -> Tensor:
     """multi_margin_loss for several classes, which each row of target lists up to its first -1."""
+    combined = reducer("multilabel_margin_loss", reduction, size_average, reduce)
     scores = _score_rows("multilabel_margin_loss", input)
     if target.shape != input.shape and not (
         input.ndim < 2 and target.ndim < 2 and target.numel() == input.numel()
@@ -174,11 +181,7 @@ def multilabel_margin_loss(
     others = labels.new_zeros(labels.shape).scatter_add(1, labels, listed.long()) == 0
     shortfalls = (1 - scores.gather(1, labels)[:, :, None] + scores[:, None]).relu()
     losses = shortfalls.where(listed[:, :, None] & others[:, None], 0).sum((1, 2)) / scores.size(1)
-    return reduced(
-        "multilabel_margin_loss",
-        losses.reshape(input.shape[:-1]),
-        reduction_named(reduction, size_average, reduce),
-    )
+    return combined(losses.reshape(input.shape[:-1]))
 
 
 def triplet_margin_with_distance_loss(
@@ -192,6 +195,7 @@ def triplet_margin_with_distance_loss(
     reduction: str = "mean",
 ) -> Tensor:
     """How far negative falls short of lying further from anchor than positive, by margin."""
+    combined = reducer("triplet_margin_loss", reduction)
     if margin <= 0:
         raise ValueError(f"triplet_margin_loss: margin must be positive, but is {margin}")
     _require_same_rank("triplet_margin_loss", anchor, positive, negative)
@@ -199,7 +203,7 @@ def triplet_margin_with_distance_loss(
     near, far = distance(anchor, positive), distance(anchor, negative)
     if swap:
         far = far.minimum(distance(positive, negative))
-    return reduced("triplet_margin_loss", (margin + near - far).clamp(min=0), reduction)
+    return combined((margin + near - far).clamp(min=0))
 
 
 @_in_float32

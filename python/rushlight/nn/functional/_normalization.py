@@ -34,6 +34,8 @@ def batch_norm(
 
     Training uses the batch's statistics, and moves the running ones toward them by `momentum`.
     """
+    if input.ndim == 1 and input.numel() == 0:
+        return input.clone()
     if not training:
         if running_mean is None or running_var is None:
             raise RuntimeError("batch_norm: running_mean and running_var are needed unless training=True")
@@ -94,5 +96,4 @@ def normalize(
     input: Tensor, p: float = 2.0, dim: int = 1, eps: float = 1e-12, out: Tensor | None = None
 ) -> Tensor:
     """Divides by the p-norm along dim, or by eps if that is greater."""
-    result = _ops["normalize"](input, p, dim, eps)
-    return result if out is None else _ops["mul"](result, 1, out=out)
+    return _ops["normalize"](input, p, dim, eps, out=out)

@@ -87,6 +87,10 @@ def _max_pool(name: str) -> Callable[..., Any]:
 def _output_size(input: Tensor, given: Any) -> Any:
     if not isinstance(given, (tuple, list)):
         return given
+    if input.ndim <= len(given):
+        raise ValueError(
+            f"pooling to {list(given)} needs channels too, but input has shape {list(input.shape)}"
+        )
     return [input.size(dim) if size is None else size for dim, size in enumerate(given, -len(given))]
 
 
