@@ -196,7 +196,8 @@ def main(folder: str, modes: str, *cases: str) -> None:
             torch.manual_seed(0)
             results = run(mode == "compiled").items()
             arrays = {
-                name: value.detach().numpy() if torch.is_tensor(value) else value for name, value in results
+                name: value.detach().numpy().copy() if torch.is_tensor(value) else value
+                for name, value in results
             }
             np.savez(Path(folder) / f"{case}-{mode}.npz", **arrays)
         print(case, flush=True)

@@ -31,8 +31,6 @@ def _from_entry(entry: Entry, key: str, name: str) -> Any:
         source = importlib.import_module(f"{_PACKAGE}.{source_name}")
         if name in (entry.names.split() or getattr(source, "__all__", vars(source))):
             return getattr(source, name)
-        if hasattr(source, "find_name") and (found := source.find_name(name)) is not None:
-            return found
     if name in entry.absent.split() or entry.absent == "*":
         from .placeholders import placeholder
 

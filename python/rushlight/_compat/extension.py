@@ -10,6 +10,7 @@ from .._dtypes import dtype
 from .._shapes import Size
 
 __all__ = [
+    "DispatchKeySet",
     "Size",
     "_TensorBase",
     "_get_accelerator",
@@ -21,6 +22,11 @@ __all__ = [
 ]
 
 _TensorBase = _C.TensorBase
+
+
+def DispatchKeySet(key: Any) -> frozenset[Any]:
+    """A set of one key. There is no dispatcher to give it to."""
+    return frozenset([key])
 
 
 def _log_api_usage_once(event: str) -> None:

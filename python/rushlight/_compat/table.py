@@ -32,7 +32,7 @@ PYTORCH_RELEASE = "2.14.1+rushlight"  # The metadata in `_alias/` repeats it.
 
 MODULES = {
     "": Entry("_compat.top_level", absent="Event Stream"),
-    "_C": Entry("_compat.extension", absent="Graph Value DispatchKey DispatchKeySet ScriptModule"),
+    "_C": Entry("_compat.extension", absent="Graph Value DispatchKey ScriptModule"),
     "torch_version": Entry("_compat.versions"),
     "version": Entry(__version__=PYTORCH_RELEASE, cuda=None, hip=None, xpu=None, debug=False, git_version=""),
     "types": Entry("_compat.type_aliases"),
