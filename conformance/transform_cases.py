@@ -5,19 +5,20 @@ import json
 import warnings
 
 import torch
+import torch.autograd.functional
 import torch.nn.functional as F
+import torch.utils.checkpoint
 from torch import nn
 from torch.autograd import forward_ad
-from torch.func import (
-    functional_call,
-    grad,
-    grad_and_value,
-    stack_module_state,
-    vmap,
-)
+from torch.func import functional_call, grad, grad_and_value, stack_module_state, vmap
 from torch.utils._pytree import tree_leaves
 
 r = torch.randn
+# The cases also use these.
+jacrev, jacfwd, hessian = torch.func.jacrev, torch.func.jacfwd, torch.func.hessian
+jvp, vjp = torch.func.jvp, torch.func.vjp
+checkpoint = torch.utils.checkpoint.checkpoint
+checkpoint_sequential = torch.utils.checkpoint.checkpoint_sequential
 
 
 def per_sample(model, *shape):
@@ -94,14 +95,17 @@ jacfwd(lambda a: torch.linalg.eigvalsh(a + a.T))(r(3, 3))
 vmap(lambda x: torch.fft.rfft(x).abs())(r(3, 8))
 vmap(lambda z: (z * z.conj()).real)(torch.complex(r(3, 2), r(3, 2)))
 torch.view_as_real(grad(lambda z: (z * z).abs().sum())(torch.complex(r(2), r(2))))
-vmap(lambda x: torch.distributions.Normal(x, 2.0, validate_args=False).log_prob(x * x))(r(3, 2))
+torch.view_as_real(jvp(torch.exp, (torch.complex(r(2), r(2)),), (torch.complex(r(2), r(2)),))[1])
+vmap(grad(lambda x: torch.fft.irfft(torch.fft.rfft(x) ** 2).sin().sum()))(r(3, 8))
+vmap(lambda x: torch.distributions.Categorical(logits=x, validate_args=False).entropy())(r(3, 4))
+vmap(lambda x: torch.distributions.Normal(x, 2.0).log_prob(x * x))(r(3, 2))
 vmap(lambda x: x + torch.rand(2), randomness="different")(r(3, 2))
 vmap(lambda x: x + torch.rand(2), randomness="same")(r(3, 2))
 vmap(lambda x: x.clone().t_().unsqueeze_(0).mul_(2))(r(3, 2, 4))
 vmap(lambda i: F.one_hot(i, 4))(torch.randint(4, (3, 2)))
-functional.hessian(lambda a, b: (a * b).sin().sum(), (r(2), r(2)))
-functional.jacobian(lambda a: (a.exp(), a.sum()), r(2, 2), vectorize=True)
-functional.hvp(lambda a: a.cumprod(0).sum(), r(3), r(3))
+torch.autograd.functional.hessian(lambda a, b: (a * b).sin().sum(), (r(2), r(2)))
+torch.autograd.functional.jacobian(lambda a: (a.exp(), a.sum()), r(2, 2), vectorize=True)
+torch.autograd.functional.hvp(lambda a: a.cumprod(0).sum(), r(3), r(3))
 dual(lambda x: F.gelu(x).mean(0), r(2, 3))
 trained(lambda model, x: model(x), torch.float16)
 trained(lambda model, x: checkpoint(model, x, use_reentrant=False), None)
@@ -128,9 +132,9 @@ torch.cat([b, f]); b.sum(); b.prod(); b.trace(); b.quantile(0.5); torch.cdist(b,
 torch.linalg.inv(b); torch.linalg.cholesky(b); torch.linalg.solve(b, b); torch.linalg.svd(b)
 torch.linalg.qr(b)
 torch.linalg.eigh(b); torch.linalg.eigvalsh(b); torch.linalg.svdvals(b); torch.linalg.lstsq(b, b)[0]
-torch.inverse(b); torch.pinverse(b); torch.cholesky_solve(b, b); torch.svd(b); torch.linalg.vecdot(f, f)
+torch.inverse(b); torch.pinverse(b); torch.cholesky_solve(b, b); torch.svd(b); torch.linalg.pinv(f)
 torch.linalg.inv(f); torch.linalg.solve(f, f); torch.linalg.det(f); torch.linalg.matrix_power(f, 2)
-torch.fft.rfft(b); torch.fft.fft(f); torch.fft.fft2(b); torch.polar(b, b)
+torch.fft.rfft(b); torch.fft.fft(f); torch.fft.fft2(b); torch.polar(b, b); f.cfloat() @ f.cfloat()
 nn.MultiheadAttention(4, 2)(f, f, f)[0]; nn.GRU(4, 4)(f)[0]
 nn.TransformerEncoderLayer(4, 2, 8)(f); nn.LSTMCell(4, 4)(f); F.bilinear(f, f, f[None])
 """

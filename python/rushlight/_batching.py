@@ -10,12 +10,24 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, Callable, NamedTuple
 
 from . import _C
+from ._complex import from_pairs
 
 if TYPE_CHECKING:
     from ._tensor import Tensor
 
 _numbers = itertools.count(1)
 level_of = _C.level_of
+
+
+def _sample_of(batch: Tensor, level: int) -> Tensor:
+    sample = _C.sample_of(batch, level)
+    return from_pairs(sample) if batch.dtype.is_complex else sample
+
+
+def batch_of(sample: Tensor) -> Tensor:
+    """What a sample stands for."""
+    batch = _C.batch_of(sample)
+    return from_pairs(batch) if sample.dtype.is_complex else batch
 
 
 class Level(NamedTuple):
@@ -50,7 +62,7 @@ class Level(NamedTuple):
 
     def sample(self, batch: Tensor, dim: int | None = 0) -> Tensor:
         """The tensor that stands for each position of `dim`. With None, all samples share `batch`."""
-        return batch if dim is None else _C.sample_of(batch.movedim(dim, 0) if dim else batch, self.number)
+        return batch if dim is None else _sample_of(batch.movedim(dim, 0) if dim else batch, self.number)
 
     def holds(self, value: Any) -> bool:
         """Whether a value differs between this call's samples."""
@@ -58,11 +70,11 @@ class Level(NamedTuple):
 
     def batch(self, sample: Tensor) -> Tensor:
         """Every sample's value, along a new first dimension."""
-        return _C.batch_of(sample) if self.holds(sample) else sample.expand(self.batch_size, *sample.shape)
+        return batch_of(sample) if self.holds(sample) else sample.expand(self.batch_size, *sample.shape)
 
     def unwrapped(self, values: Iterable[Any]) -> list[Any]:
         """Batches in place of this call's samples. All other values stay."""
-        return [_C.batch_of(value) if self.holds(value) else value for value in values]
+        return [batch_of(value) if self.holds(value) else value for value in values]
 
 
 class _Running(threading.local):
@@ -80,14 +92,14 @@ def innermost_level(values: Iterable[Any]) -> Level | None:
         return None
     return next(
         (level for level in running.levels if level.number == number),
-        Level(number, _C.batch_of(sample).size(0), "error"),
+        Level(number, batch_of(sample).size(0), "error"),
     )
 
 
 def of_all_samples(tensor: Tensor) -> Tensor:
     """The elements that a tensor has in every sample, which can be read for a check."""
     while level_of(tensor):
-        tensor = _C.batch_of(tensor)
+        tensor = batch_of(tensor)
     return tensor
 
 
@@ -97,16 +109,16 @@ def batched_like(fresh: Tensor, model: Tensor) -> Tensor:
     if not wanted:
         return fresh
     if present > wanted:
-        batch = batched_like(_C.batch_of(fresh), model)
+        batch = batched_like(batch_of(fresh), model)
     else:
-        models = _C.batch_of(model)
+        models = batch_of(model)
         batch = (
-            _C.batch_of(fresh)
+            batch_of(fresh)
             if present == wanted
             else fresh.detach().expand(models.size(0), *fresh.shape).clone()
         )
         batch = batched_like(batch, models)
-    return _C.sample_of(batch, max(wanted, present)).requires_grad_(fresh.requires_grad)
+    return _sample_of(batch, max(wanted, present)).requires_grad_(fresh.requires_grad)
 
 
 def _differing_levels() -> list[Level]:

@@ -9,6 +9,7 @@ from . import _C, linalg
 from ._creation import eye
 from ._delivery import deliver, named
 from ._tensor import Tensor
+from .amp.autocast_mode import _in_float32
 
 _METHODS = [
     "cholesky",
@@ -55,6 +56,7 @@ def inverse(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     return linalg.inv(input, out=out)
 
 
+@_in_float32
 def pinverse(input: Tensor, rcond: float = 1e-15) -> Tensor:
     """The Moore-Penrose inverse."""
     return linalg.pinv(input, rcond)
@@ -77,6 +79,7 @@ def cholesky(input: Tensor, upper: bool = False, *, out: Tensor | None = None) -
     return linalg.cholesky(input, upper=upper, out=out)
 
 
+@_in_float32
 def cholesky_solve(
     input: Tensor, input2: Tensor, upper: bool = False, *, out: Tensor | None = None
 ) -> Tensor:
@@ -86,12 +89,14 @@ def cholesky_solve(
     return linalg.solve_triangular(lower.mH, halfway, upper=True, out=out)
 
 
+@_in_float32
 def cholesky_inverse(input: Tensor, upper: bool = False, *, out: Tensor | None = None) -> Tensor:
     """The inverse of the matrix that has this Cholesky factor."""
     identity = eye(input.size(-1), dtype=input.dtype, device=input.device)
     return cholesky_solve(identity, input, upper, out=out)
 
 
+@_in_float32
 def triangular_solve(
     input: Tensor,
     A: Tensor,
@@ -142,6 +147,7 @@ def orgqr(input: Tensor, input2: Tensor, *, out: Tensor | None = None) -> Tensor
     return linalg.householder_product(input, input2, out=out)
 
 
+@_in_float32
 def ormqr(
     input: Tensor,
     input2: Tensor,
@@ -159,6 +165,7 @@ def ormqr(
     return deliver(q @ input3 if left else input3 @ q, out)
 
 
+@_in_float32
 def svd(input: Tensor, some: bool = True, compute_uv: bool = True, *, out: Any = None) -> Any:
     """The singular value decomposition, with `V` where `linalg.svd` gives its adjoint."""
     if compute_uv:

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from . import _C
+from ._batching import batch_of
 from ._dtypes import bool_, int64
 
 _PROFILES: dict[str, dict[str, Any]] = {
@@ -127,7 +128,7 @@ def _notes(tensor: Any) -> Iterator[str]:
 def tensor_text(tensor: Any) -> str:
     """The result of `repr(tensor)`."""
     if _C.level_of(tensor):
-        return f"BatchedTensor(bdim=0, value={_C.batch_of(tensor)!r})"
+        return f"BatchedTensor(bdim=0, value={batch_of(tensor)!r})"
     prefix = f"{type(tensor).__name__}(" if getattr(tensor, "_overrides_functions", False) else "tensor("
     indent, body = len(prefix), "..." if tensor.is_meta else "[]"
     if tensor.numel() and not tensor.is_meta:

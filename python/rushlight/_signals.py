@@ -10,6 +10,7 @@ from ._complex.functions import view_as_real
 from ._creation import arange, choose_dtype, finish
 from ._dtypes import float64
 from ._tensor import Tensor
+from .amp.autocast_mode import _in_float32
 
 __all__ = [
     "bartlett_window",
@@ -87,6 +88,7 @@ def _framing(
     return hop, _C.operators["cat"](padded)
 
 
+@_in_float32
 def stft(
     input: Tensor,
     n_fft: int,

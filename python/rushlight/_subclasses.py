@@ -130,7 +130,12 @@ def _handle(name: str, is_method: bool, args: tuple[Any, ...], kwargs: dict[str,
     if not values:
         # With no such class, a complex number or dtype is what the extension did not know.
         handlers = (leaf._dispatch for leaf in leaves if hasattr(type(leaf), "_dispatch"))
-        return next(handlers, _complex.dispatch)(func, args, kwargs)
+        handler, (is_casting, dtype) = next(handlers, _complex.dispatch), _C.get_autocast()
+        _C.set_autocast(False, dtype)  # The real products within a complex one keep their precision.
+        try:
+            return handler(func, args, kwargs)
+        finally:
+            _C.set_autocast(is_casting, dtype)
     if name in _METHOD_NAMES and isinstance(args[-1], (_C.TensorBase, int, float)):
         func = getattr(_C.TensorBase, _METHOD_NAMES[name])
     return call_torch_function(func, values, args, kwargs)

@@ -16,6 +16,7 @@ from ._creation import arange, choose_dtype, finish
 from ._delivery import deliver
 from ._dtypes import complex_of, float32, float64, get_default_dtype
 from ._tensor import Tensor
+from .amp.autocast_mode import _in_float32
 
 _ops = _C.operators
 __getattr__ = _missing.missing_name_hook(__name__)
@@ -92,7 +93,7 @@ def _transformed(
 def _named(function: Callable[..., Tensor], name: str, doc: str) -> Callable[..., Tensor]:
     function.__name__ = function.__qualname__ = name
     function.__doc__ = doc
-    return function
+    return _in_float32(function)
 
 
 def _over_one(name: str, last: _Transform, doc: str) -> Callable[..., Tensor]:

@@ -11,6 +11,7 @@ from .._delivery import deliver
 from .._dtypes import complex_of, dtype, float32, float64, get_default_dtype
 from .._functions.reshaping import broadcast_tensors
 from .._tensor import Tensor
+from ..amp.autocast_mode import _in_float32
 from . import from_pairs
 
 _METHODS = ["adjoint", "angle", "conj", "conj_physical", "is_conj", "isreal", "resolve_conj", "resolve_neg"]
@@ -73,6 +74,7 @@ def complex(real: Tensor, imag: Tensor, *, out: Tensor | None = None) -> Tensor:
     return deliver(joined(real, imag), out)
 
 
+@_in_float32
 def polar(abs: Tensor, angle: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The complex numbers with these magnitudes and angles."""
     _require_parts("polar", abs, angle)

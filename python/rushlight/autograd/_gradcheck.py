@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, Callable
 
 from .. import _C
+from .._complex import from_pairs, to_pairs
 from .._creation import zeros_like
 from .._dtypes import float64
 from .._sampling import rand_like
@@ -29,6 +30,10 @@ def _tensors(value: Any) -> tuple[Any, ...]:
 
 def _needs_grad(value: Any) -> bool:
     return isinstance(value, _C.TensorBase) and value.requires_grad
+
+
+def _as_real(tensor: Any) -> Tensor:
+    return to_pairs(tensor) if tensor.is_complex() else tensor
 
 
 def _positions(tensor: Tensor) -> Iterator[tuple[int, ...]]:
@@ -116,7 +121,8 @@ def gradcheck(
 
     It is taken backwards, and on request also for all rows at once, or forwards. Every element is checked.
     """
-    arguments = _tensors(inputs)
+    given = _tensors(inputs)
+    arguments = [_as_real(value) if _needs_grad(value) else value for value in given]
     sources = {index: value for index, value in enumerate(arguments) if _needs_grad(value)}
     if not sources:
         raise ValueError("gradcheck: no input requires grad")
@@ -127,8 +133,9 @@ def gradcheck(
 
     def evaluate() -> list[Any]:
         with seeking_tangents():
-            results = _tensors(func(*arguments))
-        return [each for each in results if isinstance(each, _C.TensorBase) and each.dtype.is_floating_point]
+            results = _tensors(func(*(x if x is old else from_pairs(x) for x, old in zip(arguments, given))))
+        tensors = [_as_real(each) for each in results if isinstance(each, _C.TensorBase)]
+        return [each for each in tensors if each.is_floating_point()]
 
     ways = {
         _rows_one_by_one: check_backward_ad,

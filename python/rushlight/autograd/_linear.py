@@ -73,6 +73,8 @@ class Pushforward:
 
 def basis_for(tensors: Sequence[Tensor]) -> list[Tensor]:
     """An identity matrix with a column for each element of `tensors`, split and shaped like them."""
+    if any(tensor.is_complex() for tensor in tensors):
+        raise RuntimeError("a Jacobian needs real inputs and outputs; convert complex ones with view_as_real")
     total, start, parts = sum(tensor.numel() for tensor in tensors), 0, []
     for tensor in tensors:
         ones = arange(total).unsqueeze(1).eq(arange(start, start + tensor.numel()))

@@ -8,15 +8,18 @@ from .. import _C
 from .._complex import from_pairs
 from .._delivery import deliver, named
 from .._tensor import Tensor
+from ..amp.autocast_mode import _in_float32
 
 _ops = _C.operators
 
 
+@_in_float32
 def cholesky_ex(input: Tensor, *, upper: bool = False, check_errors: bool = False, out: Any = None) -> Any:
     """`cholesky`, and for each matrix the order of its first leading minor that is not positive-definite."""
     return deliver(_ops["linalg_cholesky_ex"](input, upper, check_errors), out)
 
 
+@_in_float32
 def cholesky(input: Tensor, *, upper: bool = False, out: Tensor | None = None) -> Tensor:
     """The lower triangular `L` with `L @ L.mH == input`, or with `upper` its adjoint."""
     return deliver(cholesky_ex(input, upper=upper, check_errors=True)[0], out)
@@ -50,6 +53,7 @@ def slogdet(A: Tensor, *, out: Any = None) -> Any:
     return deliver(_ops["linalg_slogdet"](A), out)
 
 
+@_in_float32
 def qr(A: Tensor, mode: str = "reduced", *, out: Any = None) -> Any:
     """Orthonormal columns and an upper triangle, with `Q @ R == A`. `mode` may be 'complete' or 'r'."""
     if mode not in ("reduced", "complete", "r"):
@@ -58,6 +62,7 @@ def qr(A: Tensor, mode: str = "reduced", *, out: Any = None) -> Any:
     return deliver(type(result)((A.new_empty(0), result[1])) if mode == "r" else result, out)
 
 
+@_in_float32
 def householder_product(input: Tensor, tau: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The first columns of the product of the reflectors that `geqrf` gives."""
     return deliver(_ops["linalg_householder_product"](input, tau), out)
@@ -68,12 +73,14 @@ def _require_no_driver(function: str, driver: str | None) -> None:
         raise RuntimeError(f"{function}: driver={driver!r} applies only to CUDA; omit it")
 
 
+@_in_float32
 def svd(A: Tensor, full_matrices: bool = True, *, driver: str | None = None, out: Any = None) -> Any:
     """The singular value decomposition, with `U @ diag(S) @ Vh == A` and `S` descending."""
     _require_no_driver("svd", driver)
     return deliver(_ops["linalg_svd"](A, full_matrices), out)
 
 
+@_in_float32
 def svdvals(A: Tensor, *, driver: str | None = None, out: Tensor | None = None) -> Tensor:
     """The singular values, descending."""
     _require_no_driver("svdvals", driver)
@@ -86,22 +93,26 @@ def _is_upper(function: str, triangle: str) -> bool:
     return triangle in "Uu"
 
 
+@_in_float32
 def eigh(input: Tensor, UPLO: str = "L", *, out: Any = None) -> Any:
     """The ascending eigenvalues and the eigenvectors of the symmetric matrix that has this triangle."""
     return deliver(_ops["linalg_eigh"](input, _is_upper("eigh", UPLO)), out)
 
 
+@_in_float32
 def eigvalsh(input: Tensor, UPLO: str = "L", *, out: Tensor | None = None) -> Tensor:
     """The ascending eigenvalues of the symmetric matrix that has this triangle."""
     return deliver(_ops["linalg_eigvalsh"](input, _is_upper("eigvalsh", UPLO)), out)
 
 
+@_in_float32
 def eig(input: Tensor, *, out: Any = None) -> Any:
     """The complex eigenvalues, in no set order, and the unit eigenvectors of a real square matrix."""
     pairs = _ops["linalg_eig"](input)
     return deliver(type(pairs)([from_pairs(part) for part in pairs]), out)
 
 
+@_in_float32
 def eigvals(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The complex eigenvalues of a real square matrix, in no set order."""
     return deliver(eig(input)[0], out)

@@ -10,6 +10,7 @@ from .. import _C
 from .._complex.functions import promote_types
 from .._delivery import deliver
 from .._tensor import Tensor
+from ..amp.autocast_mode import _in_float32
 from ._checks import require_inexact, require_matrices
 from ._decompositions import svdvals
 from ._solvers import inv_ex
@@ -91,6 +92,7 @@ def norm(
     return vector_norm(input, 2 if ord is None else ord, dim, keepdim, dtype=dtype, out=out)
 
 
+@_in_float32
 def cond(input: Tensor, p: Any = None, *, out: Tensor | None = None) -> Tensor:
     """The condition number under the matrix norm of order `p`, which is 2 by default."""
     require_matrices("cond", input, square=p not in (None, 2, -2))

@@ -11,6 +11,7 @@ from .._creation import arange
 from .._delivery import deliver, named
 from .._dtypes import finfo, int64
 from .._tensor import Tensor
+from ..amp.autocast_mode import _in_float32
 from ._checks import require_inexact, require_matrices, require_same_dtype
 from ._decompositions import eigvalsh, svdvals
 
@@ -22,6 +23,7 @@ def solve_ex(A: Tensor, B: Tensor, *, left: bool = True, check_errors: bool = Fa
     return deliver(_ops["linalg_solve_ex"](A, B, left, check_errors), out)
 
 
+@_in_float32
 def solve(A: Tensor, B: Tensor, *, left: bool = True, out: Tensor | None = None) -> Tensor:
     """`X` in `A @ X == B`, or in `X @ A == B`. `B` may be a vector or a batch of them."""
     return deliver(solve_ex(A, B, left=left, check_errors=True)[0], out)
@@ -40,6 +42,7 @@ def solve_triangular(
     return deliver(_ops["linalg_solve_triangular"](input, B, upper, left, unitriangular), out)
 
 
+@_in_float32
 def lu_solve(
     LU: Tensor,
     pivots: Tensor,
@@ -53,11 +56,13 @@ def lu_solve(
     return deliver(_ops["linalg_lu_solve"](LU, pivots, B, left, adjoint), out)
 
 
+@_in_float32
 def inv_ex(A: Tensor, *, check_errors: bool = False, out: Any = None) -> Any:
     """`inv`, and for each matrix the place of its first zero pivot, counting from 1."""
     return deliver(_ops["linalg_inv_ex"](A, check_errors), out)
 
 
+@_in_float32
 def inv(A: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The inverse."""
     return deliver(inv_ex(A, check_errors=True)[0], out)
@@ -109,6 +114,7 @@ def _count_above(values: Tensor, atol: Any, rtol: Any) -> Tensor:
     return ((values > atol) & (values > rtol * values.amax(-1, keepdim=True))).sum(-1)
 
 
+@_in_float32
 def matrix_rank(
     input: Tensor,
     tol: Any = None,
@@ -126,6 +132,7 @@ def matrix_rank(
     return deliver(_count_above(values, *tolerances), out)
 
 
+@_in_float32
 def lstsq(input: Tensor, b: Tensor, rcond: float | None = None, *, driver: str | None = None) -> Any:
     """The shortest `X` that minimizes the norm of `input @ X - b`. `driver` chooses the other results."""
     driver = "gelsy" if driver is None else driver.lower()
@@ -163,6 +170,7 @@ def _as_square(function: str, x: Tensor, split: int) -> Tensor:
     return x.reshape(rows, columns)
 
 
+@_in_float32
 def tensorinv(input: Tensor, ind: int = 2, *, out: Tensor | None = None) -> Tensor:
     """The inverse under `tensordot` over `ind` dimensions."""
     if ind <= 0:
@@ -171,6 +179,7 @@ def tensorinv(input: Tensor, ind: int = 2, *, out: Tensor | None = None) -> Tens
     return deliver(inverse.reshape(input.shape[ind:] + input.shape[:ind]), out)
 
 
+@_in_float32
 def tensorsolve(
     input: Tensor, other: Tensor, dims: Sequence[int] | None = None, *, out: Tensor | None = None
 ) -> Tensor:

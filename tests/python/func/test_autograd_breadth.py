@@ -138,3 +138,9 @@ def test_gradcheck_checks_each_way_that_is_asked_for():
 def test_a_forward_derivative_is_never_silently_lost(decorate):
     with pytest.raises(RuntimeError, match="differentiate"):
         torch.func.jvp(doubling(2, decorate=decorate), (torch.ones(2),), (torch.ones(2),))
+
+
+def test_gradcheck_covers_both_parts_of_complex_numbers():
+    z = torch.tensor([1 + 2j, 0.5j], dtype=torch.complex128, requires_grad=True)
+    assert torch.autograd.gradcheck(torch.exp, z)
+    assert not torch.autograd.gradcheck(lambda z: z * z.detach(), z, raise_exception=False)

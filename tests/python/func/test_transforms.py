@@ -193,6 +193,14 @@ def test_randomness(draw):
     assert not own[0].equal(own[1])
 
 
+def test_complex_samples_stay_complex():
+    z = torch.complex(torch.randn(3, 2), torch.randn(3, 2))
+    result = vmap(lambda row: torch.zeros_like(row).add_(row * row).sum())(z)
+    same(torch.view_as_real(result), torch.view_as_real((z * z).sum(1)))
+    with pytest.raises(RuntimeError, match="view_as_real"):
+        jacrev(torch.exp)(z)
+
+
 def small_cnn():
     layers = [nn.Conv2d(2, 4, 3, padding=1), nn.GroupNorm(2, 4), nn.ReLU(), nn.MaxPool2d(2)]
     return nn.Sequential(*layers, nn.Conv2d(4, 4, 3, groups=2), nn.Flatten(), nn.Linear(4, 3))
