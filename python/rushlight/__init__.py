@@ -108,6 +108,7 @@ _LAZY = [
     "func.vmap",
     "futures",
     "hub",
+    "functional",
     "masked",
     "multiprocessing",
     "overrides",

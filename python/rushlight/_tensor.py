@@ -62,6 +62,8 @@ class Tensor(_C.TensorBase):
 
     layout = _shapes.strided
     is_cuda = is_mps = is_xpu = is_nested = is_quantized = is_sparse = False
+    is_ipu = is_maia = is_mkldnn = is_mtia = is_sparse_csr = is_vulkan = is_xla = False
+    name = None
     __array_priority__ = 1000  # NumPy's numbers and arrays then leave mixed arithmetic to the tensor.
 
     def __new__(cls, *args: Any, device: Any = None) -> Any:

@@ -23,6 +23,16 @@ RUSHLIGHT_OP("add", add_scaled<ScalarOp::Add>, "input: Operand, other: Operand, 
 RUSHLIGHT_OP("sub", add_scaled<ScalarOp::Sub>, "input: Operand, other: Operand, *, alpha: Number = 1",
              kPointwise, "input - alpha * other.");
 
+template <ScalarOp kOp>
+Value add_scaled_in_old_order(Value input, Value alpha, Value other) {
+  return add_scaled<kOp>(input, other, alpha);
+}
+constexpr const char* kAlphaFirst = "input: Tensor, alpha: Number, other: Tensor";
+RUSHLIGHT_OP("add", add_scaled_in_old_order<ScalarOp::Add>, kAlphaFirst, kPointwise,
+             "The older order of arguments.");
+RUSHLIGHT_OP("sub", add_scaled_in_old_order<ScalarOp::Sub>, kAlphaFirst, kPointwise,
+             "The older order of arguments.");
+
 Value mul(Value input, Value other) { return cast(input * other, result_type({input, other})); }
 RUSHLIGHT_OP("mul", mul, "input: Operand, other: Operand", kPointwise, "input * other.");
 
@@ -186,6 +196,16 @@ RUSHLIGHT_OP("addcmul", add_combined<ScalarOp::Mul>,
 RUSHLIGHT_OP("addcdiv", add_combined<ScalarOp::Div>,
              "input: Tensor, tensor1: Tensor, tensor2: Tensor, *, value: Number = 1", kPointwise,
              "input + value * tensor1 / tensor2.");
+
+template <ScalarOp kOp>
+Value add_combined_in_old_order(Value input, Value value, Value tensor1, Value tensor2) {
+  return add_combined<kOp>(input, tensor1, tensor2, value);
+}
+constexpr const char* kValueFirst = "input: Tensor, value: Number, tensor1: Tensor, tensor2: Tensor";
+RUSHLIGHT_OP("addcmul", add_combined_in_old_order<ScalarOp::Mul>, kValueFirst, kPointwise,
+             "The older order of arguments.");
+RUSHLIGHT_OP("addcdiv", add_combined_in_old_order<ScalarOp::Div>, kValueFirst, kPointwise,
+             "The older order of arguments.");
 
 }  // namespace
 }  // namespace rushlight

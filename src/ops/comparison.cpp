@@ -88,6 +88,7 @@ void require_mask(Value mask, const char* name) {
 }
 
 Value choose(Value condition, Value input, Value other) {
+  if (condition.dtype() == DType::UInt8) condition = truth(condition);
   require_mask(condition, "condition");
   const DType dtype = result_type({input, other});
   return where(condition, cast(input, dtype), cast(other, dtype));

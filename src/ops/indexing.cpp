@@ -143,9 +143,15 @@ void require_index_within(Value index, Value x, const char* name, int64_t except
   }
 }
 
+bool is_oddly_empty(Value index, Value x) {
+  return (index.dtype() != DType::Int64 || index.rank() != x.rank()) && index.numel() == 0;
+}
+
 Addresses address_elements(Value x, int64_t dim, Value index) {
   dim = wrap_dim(dim, x.rank());
   index = with_rank(index, 1);
+  // PyTorch accepts an empty index of any dtype and rank.
+  if (is_oddly_empty(index, x)) index = full(Shape(x.rank(), 0), 0, DType::Int64);
   require_index_within(index, x, "input", dim);
   return address_along(dim, checked_index(index, x, dim, ErrorKind::Runtime));
 }
@@ -153,8 +159,7 @@ Addresses address_elements(Value x, int64_t dim, Value index) {
 Value gather_elements(Value input, int64_t dim, Value index, bool sparse_grad) {
   if (sparse_grad) fail(ErrorKind::NotImplemented, "sparse_grad=True is not supported");
   const Value x = with_rank(input, 1);
-  // PyTorch accepts an empty index of any dtype and rank.
-  if ((index.dtype() != DType::Int64 || index.rank() != x.rank()) && index.numel() == 0)
+  if (is_oddly_empty(index, x))
     return read(merge_dims(x, 0, x.rank()), {{cast(index, DType::Int64)}, {by_index(0)}});
   return with_rank_of(index, read(x, address_elements(x, dim, index)));
 }

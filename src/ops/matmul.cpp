@@ -107,6 +107,13 @@ RUSHLIGHT_OP("baddbmm", add_product<3>,
              "input: Tensor, batch1: Tensor, batch2: Tensor, *, beta: Number = 1, alpha: Number = 1",
              kGeneral | kInPlace, "beta * input + alpha * (batch1 @ batch2).");
 
+Value addmm_in_old_order(Value input, Value beta, Value alpha, Value mat1, Value mat2) {
+  return add_product<2>(input, mat1, mat2, beta, alpha);
+}
+RUSHLIGHT_OP("addmm", addmm_in_old_order,
+             "input: Tensor, beta: Number, alpha: Number, mat1: Tensor, mat2: Tensor", kMethod | kInPlace,
+             "The older order of arguments.");
+
 Value outer(Value input, Value vec2) {
   require_rank(input, "input", 1);
   require_rank(vec2, "vec2", 1);

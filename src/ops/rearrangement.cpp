@@ -124,9 +124,10 @@ Value reversed(Value input, const Ints& dims) {
 RUSHLIGHT_OP("flip", reversed, "input: Tensor, *dims: ints", kGeneral | kKeepsLayout,
              "Reverses the order along each of dims.");
 
-Value roll(Value input, const Shape& shifts, const Ints& dims) {
+Value roll(Value input, const Shape& shifts, const std::optional<Ints>& named_dims) {
+  const Ints dims = named_dims.value_or(Ints());
   if (dims.empty() && shifts.size() == 1) {
-    return regroup(roll(merge_dims(input, 0, input.rank()), shifts, {0}), 0, 1, input.shape());
+    return regroup(roll(merge_dims(input, 0, input.rank()), shifts, Ints{0}), 0, 1, input.shape());
   }
   if (shifts.empty() || shifts.size() != dims.size())
     fail("shifts {} and dims {} must pair up", shifts, dims);
@@ -139,7 +140,7 @@ Value roll(Value input, const Shape& shifts, const Ints& dims) {
   }
   return input;
 }
-RUSHLIGHT_OP("roll", roll, "input: Tensor, shifts: Sizes, dims: ints = ()", kGeneral,
+RUSHLIGHT_OP("roll", roll, "input: Tensor, shifts: Sizes, dims: ints? = None", kGeneral,
              "Shifts along dims, or along the flattened input; what leaves one end enters the other.");
 
 /// For each element of a batch of matrices, the number of its diagonal.

@@ -39,6 +39,13 @@ Object wrap_results(const Operator& op, const Overload& overload, Tensors result
 
 void convert_argument(const Operator& op, PyObject* object, Argument& argument) {
   if (to_argument(object, argument)) return;
+  for (const auto& [type, dtype] :
+       {std::pair(&PyFloat_Type, DType::Float64), std::pair(&PyLong_Type, DType::Int64),
+        std::pair(&PyBool_Type, DType::Bool)}) {
+    if (object != reinterpret_cast<PyObject*>(type)) continue;
+    argument = dtype;
+    return;
+  }
   const std::string type = type_name_of(object);
   const char* mend = type == "ndarray"                   ? "; convert it with from_numpy()"
                      : type == "list" || type == "tuple" ? "; a list must hold only tensors or only ints"

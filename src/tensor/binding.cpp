@@ -78,7 +78,10 @@ bool fits(const Parameter& parameter, const Argument& argument) {
 
 bool answers_to(std::string_view parameter, std::string_view keyword) {
   return parameter == keyword || (parameter == "dim" && keyword == "axis") ||
-         (parameter == "keepdim" && keyword == "keepdims");
+         (parameter == "keepdim" && keyword == "keepdims") ||
+         (parameter == "input" &&
+          (keyword == "x" || keyword == "a" || keyword == "x1" || keyword == "self")) ||
+         (parameter == "other" && keyword == "x2") || (parameter == "src" && keyword == "other");
 }
 
 bool try_bind(const Overload& overload, std::span<const Argument> positional,

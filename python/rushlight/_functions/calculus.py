@@ -7,12 +7,13 @@ from typing import Any
 from .._dtypes import bool_, uint8
 from .._tensor import Tensor
 from .reshaping import _sliced
-from .support import deliver, method, ops, require_rank, require_tensors, summary, wrap_dim
+from .support import also_axis, deliver, method, ops, require_rank, require_tensors, summary, wrap_dim
 
 __all__ = ["cumulative_trapezoid", "diff", "gradient", "trapezoid"]
 
 
 @method
+@also_axis
 def diff(
     input: Tensor,
     n: int = 1,
@@ -55,12 +56,14 @@ def _doubled_areas(name: str, y: Tensor, x: Tensor | None, dx: Any, dim: int) ->
     return heights * diff(x[(None,) * (y.ndim - x.ndim)], dim=dim), 0.5, dim
 
 
+@also_axis
 def trapezoid(y: Tensor, x: Tensor | None = None, *, dx: Any = None, dim: int = -1) -> Tensor:
     """The integral along `dim` by the trapezoid rule, at the points `x` or in steps of `dx`, by default 1."""
     areas, factor, dim = _doubled_areas("trapezoid", y, x, dx, dim)
     return areas.sum(dim) * factor
 
 
+@also_axis
 def cumulative_trapezoid(y: Tensor, x: Tensor | None = None, *, dx: Any = None, dim: int = -1) -> Tensor:
     """`trapezoid` up to each point after the first."""
     areas, factor, dim = _doubled_areas("cumulative_trapezoid", y, x, dx, dim)
@@ -103,6 +106,7 @@ def _slopes(f: Tensor, spacing: Any, edge_order: int) -> Tensor:
     return ops["cat"]([first, middle, last], -1)
 
 
+@also_axis
 def gradient(input: Tensor, *, spacing: Any = 1, dim: Any = None, edge_order: int = 1) -> tuple[Tensor, ...]:
     """Estimates the slope along each of `dim`. `spacing` has a step or coordinates for each."""
     require_tensors("gradient", input)

@@ -11,7 +11,7 @@ from .._creation import arange
 from .._dtypes import int32, int64
 from .._tensor import Tensor
 from .reshaping import atleast_1d, atleast_2d, atleast_3d, meshgrid
-from .support import method, ops, require_rank, require_tensors, unpacked
+from .support import also_axis, method, ops, require_rank, require_tensors, unpacked
 
 __all__ = [
     "block_diag",
@@ -108,6 +108,7 @@ def _owners(counts: Tensor, total: int | None) -> Tensor:
 
 
 @method
+@also_axis
 def repeat_interleave(
     input: Tensor,
     repeats: Tensor | int | None = None,

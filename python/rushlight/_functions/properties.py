@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from .._shapes import order_of_strides
 from .._tensor import Tensor
 from .support import method, ops, require_tensors
@@ -10,6 +12,8 @@ __all__ = [
     "allclose",
     "equal",
     "get_device",
+    "is_distributed",
+    "is_inference",
     "is_nonzero",
     "is_same_size",
     "is_signed",
@@ -59,3 +63,33 @@ def is_signed(input: Tensor) -> bool:
 def get_device(input: Tensor) -> int:
     """The index of the tensor's device, which is -1 for the CPU."""
     return input.get_device()
+
+
+@method
+def is_inference(input: Tensor) -> bool:
+    """False, since `inference_mode` makes ordinary tensors."""
+    return False
+
+
+@method
+def is_distributed(input: Tensor) -> bool:
+    """False, since a tensor lives in one process."""
+    return False
+
+
+@method
+def sparse_dim(input: Tensor) -> int:
+    """0, since every tensor is dense."""
+    return 0
+
+
+@method
+def dense_dim(input: Tensor) -> int:
+    """The number of dimensions, since every tensor is dense."""
+    return input.ndim
+
+
+@method
+def to_dense(input: Tensor, dtype: Any = None, *, masked_grad: bool = True) -> Tensor:
+    """This tensor, which is dense already."""
+    return input.to(dtype)

@@ -10,7 +10,17 @@ from .._creation import empty
 from .._dtypes import bool_, int64
 from .._shapes import Size, contiguous_format, inverse_order, order_of_format, resolve_size
 from .._tensor import Tensor
-from .support import deliver, method, ops, require_rank, require_tensors, summary, unpacked, wrap_dim
+from .support import (
+    also_axis,
+    deliver,
+    method,
+    ops,
+    require_rank,
+    require_tensors,
+    summary,
+    unpacked,
+    wrap_dim,
+)
 
 __all__ = [
     "as_strided_",
@@ -104,6 +114,18 @@ def ravel(input: Tensor) -> Tensor:
 
 
 @method
+def resize(input: Tensor, *sizes: Any) -> Tensor:
+    """An older name for `reshape`."""
+    return input.reshape(*sizes)
+
+
+@method
+def resize_as(input: Tensor, tensor: Tensor) -> Tensor:
+    """An older name for `reshape_as`."""
+    return input.reshape(tensor.shape)
+
+
+@method
 def positive(input: Tensor) -> Tensor:
     """The tensor itself."""
     require_tensors("positive", input)
@@ -157,21 +179,21 @@ def split_with_sizes(input: Tensor, split_sizes: Sequence[int], dim: int = 0) ->
     return ops["split"](input, list(split_sizes), dim)
 
 
+def _cuts(name: str, positional: Any, named: dict[str, Any]) -> Any:
+    given = [*named.values()] if positional is None else [positional, *named.values()]
+    if len(given) != 1 or not set(named) <= {"indices", "sections", "tensor_indices_or_sections"}:
+        raise TypeError(f"{name}: give either a number of sections or a list of indices, not {list(named)}")
+    return given[0]
+
+
 @method
+@also_axis
 def tensor_split(
-    input: Tensor,
-    indices_or_sections: Any = None,
-    dim: int = 0,
-    *,
-    indices: Sequence[int] | None = None,
-    sections: int | None = None,
+    input: Tensor, indices_or_sections: Any = None, dim: int = 0, **named: Any
 ) -> tuple[Tensor, ...]:
     """Views of a number of nearly equal pieces, or of the pieces between the indices listed."""
     require_rank("tensor_split", "input", input, 1, or_more=True)
-    given = [cuts for cuts in (indices_or_sections, indices, sections) if cuts is not None]
-    if len(given) != 1:
-        raise TypeError("tensor_split: give either a number of sections or a list of indices")
-    cuts, dim = given[0], wrap_dim("tensor_split", dim, input.ndim)
+    cuts, dim = _cuts("tensor_split", indices_or_sections, named), wrap_dim("tensor_split", dim, input.ndim)
     if isinstance(cuts, Tensor):
         if cuts.dtype is not int64 or cuts.ndim > 1:
             raise RuntimeError(f"tensor_split: the cuts must be int64 and 0-d or 1-d, not {summary(cuts)}")
@@ -185,29 +207,32 @@ def tensor_split(
     return input.split([length + 1] * longer + [length] * (cuts - longer), dim)
 
 
-def _split_evenly(name: str, input: Tensor, cuts: Any, dim: int) -> tuple[Tensor, ...]:
+def _split_evenly(
+    name: str, input: Tensor, positional: Any, named: dict[str, Any], dim: int
+) -> tuple[Tensor, ...]:
     require_rank(name, "input", input, 2 if name == "vsplit" else dim + 1, or_more=True)
+    cuts = _cuts(name, positional, named)
     if not isinstance(cuts, (tuple, list)) and (cuts == 0 or input.size(dim) % cuts):
         raise RuntimeError(f"{name}: dimension {dim} of {list(input.shape)} has no {cuts} equal parts")
     return tensor_split(input, cuts, dim)
 
 
 @method
-def hsplit(input: Tensor, indices_or_sections: Any) -> tuple[Tensor, ...]:
+def hsplit(input: Tensor, indices_or_sections: Any = None, **named: Any) -> tuple[Tensor, ...]:
     """`tensor_split` along the columns, or along a vector. Sections must be equal."""
-    return _split_evenly("hsplit", input, indices_or_sections, int(getattr(input, "ndim", 0) > 1))
+    return _split_evenly("hsplit", input, indices_or_sections, named, int(getattr(input, "ndim", 0) > 1))
 
 
 @method
-def vsplit(input: Tensor, indices_or_sections: Any) -> tuple[Tensor, ...]:
+def vsplit(input: Tensor, indices_or_sections: Any = None, **named: Any) -> tuple[Tensor, ...]:
     """`tensor_split` along the rows. Sections must be equal."""
-    return _split_evenly("vsplit", input, indices_or_sections, 0)
+    return _split_evenly("vsplit", input, indices_or_sections, named, 0)
 
 
 @method
-def dsplit(input: Tensor, indices_or_sections: Any) -> tuple[Tensor, ...]:
+def dsplit(input: Tensor, indices_or_sections: Any = None, **named: Any) -> tuple[Tensor, ...]:
     """`tensor_split` along the third dimension. Sections must be equal."""
-    return _split_evenly("dsplit", input, indices_or_sections, 2)
+    return _split_evenly("dsplit", input, indices_or_sections, named, 2)
 
 
 # Copies of views.

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Sequence
-from typing import Any, Callable, TypeVar
+from typing import Any, Callable, TypeVar, cast
 
 from .. import _C
 from .._tensor import Tensor
@@ -36,6 +36,18 @@ def method_and_in_place(function: Function) -> Function:
     in_place.__name__ = in_place.__qualname__ = f"{function.__name__}_"
     method(in_place)
     return method(function)
+
+
+def also_axis(function: Function) -> Function:
+    """Lets `dim` be given by NumPy's name, `axis`."""
+
+    @functools.wraps(function)
+    def renaming(*args: Any, **kwargs: Any) -> Any:
+        if "axis" in kwargs and "dim" not in kwargs:
+            kwargs["dim"] = kwargs.pop("axis")
+        return function(*args, **kwargs)
+
+    return cast(Function, renaming)
 
 
 def deliver(name: str, result: Any, out: Any, *inputs: Tensor) -> Any:
