@@ -13,16 +13,17 @@ bool picks_elements(std::string_view name) {
   return std::find(std::begin(kNames), std::end(kNames), name) != std::end(kNames);
 }
 
-bool runs_into(const Tensor& a, const Tensor& b) {
+/// Whether `a` has one of the `count` elements that start at `b`.
+bool runs_into(const Tensor& a, const Tensor& b, int64_t count) {
   return a && a->storage.get() == b->storage.get() && a->is_contiguous && b->is_contiguous &&
-         std::max(a->offset, b->offset) < std::min(a->offset + a->numel, b->offset + b->numel);
+         std::max(a->offset, b->offset) < std::min(a->offset + a->numel, b->offset + count);
 }
 
-void check_apart(std::string_view name, const Bound& arguments, const Tensor& out) {
+void check_apart(std::string_view name, const Bound& arguments, const Tensor& out, int64_t count) {
   // A scatter may update its first argument.
   for (size_t index = name.starts_with("scatter") ? 1 : 0; index < arguments.size(); ++index) {
-    bool overlaps = runs_into(arguments[index]->tensor, out);
-    for (const Tensor& tensor : arguments[index]->tensors) overlaps |= runs_into(tensor, out);
+    bool overlaps = runs_into(arguments[index]->tensor, out, count);
+    for (const Tensor& tensor : arguments[index]->tensors) overlaps |= runs_into(tensor, out, count);
     if (overlaps) fail("{}: out= shares memory with an argument; use the result instead", name);
   }
 }
@@ -60,7 +61,7 @@ Tensors write_out(std::string_view name, const Bound& arguments, const Tensors& 
       fail("{}: out= must be {}, as the result is, but is {}", name, result->dtype, out->dtype);
     check_result_fits(name, result->dtype, out->dtype);
     check_writable(impl_of(out), false);
-    if (picks_elements(name) || name == "cat") check_apart(name, arguments, out);
+    if (picks_elements(name) || name == "cat") check_apart(name, arguments, out, result->numel);
   }
   for (size_t index = 0; index < outs.size(); ++index) {
     const Tensor &result = results[index], &out = outs[index];

@@ -55,7 +55,8 @@ Value matmul(Value input, Value other) {
   } else {
     const Value a = with_rank(input, 2);
     const Shape batch = broadcast_shapes(batch_of(a), batch_of(b));
-    product = matrix_product(with_batch(a, batch), with_batch(b, batch));
+    // Widened first, a broadcast operand's gradient is summed before it is rounded.
+    product = cast(matrix_product(with_batch(widen(a), batch), with_batch(widen(b), batch)), a.dtype());
     if (input.rank() == 1) product = squeeze(product, {product.rank() - 2});
   }
   return other.rank() == 1 ? squeeze(product, {product.rank() - 1}) : product;
