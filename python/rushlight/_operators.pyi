@@ -114,14 +114,27 @@ def acosh(input: Tensor, *, out: Any = None) -> Tensor: 'The inverse hyperbolic 
 def acosh_(input: Tensor) -> Tensor: 'The inverse hyperbolic cosine.'
 def adaptive_avg_pool1d(input: Tensor, output_size: Sequence[int] | int, *, out: Any = None) -> Tensor: 'The means of output_size windows that cover the input.'
 def adaptive_max_pool1d(input: Tensor, output_size: Sequence[int] | int, *, out: Any = None) -> Any: 'The maxima of output_size windows that cover the input, and their positions.'
+@overload
 def add(input: Tensor | complex, other: Tensor | complex, *, alpha: Tensor | complex = 1, out: Any = None) -> Tensor: 'input + alpha * other.'
+@overload
+def add(input: Tensor, alpha: Tensor | complex, other: Tensor, *, out: Any = None) -> Tensor: 'input + alpha * other.'
 from ._functions.products import addbmm as addbmm
+@overload
 def addcdiv(input: Tensor, tensor1: Tensor, tensor2: Tensor, *, value: Tensor | complex = 1, out: Any = None) -> Tensor: 'input + value * tensor1 / tensor2.'
+@overload
+def addcdiv(input: Tensor, value: Tensor | complex, tensor1: Tensor, tensor2: Tensor, *, out: Any = None) -> Tensor: 'input + value * tensor1 / tensor2.'
+@overload
 def addcmul(input: Tensor, tensor1: Tensor, tensor2: Tensor, *, value: Tensor | complex = 1, out: Any = None) -> Tensor: 'input + value * tensor1 * tensor2.'
+@overload
+def addcmul(input: Tensor, value: Tensor | complex, tensor1: Tensor, tensor2: Tensor, *, out: Any = None) -> Tensor: 'input + value * tensor1 * tensor2.'
+@overload
 def addmm(input: Tensor, mat1: Tensor, mat2: Tensor, *, beta: Tensor | complex = 1, alpha: Tensor | complex = 1, out: Any = None) -> Tensor: 'beta * input + alpha * (mat1 @ mat2).'
+@overload
+def addmm(input: Tensor, beta: Tensor | complex, alpha: Tensor | complex, mat1: Tensor, mat2: Tensor, *, out: Any = None) -> Tensor: 'beta * input + alpha * (mat1 @ mat2).'
 from ._functions.products import addmv as addmv
 def addmv_(input: Tensor, mat: Tensor, vec: Tensor, *, beta: Any = ..., alpha: Any = ..., out: Tensor | None = ...) -> Tensor: 'beta * input + alpha * (mat @ vec).'
 from ._functions.products import addr as addr
+from ._complex.functions import adjoint as adjoint
 def alias_copy(input: Tensor, *args: Any, out: Any = ..., **kwargs: Any) -> Any: 'A contiguous copy of what `alias` gives.'
 def all(input: Tensor, dim: Sequence[int] | int | None = None, keepdim: bool = False, *, out: Any = None) -> Tensor: 'Whether no element is zero.'
 from ._functions.properties import allclose as allclose
@@ -129,6 +142,7 @@ from ._functions.layers import alpha_dropout as alpha_dropout
 def amax(input: Tensor, dim: Sequence[int] | int | None = None, keepdim: bool = False, *, out: Any = None) -> Tensor: 'The greatest element over dim. Equal ones share the gradient.'
 def amin(input: Tensor, dim: Sequence[int] | int | None = None, keepdim: bool = False, *, out: Any = None) -> Tensor: 'The least element over dim. Equal ones share the gradient.'
 def aminmax(input: Tensor, *, dim: Sequence[int] | int | None = None, keepdim: bool = False, out: Any = None) -> Any: 'amin and amax together.'
+from ._complex.functions import angle as angle
 def any(input: Tensor, dim: Sequence[int] | int | None = None, keepdim: bool = False, *, out: Any = None) -> Tensor: 'Whether some element is not zero.'
 def arccos(input: Tensor, *, out: Any = None) -> Tensor: 'Another name for acos.'
 def arccos_(input: Tensor) -> Tensor: 'Another name for acos.'
@@ -165,15 +179,18 @@ from ._functions.reshaping import atleast_2d as atleast_2d
 from ._functions.reshaping import atleast_3d as atleast_3d
 def avg_pool1d(input: Tensor, kernel_size: Sequence[int] | int, stride: Sequence[int] | int | None = None, padding: Sequence[int] | int = 0, ceil_mode: bool = False, count_include_pad: bool = True, *, out: Any = None) -> Tensor: 'The mean of each window.'
 def baddbmm(input: Tensor, batch1: Tensor, batch2: Tensor, *, beta: Tensor | complex = 1, alpha: Tensor | complex = 1, out: Any = None) -> Tensor: 'beta * input + alpha * (batch1 @ batch2).'
+from ._signals import bartlett_window as bartlett_window
 from ._functions.layers import batch_norm as batch_norm
 from .nn.functional import bilinear as bilinear
 from ._functions.counting import bincount as bincount
+from ._counts import binomial as binomial
 def bitwise_and(input: Tensor | complex, other: Tensor | complex, *, out: Any = None) -> Tensor: 'input & other.'
 def bitwise_left_shift(input: Tensor | complex, other: Tensor | complex, *, out: Any = None) -> Tensor: 'input << other.'
 def bitwise_not(input: Tensor, *, out: Any = None) -> Tensor: '~input.'
 def bitwise_or(input: Tensor | complex, other: Tensor | complex, *, out: Any = None) -> Tensor: 'input | other.'
 def bitwise_right_shift(input: Tensor | complex, other: Tensor | complex, *, out: Any = None) -> Tensor: 'input >> other.'
 def bitwise_xor(input: Tensor | complex, other: Tensor | complex, *, out: Any = None) -> Tensor: 'input ^ other.'
+from ._signals import blackman_window as blackman_window
 from ._functions.combining import block_diag as block_diag
 def bmm(input: Tensor, mat2: Tensor, *, out: Any = None) -> Tensor: 'The products of two batches of matrices.'
 from ._functions.reshaping import broadcast_shapes as broadcast_shapes
@@ -188,7 +205,11 @@ def ceil_(input: Tensor) -> Tensor: 'Rounds toward infinity.'
 from .nn.functional import celu as celu
 from .nn.functional import celu_ as celu_
 from ._functions.products import chain_matmul as chain_matmul
+chalf: Any
 def channel_shuffle(input: Tensor, groups: int, *, out: Any = None) -> Tensor: 'Interleaves the groups of channels.'
+from ._matrices import cholesky as cholesky
+from ._matrices import cholesky_inverse as cholesky_inverse
+from ._matrices import cholesky_solve as cholesky_solve
 def chunk(input: Tensor, chunks: int, dim: int = 0, *, out: Any = None) -> tuple[Tensor, ...]: 'Views of up to `chunks` equal pieces; the last may be shorter.'
 def clamp(input: Tensor, min: Tensor | complex | None = None, max: Tensor | complex | None = None, *, out: Any = None) -> Tensor: 'Limits each element to [min, max].'
 def clamp_(input: Tensor, min: Tensor | complex | None = None, max: Tensor | complex | None = None) -> Tensor: 'Limits each element to [min, max].'
@@ -201,8 +222,12 @@ def clip(input: Tensor, min: Tensor | complex | None = None, max: Tensor | compl
 def clip_(input: Tensor, min: Tensor | complex | None = None, max: Tensor | complex | None = None) -> Tensor: 'Another name for clamp.'
 from ._functions.combining import column_stack as column_stack
 from ._functions.combining import combinations as combinations
+from ._complex.functions import complex as complex
+complex32: Any
 def concat(tensors: Sequence[Tensor], dim: int = 0, *, out: Any = None) -> Tensor: 'Another name for cat.'
 def concatenate(tensors: Sequence[Tensor], dim: int = 0, *, out: Any = None) -> Tensor: 'Another name for cat.'
+from ._complex.functions import conj as conj
+from ._complex.functions import conj_physical as conj_physical
 from ._functions.layers import constant_pad_nd as constant_pad_nd
 @overload
 def conv1d(input: Tensor, weight: Tensor, bias: Tensor | None = None, stride: Sequence[int] | int = 1, padding: Sequence[int] | int = 0, dilation: Sequence[int] | int = 1, groups: int = 1, *, out: Any = None) -> Tensor: 'Correlates [batch, channels, length] with weight [outputs, channels / groups, size].'
@@ -230,6 +255,7 @@ def cosh_(input: Tensor) -> Tensor: 'The hyperbolic cosine.'
 def cosine_similarity(x1: Tensor, x2: Tensor, dim: int = 1, eps: Tensor | complex = 1e-08, *, out: Any = None) -> Tensor: 'The cosine of the angle between the vectors along dim.'
 def count_nonzero(input: Tensor, dim: Sequence[int] | int | None = None, *, out: Any = None) -> Tensor: 'How many elements are not zero.'
 from ._functions.products import cov as cov
+from ._matrices import cross as cross
 def cummax(input: Tensor, dim: int, *, out: Any = None) -> Any: 'The greatest element so far along dim, and where it last occurred.'
 def cummin(input: Tensor, dim: int, *, out: Any = None) -> Any: 'The least element so far along dim, and where it last occurred.'
 def cumprod(input: Tensor, dim: int, *, dtype: Any | None = None, out: Any = None) -> Tensor: 'The running product along dim.'
@@ -237,6 +263,7 @@ def cumsum(input: Tensor, dim: int, *, dtype: Any | None = None, out: Any = None
 from ._functions.calculus import cumulative_trapezoid as cumulative_trapezoid
 def deg2rad(input: Tensor, *, out: Any = None) -> Tensor: 'Converts degrees to radians.'
 def deg2rad_(input: Tensor) -> Tensor: 'Converts degrees to radians.'
+from ._matrices import det as det
 def detach(input: Tensor, *, out: Any = None) -> Tensor: 'The same memory with no history.'
 detach_: Any
 def detach_copy(input: Tensor, *args: Any, out: Any = ..., **kwargs: Any) -> Any: 'A contiguous copy of what `detach` gives.'
@@ -247,6 +274,7 @@ def diagonal(input: Tensor, offset: int = 0, dim1: int = 0, dim2: int = 1, *, ou
 def diagonal_copy(input: Tensor, *args: Any, out: Any = ..., **kwargs: Any) -> Any: 'A contiguous copy of what `diagonal` gives.'
 from ._functions.selecting import diagonal_scatter as diagonal_scatter
 from ._functions.calculus import diff as diff
+def digamma(input: Tensor, *, out: Any = None) -> Tensor: 'The derivative of lgamma.'
 from ._functions.products import dist as dist
 def div(input: Tensor | complex, other: Tensor | complex, *, rounding_mode: str | None = None, out: Any = None) -> Tensor: "input / other, exact or rounded by 'trunc' or 'floor'."
 def divide(input: Tensor | complex, other: Tensor | complex, *, rounding_mode: str | None = None, out: Any = None) -> Tensor: "input / other, exact or rounded by 'trunc' or 'floor'."
@@ -263,6 +291,9 @@ def eq(input: Tensor, other: Tensor | complex, *, out: Any = None) -> Tensor: 'i
 from ._functions.properties import equal as equal
 def erf(input: Tensor, *, out: Any = None) -> Tensor: 'The error function.'
 def erf_(input: Tensor) -> Tensor: 'The error function.'
+def erfc(input: Tensor, *, out: Any = None) -> Tensor: '1 - erf(input), accurate in the tail.'
+def erfc_(input: Tensor) -> Tensor: '1 - erf(input), accurate in the tail.'
+def erfinv(input: Tensor, *, out: Any = None) -> Tensor: 'The inverse of erf.'
 def exp(input: Tensor, *, out: Any = None) -> Tensor: 'e to the power of input.'
 def exp2(input: Tensor, *, out: Any = None) -> Tensor: '2 to the power of input.'
 def exp2_(input: Tensor) -> Tensor: '2 to the power of input.'
@@ -300,6 +331,7 @@ def gather(input: Tensor, dim: int, index: Tensor, *, sparse_grad: bool = False,
 def gcd(input: Tensor, other: Tensor, *, out: Any = None) -> Tensor: 'The greatest common divisor.'
 def gcd_(input: Tensor, other: Tensor) -> Tensor: 'The greatest common divisor.'
 def ge(input: Tensor, other: Tensor | complex, *, out: Any = None) -> Tensor: 'input >= other.'
+def geqrf(input: Tensor, *, out: Any = None) -> Any: "R with the Householder reflectors below it, and the reflectors' factors."
 def ger(input: Tensor, vec2: Tensor, *, out: Any = None) -> Tensor: 'The matrix of all products of two vectors.'
 from .amp._state import get_autocast_cpu_dtype as get_autocast_cpu_dtype
 from .amp._state import get_autocast_dtype as get_autocast_dtype
@@ -314,6 +346,8 @@ from ._functions.layers import grid_sampler_3d as grid_sampler_3d
 def group_norm(input: Tensor, num_groups: int, weight: Tensor | None = None, bias: Tensor | None = None, eps: Tensor | complex = 1e-05, *, out: Any = None) -> Tensor: "Standardises each sample's groups of channels, then scales and shifts each channel."
 from ._functions.layers import gru_cell as gru_cell
 def gt(input: Tensor, other: Tensor | complex, *, out: Any = None) -> Tensor: 'input > other.'
+from ._signals import hamming_window as hamming_window
+from ._signals import hann_window as hann_window
 def hardshrink(input: Tensor, lambd: Tensor | complex = 0.5, *, out: Any = None) -> Tensor: '0 where |input| is at most lambd, and input elsewhere.'
 def heaviside(input: Tensor, values: Tensor, *, out: Any = None) -> Tensor: '0 below zero, 1 above it, and values at zero.'
 def histc(input: Tensor, bins: int = 100, min: Tensor | complex = 0, max: Tensor | complex = 0, *, out: Any = None) -> Tensor: 'Counts the elements in equal bins from min to max. If those are equal, the bins span the data.'
@@ -322,6 +356,11 @@ from ._functions.counting import histogramdd as histogramdd
 from ._functions.reshaping import hsplit as hsplit
 from ._functions.combining import hstack as hstack
 def hypot(input: Tensor, other: Tensor, *, out: Any = None) -> Tensor: 'sqrt(input ** 2 + other ** 2), without overflow.'
+def i0(input: Tensor, *, out: Any = None) -> Tensor: 'The modified Bessel function of order 0.'
+def i0_(input: Tensor) -> Tensor: 'The modified Bessel function of order 0.'
+def igamma(input: Tensor, other: Tensor, *, out: Any = None) -> Tensor: 'The regularized lower incomplete gamma function.'
+def igammac(input: Tensor, other: Tensor, *, out: Any = None) -> Tensor: 'The regularized upper incomplete gamma function.'
+from ._complex.functions import imag as imag
 def index_add(input: Tensor, dim: int, index: Tensor, source: Tensor, *, alpha: Tensor | complex = 1, out: Any = None) -> Tensor: 'input, with alpha * source added to the slices along dim that index lists.'
 def index_copy(input: Tensor, dim: int, index: Tensor, source: Tensor, *, out: Any = None) -> Tensor: 'input, with source stored in the slices along dim that index lists.'
 def index_fill(input: Tensor, dim: int, index: Tensor, value: Tensor | complex, *, out: Any = None) -> Tensor: 'input, with value in the slices along dim that index lists.'
@@ -331,9 +370,13 @@ def index_reduce(input: Tensor, dim: int, index: Tensor, source: Tensor, reduce:
 def index_select(input: Tensor, dim: int, index: Tensor, *, out: Any = None) -> Tensor: 'The slices along dim that index lists.'
 from ._functions.products import inner as inner
 from ._functions.layers import instance_norm as instance_norm
+from ._matrices import inverse as inverse
 from .amp._state import is_autocast_cache_enabled as is_autocast_cache_enabled
 from .amp._state import is_autocast_cpu_enabled as is_autocast_cpu_enabled
 from .amp._state import is_autocast_enabled as is_autocast_enabled
+from ._complex.functions import is_conj as is_conj
+from ._functions.properties import is_distributed as is_distributed
+from ._functions.properties import is_inference as is_inference
 from ._functions.properties import is_nonzero as is_nonzero
 from ._functions.properties import is_same_size as is_same_size
 from ._functions.properties import is_signed as is_signed
@@ -344,6 +387,9 @@ def isinf(input: Tensor, *, out: Any = None) -> Tensor: 'Whether each element is
 def isnan(input: Tensor, *, out: Any = None) -> Tensor: 'Whether each element is NaN.'
 def isneginf(input: Tensor, *, out: Any = None) -> Tensor: 'Whether each element is -inf.'
 def isposinf(input: Tensor, *, out: Any = None) -> Tensor: 'Whether each element is +inf.'
+from ._complex.functions import isreal as isreal
+from ._signals import istft as istft
+from ._signals import kaiser_window as kaiser_window
 from ._functions.products import kron as kron
 def kthvalue(input: Tensor, k: int, dim: int = -1, keepdim: bool = False, *, out: Any = None) -> Any: 'The k-th least element along dim, counting from 1, and its position.'
 def layer_norm(input: Tensor, normalized_shape: Sequence[int] | int, weight: Tensor | None = None, bias: Tensor | None = None, eps: Tensor | complex = 1e-05, *, out: Any = None) -> Tensor: 'Standardises over the last dimensions, then scales and shifts.'
@@ -355,6 +401,7 @@ def le(input: Tensor, other: Tensor | complex, *, out: Any = None) -> Tensor: 'i
 def lerp(input: Tensor, end: Tensor, weight: Tensor | complex, *, out: Any = None) -> Tensor: 'input + weight * (end - input).'
 def less(input: Tensor, other: Tensor | complex, *, out: Any = None) -> Tensor: 'input < other.'
 def less_equal(input: Tensor, other: Tensor | complex, *, out: Any = None) -> Tensor: 'input <= other.'
+def lgamma(input: Tensor, *, out: Any = None) -> Tensor: "The logarithm of the gamma function's magnitude."
 def log(input: Tensor, *, out: Any = None) -> Tensor: 'The natural logarithm.'
 def log10(input: Tensor, *, out: Any = None) -> Tensor: 'The logarithm to base 10.'
 def log10_(input: Tensor) -> Tensor: 'The logarithm to base 10.'
@@ -367,17 +414,25 @@ def log_softmax(input: Tensor, dim: int, dtype: Any | None = None, *, out: Any =
 def logaddexp(input: Tensor, other: Tensor, *, out: Any = None) -> Tensor: 'log(exp(input) + exp(other)), without overflow.'
 def logaddexp2(input: Tensor, other: Tensor, *, out: Any = None) -> Tensor: 'log2(2 ** input + 2 ** other), without overflow.'
 def logcumsumexp(input: Tensor, dim: int, *, out: Any = None) -> Tensor: 'log(cumsum(exp(input))), without overflow.'
+from ._matrices import logdet as logdet
 def logical_and(input: Tensor, other: Tensor, *, out: Any = None) -> Tensor: 'Whether neither is zero.'
 def logical_not(input: Tensor, *, out: Any = None) -> Tensor: 'Whether it is zero.'
 def logical_or(input: Tensor, other: Tensor, *, out: Any = None) -> Tensor: 'Whether either is not zero.'
 def logical_xor(input: Tensor, other: Tensor, *, out: Any = None) -> Tensor: 'Whether just one is zero.'
+def logit(input: Tensor, eps: Tensor | complex | None = None, *, out: Any = None) -> Tensor: 'log(input / (1 - input)), after clamping input to [eps, 1 - eps].'
+def logit_(input: Tensor, eps: Tensor | complex | None = None) -> Tensor: 'log(input / (1 - input)), after clamping input to [eps, 1 - eps].'
 def logsumexp(input: Tensor, dim: Sequence[int] | int, keepdim: bool = False, *, out: Any = None) -> Tensor: 'log(sum(exp(input))), without overflow.'
 from ._functions.layers import lstm_cell as lstm_cell
 def lt(input: Tensor, other: Tensor | complex, *, out: Any = None) -> Tensor: 'input < other.'
+from ._matrices import lu as lu
+from ._matrices import lu_solve as lu_solve
+from ._matrices import lu_unpack as lu_unpack
 def masked_fill(input: Tensor, mask: Tensor, value: Tensor | complex, *, out: Any = None) -> Tensor: 'input, with value where the mask holds.'
 def masked_scatter(input: Tensor, mask: Tensor, source: Tensor, *, out: Any = None) -> Tensor: 'input, with the elements of source, in order, where the mask holds.'
 from ._functions.selecting import masked_select as masked_select
 def matmul(input: Tensor, other: Tensor, *, out: Any = None) -> Tensor: 'input @ other. Leading dimensions broadcast, and a 1-d operand is a vector.'
+def matrix_exp(input: Tensor, *, out: Any = None) -> Tensor: 'The exponential of a square matrix.'
+from .linalg._products import matrix_power as matrix_power
 @overload
 def max(input: Tensor, *, out: Any = None) -> Tensor: 'The greatest element; the greater of two tensors; or the greatest along dim, with its position.'
 @overload
@@ -410,6 +465,7 @@ from ._functions.selecting import msort as msort
 def mul(input: Tensor | complex, other: Tensor | complex, *, out: Any = None) -> Tensor: 'input * other.'
 def multiply(input: Tensor | complex, other: Tensor | complex, *, out: Any = None) -> Tensor: 'input * other.'
 def mv(input: Tensor, vec: Tensor, *, out: Any = None) -> Tensor: 'The product of a matrix and a vector.'
+def mvlgamma(input: Tensor, p: int, *, out: Any = None) -> Tensor: 'The logarithm of the gamma function of p variables.'
 def nan_to_num(input: Tensor, nan: Tensor | complex | None = None, posinf: Tensor | complex | None = None, neginf: Tensor | complex | None = None, *, out: Any = None) -> Tensor: 'Replaces NaN and the infinities, by default with 0 and the extreme finite values.'
 def nan_to_num_(input: Tensor, nan: Tensor | complex | None = None, posinf: Tensor | complex | None = None, neginf: Tensor | complex | None = None) -> Tensor: 'Replaces NaN and the infinities, by default with 0 and the extreme finite values.'
 def nanmean(input: Tensor, dim: Sequence[int] | int | None = None, keepdim: bool = False, *, dtype: Any | None = None, out: Any = None) -> Tensor: 'The mean of the elements that are not NaN.'
@@ -439,26 +495,34 @@ def norm(input: Tensor, p: float | None = 2, dim: Sequence[int] | int | None = N
 def norm(input: Tensor, p: str, dim: Sequence[int] | int | None = None, keepdim: bool = False, dtype: Any | None = None, *, out: Any = None) -> Tensor: 'The vector norm of order p over dim, or over everything.'
 from .nn.utils.weight_norm import norm_except_dim as norm_except_dim
 def not_equal(input: Tensor, other: Tensor | complex, *, out: Any = None) -> Tensor: 'input != other.'
+from ._matrices import orgqr as orgqr
+from ._matrices import ormqr as ormqr
 def outer(input: Tensor, vec2: Tensor, *, out: Any = None) -> Tensor: 'The matrix of all products of two vectors.'
 from .nn.functional import pairwise_distance as pairwise_distance
 from .nn.functional import pdist as pdist
 def permute(input: Tensor, *dims: Sequence[int] | int, out: Any = None) -> Tensor: 'Reorders the dimensions.'
 def permute_copy(input: Tensor, *args: Any, out: Any = ..., **kwargs: Any) -> Any: 'A contiguous copy of what `permute` gives.'
+from ._matrices import pinverse as pinverse
 def pixel_shuffle(input: Tensor, upscale_factor: int, *, out: Any = None) -> Tensor: 'Spreads each group of upscale_factor ** 2 channels over a square of pixels.'
 def pixel_unshuffle(input: Tensor, downscale_factor: int, *, out: Any = None) -> Tensor: 'The reverse of pixel_shuffle.'
+from ._counts import poisson as poisson
+from ._complex.functions import polar as polar
 from ._functions.reshaping import positive as positive
 def pow(input: Tensor | complex, exponent: Tensor | complex, *, out: Any = None) -> Tensor: 'input to the power of exponent.'
 def prelu(input: Tensor, weight: Tensor, *, out: Any = None) -> Tensor: 'leaky_relu with one learned slope, or one for each channel.'
 def prod(input: Tensor, dim: Sequence[int] | int | None = None, keepdim: bool = False, *, dtype: Any | None = None, out: Any = None) -> Tensor: 'The product over dim, or over everything.'
+from ._complex.functions import promote_types as promote_types
 def put(input: Tensor, index: Tensor, source: Tensor, accumulate: bool = False, *, out: Any = None) -> Tensor: 'input, with source stored or added at the positions in its flattened form that index names.'
 qint32: Any
 qint8: Any
+from ._matrices import qr as qr
 def quantile(input: Tensor, q: Tensor | complex, dim: int | None = None, keepdim: bool = False, *, interpolation: str = 'linear', out: Any = None) -> Tensor: 'The values below which the fractions q of the elements lie, along dim or over everything.'
 quint8: Any
 def rad2deg(input: Tensor, *, out: Any = None) -> Tensor: 'Converts radians to degrees.'
 def rad2deg_(input: Tensor) -> Tensor: 'Converts radians to degrees.'
 def range(start: Any, end: Any, step: Any = ..., *, dtype: Any = ..., **options: Any) -> Tensor: 'The numbers from `start` to `end`, both included, `step` apart. Prefer `arange`.'
 from ._functions.reshaping import ravel as ravel
+from ._complex.functions import real as real
 def reciprocal(input: Tensor, *, out: Any = None) -> Tensor: '1 / input.'
 def reciprocal_(input: Tensor) -> Tensor: '1 / input.'
 def relu(input: Tensor, *, out: Any = None) -> Tensor: 'max(input, 0).'
@@ -468,10 +532,13 @@ def renorm(input: Tensor, p: float, dim: int, maxnorm: Tensor | complex, *, out:
 from ._functions.combining import repeat_interleave as repeat_interleave
 def reshape(input: Tensor, *shape: Sequence[int] | int, out: Any = None) -> Tensor: 'The same elements in another shape: a view if possible, else a copy.'
 from ._functions.reshaping import resize_as_ as resize_as_
+from ._complex.functions import resolve_conj as resolve_conj
+from ._complex.functions import resolve_neg as resolve_neg
+from ._complex.functions import result_type as result_type
 def rms_norm(input: Tensor, normalized_shape: Sequence[int] | int, weight: Tensor | None = None, eps: Tensor | complex | None = None, *, out: Any = None) -> Tensor: 'Divides by the root mean square over the last dimensions, then scales.'
 from ._functions.layers import rnn_relu_cell as rnn_relu_cell
 from ._functions.layers import rnn_tanh_cell as rnn_tanh_cell
-def roll(input: Tensor, shifts: Sequence[int] | int, dims: Sequence[int] | int = (), *, out: Any = None) -> Tensor: 'Shifts along dims, or along the flattened input; what leaves one end enters the other.'
+def roll(input: Tensor, shifts: Sequence[int] | int, dims: Sequence[int] | int | None = None, *, out: Any = None) -> Tensor: 'Shifts along dims, or along the flattened input; what leaves one end enters the other.'
 from ._functions.reshaping import rot90 as rot90
 def round(input: Tensor, *, decimals: int = 0, out: Any = None) -> Tensor: 'Rounds to this many decimal places; ties go to even.'
 def round_(input: Tensor, *, decimals: int = 0) -> Tensor: 'Rounds to this many decimal places; ties go to even.'
@@ -507,10 +574,13 @@ def sign(input: Tensor, *, out: Any = None) -> Tensor: '-1, 0 or 1; 0 for NaN.'
 def signbit(input: Tensor, *, out: Any = None) -> Tensor: 'Whether the sign is minus, as that of -0.0 is.'
 def sin(input: Tensor, *, out: Any = None) -> Tensor: 'The sine.'
 def sin_(input: Tensor) -> Tensor: 'The sine.'
+def sinc(input: Tensor, *, out: Any = None) -> Tensor: 'sin(pi * input) / (pi * input), and 1 at zero.'
+def sinc_(input: Tensor) -> Tensor: 'sin(pi * input) / (pi * input), and 1 at zero.'
 def sinh(input: Tensor, *, out: Any = None) -> Tensor: 'The hyperbolic sine.'
 def sinh_(input: Tensor) -> Tensor: 'The hyperbolic sine.'
 def slice_copy(input: Tensor, *args: Any, out: Any = ..., **kwargs: Any) -> Any: 'A contiguous copy of what `slice` gives.'
 from ._functions.selecting import slice_scatter as slice_scatter
+from ._matrices import slogdet as slogdet
 def softmax(input: Tensor, dim: int, dtype: Any | None = None, *, out: Any = None) -> Tensor: 'exp(input), scaled to sum to 1 along dim.'
 def sort(input: Tensor, dim: int = -1, descending: bool = False, *, stable: bool | None = None, out: Any = None) -> Any: 'Sorts along dim. It is always stable, and NaN is the greatest.'
 @overload
@@ -535,9 +605,17 @@ def std(input: Tensor, unbiased: bool, *, out: Any = None) -> Tensor: 'The squar
 def std_mean(input: Tensor, dim: Sequence[int] | int | None = None, unbiased: bool | None = None, keepdim: bool = False, *, correction: Tensor | complex | None = None, out: Any = None) -> Any: 'std and mean together.'
 @overload
 def std_mean(input: Tensor, unbiased: bool, *, out: Any = None) -> Any: 'std and mean together.'
+from ._signals import stft as stft
+@overload
 def sub(input: Tensor | complex, other: Tensor | complex, *, alpha: Tensor | complex = 1, out: Any = None) -> Tensor: 'input - alpha * other.'
+@overload
+def sub(input: Tensor, alpha: Tensor | complex, other: Tensor, *, out: Any = None) -> Tensor: 'input - alpha * other.'
+@overload
 def subtract(input: Tensor | complex, other: Tensor | complex, *, alpha: Tensor | complex = 1, out: Any = None) -> Tensor: 'input - alpha * other.'
+@overload
+def subtract(input: Tensor, alpha: Tensor | complex, other: Tensor, *, out: Any = None) -> Tensor: 'input - alpha * other.'
 def sum(input: Tensor, dim: Sequence[int] | int | None = None, keepdim: bool = False, *, dtype: Any | None = None, out: Any = None) -> Tensor: 'The sum over dim, or over everything.'
+from ._matrices import svd as svd
 from ._functions.aliases import swapaxes as swapaxes
 def swapdims(input: Tensor, dim0: int, dim1: int, *, out: Any = None) -> Tensor: 'Swaps two dimensions.'
 def t(input: Tensor, *, out: Any = None) -> Tensor: 'Transposes a matrix.'
@@ -559,6 +637,7 @@ def transpose(input: Tensor, dim0: int, dim1: int, *, out: Any = None) -> Tensor
 def transpose_copy(input: Tensor, *args: Any, out: Any = ..., **kwargs: Any) -> Any: 'A contiguous copy of what `transpose` gives.'
 from ._functions.calculus import trapezoid as trapezoid
 def trapz(y: Tensor, x: Tensor | None = ..., *, dx: Any = ..., dim: int = ...) -> Tensor: 'The integral along `dim` by the trapezoid rule, at the points `x` or in steps of `dx`, by default 1.'
+from ._matrices import triangular_solve as triangular_solve
 def tril(input: Tensor, diagonal: int = 0, *, out: Any = None) -> Tensor: 'Zeroes the elements above this diagonal.'
 from ._functions.making import tril_indices as tril_indices
 def triu(input: Tensor, diagonal: int = 0, *, out: Any = None) -> Tensor: 'Zeroes the elements below this diagonal.'
@@ -594,6 +673,8 @@ def var_mean(input: Tensor, dim: Sequence[int] | int | None = None, unbiased: bo
 @overload
 def var_mean(input: Tensor, unbiased: bool, *, out: Any = None) -> Any: 'var and mean together.'
 from ._functions.products import vdot as vdot
+from ._complex.functions import view_as_complex as view_as_complex
+from ._complex.functions import view_as_real as view_as_real
 def view_copy(input: Tensor, *args: Any, out: Any = ..., **kwargs: Any) -> Any: 'A contiguous copy of what `view` gives.'
 from ._functions.reshaping import vsplit as vsplit
 from ._functions.combining import vstack as vstack
@@ -603,6 +684,7 @@ def xlogy_(input: Tensor | complex, other: Tensor | complex) -> Tensor: 'input *
 def zero_(input: Tensor) -> Tensor: 'Sets every element to zero.'
 
 class TensorMethods:
+    H: Any
     def abs(self) -> Tensor: 'The absolute value.'
     def abs_(self) -> Tensor: 'The absolute value.'
     def absolute(self) -> Tensor: 'The absolute value.'
@@ -611,25 +693,51 @@ class TensorMethods:
     def acos_(self) -> Tensor: 'The inverse cosine.'
     def acosh(self) -> Tensor: 'The inverse hyperbolic cosine.'
     def acosh_(self) -> Tensor: 'The inverse hyperbolic cosine.'
+    @overload
     def add(self, other: Tensor | complex, *, alpha: Tensor | complex = 1) -> Tensor: 'input + alpha * other.'
+    @overload
+    def add(self, alpha: Tensor | complex, other: Tensor) -> Tensor: 'input + alpha * other.'
+    @overload
     def add_(self, other: Tensor | complex, *, alpha: Tensor | complex = 1) -> Tensor: 'input + alpha * other.'
+    @overload
+    def add_(self, alpha: Tensor | complex, other: Tensor) -> Tensor: 'input + alpha * other.'
     def addbmm(self, batch1: Tensor, batch2: Tensor, *, beta: Any = ..., alpha: Any = ..., out: Tensor | None = ...) -> Tensor: 'beta * input + alpha * (batch1 @ batch2).sum(0).'
     def addbmm_(self, batch1: Tensor, batch2: Tensor, *, beta: Any = ..., alpha: Any = ..., out: Tensor | None = ...) -> Tensor: 'beta * input + alpha * (batch1 @ batch2).sum(0).'
+    @overload
     def addcdiv(self, tensor1: Tensor, tensor2: Tensor, *, value: Tensor | complex = 1) -> Tensor: 'input + value * tensor1 / tensor2.'
+    @overload
+    def addcdiv(self, value: Tensor | complex, tensor1: Tensor, tensor2: Tensor) -> Tensor: 'input + value * tensor1 / tensor2.'
+    @overload
     def addcdiv_(self, tensor1: Tensor, tensor2: Tensor, *, value: Tensor | complex = 1) -> Tensor: 'input + value * tensor1 / tensor2.'
+    @overload
+    def addcdiv_(self, value: Tensor | complex, tensor1: Tensor, tensor2: Tensor) -> Tensor: 'input + value * tensor1 / tensor2.'
+    @overload
     def addcmul(self, tensor1: Tensor, tensor2: Tensor, *, value: Tensor | complex = 1) -> Tensor: 'input + value * tensor1 * tensor2.'
+    @overload
+    def addcmul(self, value: Tensor | complex, tensor1: Tensor, tensor2: Tensor) -> Tensor: 'input + value * tensor1 * tensor2.'
+    @overload
     def addcmul_(self, tensor1: Tensor, tensor2: Tensor, *, value: Tensor | complex = 1) -> Tensor: 'input + value * tensor1 * tensor2.'
+    @overload
+    def addcmul_(self, value: Tensor | complex, tensor1: Tensor, tensor2: Tensor) -> Tensor: 'input + value * tensor1 * tensor2.'
+    @overload
     def addmm(self, mat1: Tensor, mat2: Tensor, *, beta: Tensor | complex = 1, alpha: Tensor | complex = 1) -> Tensor: 'beta * input + alpha * (mat1 @ mat2).'
+    @overload
+    def addmm(self, beta: Tensor | complex, alpha: Tensor | complex, mat1: Tensor, mat2: Tensor) -> Tensor: 'beta * input + alpha * (mat1 @ mat2).'
+    @overload
     def addmm_(self, mat1: Tensor, mat2: Tensor, *, beta: Tensor | complex = 1, alpha: Tensor | complex = 1) -> Tensor: 'beta * input + alpha * (mat1 @ mat2).'
+    @overload
+    def addmm_(self, beta: Tensor | complex, alpha: Tensor | complex, mat1: Tensor, mat2: Tensor) -> Tensor: 'beta * input + alpha * (mat1 @ mat2).'
     def addmv(self, mat: Tensor, vec: Tensor, *, beta: Any = ..., alpha: Any = ..., out: Tensor | None = ...) -> Tensor: 'beta * input + alpha * (mat @ vec).'
     def addmv_(self, mat: Tensor, vec: Tensor, *, beta: Any = ..., alpha: Any = ..., out: Tensor | None = ...) -> Tensor: 'beta * input + alpha * (mat @ vec).'
     def addr(self, vec1: Tensor, vec2: Tensor, *, beta: Any = ..., alpha: Any = ..., out: Tensor | None = ...) -> Tensor: 'beta * input + alpha * outer(vec1, vec2).'
     def addr_(self, vec1: Tensor, vec2: Tensor, *, beta: Any = ..., alpha: Any = ..., out: Tensor | None = ...) -> Tensor: 'beta * input + alpha * outer(vec1, vec2).'
+    def adjoint(self) -> Tensor: 'The conjugate, with the last two dimensions swapped.'
     def all(self, dim: Sequence[int] | int | None = None, keepdim: bool = False) -> Tensor: 'Whether no element is zero.'
     def allclose(self, other: Tensor, rtol: float = ..., atol: float = ..., equal_nan: bool = ...) -> bool: 'Whether `|input - other| <= atol + rtol * |other|` everywhere.'
     def amax(self, dim: Sequence[int] | int | None = None, keepdim: bool = False) -> Tensor: 'The greatest element over dim. Equal ones share the gradient.'
     def amin(self, dim: Sequence[int] | int | None = None, keepdim: bool = False) -> Tensor: 'The least element over dim. Equal ones share the gradient.'
     def aminmax(self, *, dim: Sequence[int] | int | None = None, keepdim: bool = False) -> Any: 'amin and amax together.'
+    def angle(self, *, out: Tensor | None = ...) -> Tensor: "Each number's angle from the positive real axis, from -pi to pi."
     def any(self, dim: Sequence[int] | int | None = None, keepdim: bool = False) -> Tensor: 'Whether some element is not zero.'
     def apply_(self, callable: Any) -> Tensor: 'Replaces each element by what a Python function gives for it.'
     def arccos(self) -> Tensor: 'Another name for acos.'
@@ -681,8 +789,13 @@ class TensorMethods:
     def bmm(self, mat2: Tensor) -> Tensor: 'The products of two batches of matrices.'
     def broadcast_to(self, *size: Sequence[int] | int) -> Tensor: 'The same as `expand`.'
     def cauchy_(self, median: float = ..., sigma: float = ..., *, generator: Any = ...) -> Tensor: 'Fills the tensor from a Cauchy distribution.'
+    def cdouble(self) -> Any: ''
     def ceil(self) -> Tensor: 'Rounds toward infinity.'
     def ceil_(self) -> Tensor: 'Rounds toward infinity.'
+    def cfloat(self) -> Any: ''
+    def cholesky(self, upper: bool = ..., *, out: Tensor | None = ...) -> Tensor: 'The lower triangular `L` with `L @ L.mH == input`, or with `upper` its adjoint.'
+    def cholesky_inverse(self, upper: bool = ..., *, out: Tensor | None = ...) -> Tensor: 'The inverse of the matrix that has this Cholesky factor.'
+    def cholesky_solve(self, input2: Tensor, upper: bool = ..., *, out: Tensor | None = ...) -> Tensor: '`X` in `A @ X == input`, where `input2` is the Cholesky factor of `A`.'
     def chunk(self, chunks: int, dim: int = 0) -> tuple[Tensor, ...]: 'Views of up to `chunks` equal pieces; the last may be shorter.'
     def clamp(self, min: Tensor | complex | None = None, max: Tensor | complex | None = None) -> Tensor: 'Limits each element to [min, max].'
     def clamp_(self, min: Tensor | complex | None = None, max: Tensor | complex | None = None) -> Tensor: 'Limits each element to [min, max].'
@@ -692,6 +805,9 @@ class TensorMethods:
     def clamp_min_(self, min: Tensor | complex) -> Tensor: 'Raises each element to min.'
     def clip(self, min: Tensor | complex | None = None, max: Tensor | complex | None = None) -> Tensor: 'Another name for clamp.'
     def clip_(self, min: Tensor | complex | None = None, max: Tensor | complex | None = None) -> Tensor: 'Another name for clamp.'
+    def conj(self) -> Tensor: 'The complex conjugates, as a new tensor. A real tensor is returned as it is.'
+    def conj_physical(self, *, out: Tensor | None = ...) -> Tensor: 'The same as `conj`.'
+    def conj_physical_(self) -> Any: ''
     def copy_(self, src: Tensor | complex, non_blocking: bool = False) -> Tensor: 'Takes the elements of `src`, broadcast and converted.'
     def copysign(self, other: Tensor | complex) -> Tensor: 'The size of input with the sign of other.'
     def copysign_(self, other: Tensor | complex) -> Tensor: 'The size of input with the sign of other.'
@@ -702,6 +818,7 @@ class TensorMethods:
     def cosh_(self) -> Tensor: 'The hyperbolic cosine.'
     def count_nonzero(self, dim: Sequence[int] | int | None = None) -> Tensor: 'How many elements are not zero.'
     def cov(self, *, correction: int = ..., fweights: Tensor | None = ..., aweights: Tensor | None = ...) -> Tensor: 'The covariance matrix of the rows. `fweights` repeat the columns, and `aweights` weigh them.'
+    def cross(self, other: Tensor, dim: int | None = ..., *, out: Tensor | None = ...) -> Tensor: 'The cross products along `dim`, which is by default the first dimension of size 3.'
     def cummax(self, dim: int) -> Any: 'The greatest element so far along dim, and where it last occurred.'
     def cummin(self, dim: int) -> Any: 'The least element so far along dim, and where it last occurred.'
     def cumprod(self, dim: int, *, dtype: Any | None = None) -> Tensor: 'The running product along dim.'
@@ -710,6 +827,8 @@ class TensorMethods:
     def cumsum_(self, dim: int, *, dtype: Any | None = None) -> Tensor: 'The running sum along dim.'
     def deg2rad(self) -> Tensor: 'Converts degrees to radians.'
     def deg2rad_(self) -> Tensor: 'Converts degrees to radians.'
+    def dense_dim(self) -> int: 'The number of dimensions, since every tensor is dense.'
+    def det(self) -> Tensor: 'The determinant.'
     def detach(self) -> Tensor: 'The same memory with no history.'
     def diag(self, diagonal: int = 0) -> Tensor: "A matrix with this vector on a diagonal, or a copy of a matrix's diagonal."
     def diag_embed(self, offset: int = ..., dim1: int = ..., dim2: int = ...) -> Tensor: 'Matrices, in `dim1` and `dim2`, that have the last dimension of `input` on a diagonal.'
@@ -717,6 +836,8 @@ class TensorMethods:
     def diagonal(self, offset: int = 0, dim1: int = 0, dim2: int = 1) -> Tensor: 'A diagonal, as a new last dimension.'
     def diagonal_scatter(self, src: Tensor, offset: int = ..., dim1: int = ..., dim2: int = ...) -> Tensor: 'A copy with `src` in place of a diagonal.'
     def diff(self, n: int = ..., dim: int = ..., prepend: Tensor | None = ..., append: Tensor | None = ..., *, out: Tensor | None = ...) -> Tensor: 'The differences of neighbours along `dim`, taken `n` times, after joining `prepend` and `append`.'
+    def digamma(self) -> Tensor: 'The derivative of lgamma.'
+    def digamma_(self) -> Tensor: 'The derivative of lgamma.'
     def dim_order(self) -> tuple[int, ...]: 'The dimensions as they lie in memory, outermost first.'
     def dist(self, other: Tensor, p: float = ...) -> Tensor: 'The norm of order `p` of the difference.'
     def div(self, other: Tensor | complex, *, rounding_mode: str | None = None) -> Tensor: "input / other, exact or rounded by 'trunc' or 'floor'."
@@ -724,12 +845,16 @@ class TensorMethods:
     def divide(self, other: Tensor | complex, *, rounding_mode: str | None = None) -> Tensor: "input / other, exact or rounded by 'trunc' or 'floor'."
     def divide_(self, other: Tensor | complex, *, rounding_mode: str | None = None) -> Tensor: "input / other, exact or rounded by 'trunc' or 'floor'."
     def dot(self, tensor: Tensor) -> Tensor: 'The inner product of two vectors.'
-    def dsplit(self, indices_or_sections: Any) -> tuple[Tensor, ...]: '`tensor_split` along the third dimension. Sections must be equal.'
+    def dsplit(self, indices_or_sections: Any = ..., **named: Any) -> tuple[Tensor, ...]: '`tensor_split` along the third dimension. Sections must be equal.'
     def eq(self, other: Tensor | complex) -> Tensor: 'input == other.'
     def eq_(self, other: Tensor | complex) -> Tensor: 'input == other.'
     def equal(self, other: Tensor) -> bool: 'Whether two tensors have the same shape and the same elements.'
     def erf(self) -> Tensor: 'The error function.'
     def erf_(self) -> Tensor: 'The error function.'
+    def erfc(self) -> Tensor: '1 - erf(input), accurate in the tail.'
+    def erfc_(self) -> Tensor: '1 - erf(input), accurate in the tail.'
+    def erfinv(self) -> Tensor: 'The inverse of erf.'
+    def erfinv_(self) -> Tensor: 'The inverse of erf.'
     def exp(self) -> Tensor: 'e to the power of input.'
     def exp2(self) -> Tensor: '2 to the power of input.'
     def exp2_(self) -> Tensor: '2 to the power of input.'
@@ -764,6 +889,7 @@ class TensorMethods:
     def ge(self, other: Tensor | complex) -> Tensor: 'input >= other.'
     def ge_(self, other: Tensor | complex) -> Tensor: 'input >= other.'
     def geometric_(self, p: float, *, generator: Any = ...) -> Tensor: 'Fills the tensor with the numbers of trials up to the first success, which has probability `p`.'
+    def geqrf(self) -> Any: "R with the Householder reflectors below it, and the reflectors' factors."
     def ger(self, vec2: Tensor) -> Tensor: 'The matrix of all products of two vectors.'
     def greater(self, other: Tensor | complex) -> Tensor: 'input > other.'
     def greater_(self, other: Tensor | complex) -> Tensor: 'input > other.'
@@ -776,9 +902,16 @@ class TensorMethods:
     def heaviside_(self, values: Tensor) -> Tensor: '0 below zero, 1 above it, and values at zero.'
     def histc(self, bins: int = 100, min: Tensor | complex = 0, max: Tensor | complex = 0) -> Tensor: 'Counts the elements in equal bins from min to max. If those are equal, the bins span the data.'
     def histogram(self, bins: Any = ..., *, range: Sequence[float] | None = ..., weight: Tensor | None = ..., density: bool = ..., out: Any = ...) -> Any: "The counts or weights in each bin, and the bins' edges. `bins` is a number, or the edges."
-    def hsplit(self, indices_or_sections: Any) -> tuple[Tensor, ...]: '`tensor_split` along the columns, or along a vector. Sections must be equal.'
+    def hsplit(self, indices_or_sections: Any = ..., **named: Any) -> tuple[Tensor, ...]: '`tensor_split` along the columns, or along a vector. Sections must be equal.'
     def hypot(self, other: Tensor) -> Tensor: 'sqrt(input ** 2 + other ** 2), without overflow.'
     def hypot_(self, other: Tensor) -> Tensor: 'sqrt(input ** 2 + other ** 2), without overflow.'
+    def i0(self) -> Tensor: 'The modified Bessel function of order 0.'
+    def i0_(self) -> Tensor: 'The modified Bessel function of order 0.'
+    def igamma(self, other: Tensor) -> Tensor: 'The regularized lower incomplete gamma function.'
+    def igamma_(self, other: Tensor) -> Tensor: 'The regularized lower incomplete gamma function.'
+    def igammac(self, other: Tensor) -> Tensor: 'The regularized upper incomplete gamma function.'
+    def igammac_(self, other: Tensor) -> Tensor: 'The regularized upper incomplete gamma function.'
+    imag: Any
     def index_add(self, dim: int, index: Tensor, source: Tensor, *, alpha: Tensor | complex = 1) -> Tensor: 'input, with alpha * source added to the slices along dim that index lists.'
     def index_add_(self, dim: int, index: Tensor, source: Tensor, *, alpha: Tensor | complex = 1) -> Tensor: 'input, with alpha * source added to the slices along dim that index lists.'
     def index_copy(self, dim: int, index: Tensor, source: Tensor) -> Tensor: 'input, with source stored in the slices along dim that index lists.'
@@ -791,6 +924,10 @@ class TensorMethods:
     def index_reduce_(self, dim: int, index: Tensor, source: Tensor, reduce: str, *, include_self: bool = True) -> Tensor: "index_add, where slices are combined by 'prod', 'mean', 'amax' or 'amin'."
     def index_select(self, dim: int, index: Tensor) -> Tensor: 'The slices along dim that index lists.'
     def inner(self, other: Tensor, *, out: Tensor | None = ...) -> Tensor: 'Sums products over the last dimension of each.'
+    def inverse(self, *, out: Tensor | None = ...) -> Tensor: 'The inverse.'
+    def is_conj(self) -> bool: 'Whether a conjugation is still to be applied, which it never is.'
+    def is_distributed(self) -> bool: 'False, since a tensor lives in one process.'
+    def is_inference(self) -> bool: 'False, since `inference_mode` makes ordinary tensors.'
     def is_nonzero(self) -> bool: 'Whether the only element is not zero.'
     def is_same_size(self, other: Tensor) -> bool: 'Whether two tensors have the same shape.'
     def isclose(self, other: Tensor, rtol: float = 1e-05, atol: float = 1e-08, equal_nan: bool = False) -> Tensor: 'Whether |input - other| <= atol + rtol * |other|.'
@@ -799,6 +936,8 @@ class TensorMethods:
     def isnan(self) -> Tensor: 'Whether each element is NaN.'
     def isneginf(self) -> Tensor: 'Whether each element is -inf.'
     def isposinf(self) -> Tensor: 'Whether each element is +inf.'
+    def isreal(self) -> Tensor: 'Whether each imaginary part is zero.'
+    def istft(self, n_fft: int, hop_length: int | None = ..., win_length: int | None = ..., window: Tensor | None = ..., center: bool = ..., normalized: bool = ..., onesided: bool | None = ..., length: int | None = ..., return_complex: bool = ...) -> Tensor: 'The inverse of `stft`.'
     def kron(self, other: Tensor, *, out: Tensor | None = ...) -> Tensor: 'The Kronecker product: a block `x * other` for each element `x` of `input`.'
     def kthvalue(self, k: int, dim: int = -1, keepdim: bool = False) -> Any: 'The k-th least element along dim, counting from 1, and its position.'
     def lcm(self, other: Tensor) -> Tensor: 'The least common multiple.'
@@ -813,6 +952,8 @@ class TensorMethods:
     def less_(self, other: Tensor | complex) -> Tensor: 'input < other.'
     def less_equal(self, other: Tensor | complex) -> Tensor: 'input <= other.'
     def less_equal_(self, other: Tensor | complex) -> Tensor: 'input <= other.'
+    def lgamma(self) -> Tensor: "The logarithm of the gamma function's magnitude."
+    def lgamma_(self) -> Tensor: "The logarithm of the gamma function's magnitude."
     def log(self) -> Tensor: 'The natural logarithm.'
     def log10(self) -> Tensor: 'The logarithm to base 10.'
     def log10_(self) -> Tensor: 'The logarithm to base 10.'
@@ -826,6 +967,7 @@ class TensorMethods:
     def logaddexp(self, other: Tensor) -> Tensor: 'log(exp(input) + exp(other)), without overflow.'
     def logaddexp2(self, other: Tensor) -> Tensor: 'log2(2 ** input + 2 ** other), without overflow.'
     def logcumsumexp(self, dim: int) -> Tensor: 'log(cumsum(exp(input))), without overflow.'
+    def logdet(self) -> Tensor: 'The logarithm of the determinant, which is NaN where a real one is negative.'
     def logical_and(self, other: Tensor) -> Tensor: 'Whether neither is zero.'
     def logical_and_(self, other: Tensor) -> Tensor: 'Whether neither is zero.'
     def logical_not(self) -> Tensor: 'Whether it is zero.'
@@ -834,9 +976,14 @@ class TensorMethods:
     def logical_or_(self, other: Tensor) -> Tensor: 'Whether either is not zero.'
     def logical_xor(self, other: Tensor) -> Tensor: 'Whether just one is zero.'
     def logical_xor_(self, other: Tensor) -> Tensor: 'Whether just one is zero.'
+    def logit(self, eps: Tensor | complex | None = None) -> Tensor: 'log(input / (1 - input)), after clamping input to [eps, 1 - eps].'
+    def logit_(self, eps: Tensor | complex | None = None) -> Tensor: 'log(input / (1 - input)), after clamping input to [eps, 1 - eps].'
     def logsumexp(self, dim: Sequence[int] | int, keepdim: bool = False) -> Tensor: 'log(sum(exp(input))), without overflow.'
     def lt(self, other: Tensor | complex) -> Tensor: 'input < other.'
     def lt_(self, other: Tensor | complex) -> Tensor: 'input < other.'
+    def lu(self, pivot: bool = ..., get_infos: bool = ..., out: Any = ...) -> Any: 'The packed LU factors and the pivots; with `get_infos`, also the first pivot that is zero.'
+    def lu_solve(self, LU_data: Tensor, LU_pivots: Tensor, *, out: Tensor | None = ...) -> Tensor: '`X` in `A @ X == input`, from the LU factors of `A`.'
+    mH: Any
     def map_(self, tensor: Tensor, callable: Any) -> Tensor: "Replaces each element by what a Python function gives for it and for the other tensor's."
     def masked_fill(self, mask: Tensor, value: Tensor | complex) -> Tensor: 'input, with value where the mask holds.'
     def masked_fill_(self, mask: Tensor, value: Tensor | complex) -> Tensor: 'input, with value where the mask holds.'
@@ -844,6 +991,8 @@ class TensorMethods:
     def masked_scatter_(self, mask: Tensor, source: Tensor) -> Tensor: 'input, with the elements of source, in order, where the mask holds.'
     def masked_select(self, mask: Tensor, *, out: Tensor | None = ...) -> Tensor: 'The elements where the mask holds, as a 1-d tensor.'
     def matmul(self, other: Tensor) -> Tensor: 'input @ other. Leading dimensions broadcast, and a 1-d operand is a vector.'
+    def matrix_exp(self) -> Tensor: 'The exponential of a square matrix.'
+    def matrix_power(self, n: int, *, out: Tensor | None = ...) -> Tensor: 'A square matrix multiplied by itself `n` times; for a negative `n`, its inverse.'
     @overload
     def max(self) -> Tensor: 'The greatest element; the greater of two tensors; or the greatest along dim, with its position.'
     @overload
@@ -873,6 +1022,8 @@ class TensorMethods:
     def multiply(self, other: Tensor | complex) -> Tensor: 'input * other.'
     def multiply_(self, other: Tensor | complex) -> Tensor: 'input * other.'
     def mv(self, vec: Tensor) -> Tensor: 'The product of a matrix and a vector.'
+    def mvlgamma(self, p: int) -> Tensor: 'The logarithm of the gamma function of p variables.'
+    def mvlgamma_(self, p: int) -> Tensor: 'The logarithm of the gamma function of p variables.'
     def nan_to_num(self, nan: Tensor | complex | None = None, posinf: Tensor | complex | None = None, neginf: Tensor | complex | None = None) -> Tensor: 'Replaces NaN and the infinities, by default with 0 and the extreme finite values.'
     def nan_to_num_(self, nan: Tensor | complex | None = None, posinf: Tensor | complex | None = None, neginf: Tensor | complex | None = None) -> Tensor: 'Replaces NaN and the infinities, by default with 0 and the extreme finite values.'
     def nanmean(self, dim: Sequence[int] | int | None = None, keepdim: bool = False, *, dtype: Any | None = None) -> Tensor: 'The mean of the elements that are not NaN.'
@@ -901,8 +1052,13 @@ class TensorMethods:
     def norm(self, p: str, dim: Sequence[int] | int | None = None, keepdim: bool = False, dtype: Any | None = None) -> Tensor: 'The vector norm of order p over dim, or over everything.'
     def not_equal(self, other: Tensor | complex) -> Tensor: 'input != other.'
     def not_equal_(self, other: Tensor | complex) -> Tensor: 'input != other.'
+    def orgqr(self, input2: Tensor, *, out: Tensor | None = ...) -> Tensor: 'The first columns of the product of the reflectors that `geqrf` gives.'
+    def ormqr(self, input2: Tensor, input3: Tensor, left: bool = ..., transpose: bool = ..., *, out: Tensor | None = ...) -> Tensor: 'Multiplies `input3` by the product of the reflectors that `geqrf` gives.'
     def outer(self, vec2: Tensor) -> Tensor: 'The matrix of all products of two vectors.'
     def permute(self, *dims: Sequence[int] | int) -> Tensor: 'Reorders the dimensions.'
+    def pinverse(self, rcond: float = ...) -> Tensor: 'The Moore-Penrose inverse.'
+    def polygamma(self, n: int) -> Tensor: 'The derivative of order n of digamma.'
+    def polygamma_(self, n: int) -> Tensor: 'The derivative of order n of digamma.'
     def positive(self) -> Tensor: 'The tensor itself.'
     def pow(self, exponent: Tensor | complex) -> Tensor: 'input to the power of exponent.'
     def pow_(self, exponent: Tensor | complex) -> Tensor: 'input to the power of exponent.'
@@ -910,10 +1066,12 @@ class TensorMethods:
     def prod(self, dim: Sequence[int] | int | None = None, keepdim: bool = False, *, dtype: Any | None = None) -> Tensor: 'The product over dim, or over everything.'
     def put(self, index: Tensor, source: Tensor, accumulate: bool = False) -> Tensor: 'input, with source stored or added at the positions in its flattened form that index names.'
     def put_(self, index: Tensor, source: Tensor, accumulate: bool = False) -> Tensor: 'input, with source stored or added at the positions in its flattened form that index names.'
+    def qr(self, some: bool = ..., *, out: Any = ...) -> Any: 'Orthonormal columns and an upper triangle. Without `some`, `Q` is square.'
     def quantile(self, q: Tensor | complex, dim: int | None = None, keepdim: bool = False, *, interpolation: str = 'linear') -> Tensor: 'The values below which the fractions q of the elements lie, along dim or over everything.'
     def rad2deg(self) -> Tensor: 'Converts radians to degrees.'
     def rad2deg_(self) -> Tensor: 'Converts radians to degrees.'
     def ravel(self) -> Tensor: 'The elements as a contiguous vector, which is a view if it can be.'
+    real: Any
     def reciprocal(self) -> Tensor: '1 / input.'
     def reciprocal_(self) -> Tensor: '1 / input.'
     def relu(self) -> Tensor: 'max(input, 0).'
@@ -925,9 +1083,13 @@ class TensorMethods:
     def repeat(self, *repeats: Sequence[int] | int) -> Tensor: 'Copies the whole tensor this many times along each dimension.'
     def repeat_interleave(self, repeats: Tensor | int | None = ..., dim: int | None = ..., *, output_size: int | None = ...) -> Tensor: 'Repeats each slice along `dim`, or each element of the flattened input, in place.'
     def reshape(self, *shape: Sequence[int] | int) -> Tensor: 'The same elements in another shape: a view if possible, else a copy.'
+    def resize(self, *sizes: Any) -> Tensor: 'An older name for `reshape`.'
     def resize_(self, *sizes: Any, size: Sequence[int] | None = ..., memory_format: Any = ...) -> Tensor: 'Gives this tensor a new shape over its storage. If that is too small, it moves to a copy with room.'
+    def resize_as(self, tensor: Tensor) -> Tensor: 'An older name for `reshape_as`.'
     def resize_as_(self, the_template: Tensor, *, memory_format: Any = ...) -> Tensor: '`resize_` to the shape of another tensor.'
-    def roll(self, shifts: Sequence[int] | int, dims: Sequence[int] | int = ()) -> Tensor: 'Shifts along dims, or along the flattened input; what leaves one end enters the other.'
+    def resolve_conj(self) -> Tensor: '`input`, since conjugation is never put off.'
+    def resolve_neg(self) -> Tensor: '`input`, since negation is never put off.'
+    def roll(self, shifts: Sequence[int] | int, dims: Sequence[int] | int | None = None) -> Tensor: 'Shifts along dims, or along the flattened input; what leaves one end enters the other.'
     def rot90(self, k: int = ..., dims: Sequence[int] = ...) -> Tensor: 'Turns by `k` right angles, from the first of `dims` toward the second.'
     def round(self, *, decimals: int = 0) -> Tensor: 'Rounds to this many decimal places; ties go to even.'
     def round_(self, *, decimals: int = 0) -> Tensor: 'Rounds to this many decimal places; ties go to even.'
@@ -964,11 +1126,15 @@ class TensorMethods:
     def signbit(self) -> Tensor: 'Whether the sign is minus, as that of -0.0 is.'
     def sin(self) -> Tensor: 'The sine.'
     def sin_(self) -> Tensor: 'The sine.'
+    def sinc(self) -> Tensor: 'sin(pi * input) / (pi * input), and 1 at zero.'
+    def sinc_(self) -> Tensor: 'sin(pi * input) / (pi * input), and 1 at zero.'
     def sinh(self) -> Tensor: 'The hyperbolic sine.'
     def sinh_(self) -> Tensor: 'The hyperbolic sine.'
     def slice_scatter(self, src: Tensor, dim: int = ..., start: int | None = ..., end: int | None = ..., step: int = ..., *, out: Tensor | None = ...) -> Tensor: 'A copy with `src` in place of a slice along `dim`.'
+    def slogdet(self, *, out: Any = ...) -> Any: "The determinant's sign, and the logarithm of its magnitude."
     def softmax(self, dim: int, dtype: Any | None = None) -> Tensor: 'exp(input), scaled to sum to 1 along dim.'
     def sort(self, dim: int = -1, descending: bool = False, *, stable: bool | None = None) -> Any: 'Sorts along dim. It is always stable, and NaN is the greatest.'
+    def sparse_dim(self) -> int: '0, since every tensor is dense.'
     @overload
     def split(self, split_size_or_sections: Sequence[int] | int, dim: int = 0) -> tuple[Tensor, ...]: 'Views of consecutive pieces, of one size or of the sizes listed.'
     @overload
@@ -984,12 +1150,26 @@ class TensorMethods:
     def std(self, dim: Sequence[int] | int | None = None, unbiased: bool | None = None, keepdim: bool = False, *, correction: Tensor | complex | None = None) -> Tensor: 'The square root of var.'
     @overload
     def std(self, unbiased: bool) -> Tensor: 'The square root of var.'
+    def stft(self, n_fft: int, hop_length: int | None = ..., win_length: int | None = ..., window: Tensor | None = ..., center: bool = ..., pad_mode: str = ..., normalized: bool = ..., onesided: bool | None = ..., return_complex: bool | None = ...) -> Tensor: 'The Fourier transforms of overlapping frames of a signal, as [batch, frequency, frame].'
+    @overload
     def sub(self, other: Tensor | complex, *, alpha: Tensor | complex = 1) -> Tensor: 'input - alpha * other.'
+    @overload
+    def sub(self, alpha: Tensor | complex, other: Tensor) -> Tensor: 'input - alpha * other.'
+    @overload
     def sub_(self, other: Tensor | complex, *, alpha: Tensor | complex = 1) -> Tensor: 'input - alpha * other.'
+    @overload
+    def sub_(self, alpha: Tensor | complex, other: Tensor) -> Tensor: 'input - alpha * other.'
+    @overload
     def subtract(self, other: Tensor | complex, *, alpha: Tensor | complex = 1) -> Tensor: 'input - alpha * other.'
+    @overload
+    def subtract(self, alpha: Tensor | complex, other: Tensor) -> Tensor: 'input - alpha * other.'
+    @overload
     def subtract_(self, other: Tensor | complex, *, alpha: Tensor | complex = 1) -> Tensor: 'input - alpha * other.'
+    @overload
+    def subtract_(self, alpha: Tensor | complex, other: Tensor) -> Tensor: 'input - alpha * other.'
     def sum(self, dim: Sequence[int] | int | None = None, keepdim: bool = False, *, dtype: Any | None = None) -> Tensor: 'The sum over dim, or over everything.'
     def sum_to_size(self, *sizes: Any, size: Sequence[int] | None = ...) -> Tensor: "Sums over the dimensions in which `size` broadcasts to this tensor's shape."
+    def svd(self, some: bool = ..., compute_uv: bool = ..., *, out: Any = ...) -> Any: 'The singular value decomposition, with `V` where `linalg.svd` gives its adjoint.'
     def swapaxes(self, axis0: int, axis1: int) -> Tensor: 'Another name for transpose.'
     def swapaxes_(self, axis0: int, axis1: int) -> Tensor: 'Another name for transpose_.'
     def swapdims(self, dim0: int, dim1: int) -> Tensor: 'Swaps two dimensions.'
@@ -1002,12 +1182,14 @@ class TensorMethods:
     def tan_(self) -> Tensor: 'The tangent.'
     def tanh(self) -> Tensor: 'The hyperbolic tangent.'
     def tanh_(self) -> Tensor: 'The hyperbolic tangent.'
-    def tensor_split(self, indices_or_sections: Any = ..., dim: int = ..., *, indices: Sequence[int] | None = ..., sections: int | None = ...) -> tuple[Tensor, ...]: 'Views of a number of nearly equal pieces, or of the pieces between the indices listed.'
+    def tensor_split(self, indices_or_sections: Any = ..., dim: int = ..., **named: Any) -> tuple[Tensor, ...]: 'Views of a number of nearly equal pieces, or of the pieces between the indices listed.'
     def tile(self, *dims: Sequence[int] | int) -> Tensor: 'repeat, where missing leading counts are 1.'
+    def to_dense(self, dtype: Any = ..., *, masked_grad: bool = ...) -> Tensor: 'This tensor, which is dense already.'
     def topk(self, k: int, dim: int = -1, largest: bool = True, sorted: bool = True) -> Any: 'The k greatest or least elements along dim, always in order, and their positions.'
     def trace(self) -> Tensor: "The sum of a matrix's diagonal."
     def transpose(self, dim0: int, dim1: int) -> Tensor: 'Swaps two dimensions.'
     def transpose_(self, dim0: int, dim1: int) -> Tensor: 'Swaps two dimensions of this tensor.'
+    def triangular_solve(self, A: Tensor, upper: bool = ..., transpose: bool = ..., unitriangular: bool = ..., *, out: Any = ...) -> Any: '`X` in `A @ X == input` for a triangular `A`, and a copy of `A`.'
     def tril(self, diagonal: int = 0) -> Tensor: 'Zeroes the elements above this diagonal.'
     def tril_(self, diagonal: int = 0) -> Tensor: 'Zeroes the elements above this diagonal.'
     def triu(self, diagonal: int = 0) -> Tensor: 'Zeroes the elements below this diagonal.'
@@ -1038,7 +1220,7 @@ class TensorMethods:
     def view(self, *size: Sequence[int] | int) -> Tensor: 'The same memory in another shape.'
     @overload
     def view(self, dtype: Any) -> Tensor: 'The same memory in another shape.'
-    def vsplit(self, indices_or_sections: Any) -> tuple[Tensor, ...]: '`tensor_split` along the rows. Sections must be equal.'
+    def vsplit(self, indices_or_sections: Any = ..., **named: Any) -> tuple[Tensor, ...]: '`tensor_split` along the rows. Sections must be equal.'
     def where(self, condition: Tensor, other: Tensor | complex) -> Tensor: 'input where the condition holds, and other elsewhere.'
     def xlogy(self, other: Tensor | complex) -> Tensor: 'input * log(other), and 0 where input is 0.'
     def xlogy_(self, other: Tensor | complex) -> Tensor: 'input * log(other), and 0 where input is 0.'

@@ -238,7 +238,7 @@ def dsplit(input: Tensor, indices_or_sections: Any = None, **named: Any) -> tupl
 # Copies of views.
 
 
-def _copying(name: str, view: Callable[..., Any]) -> Callable[..., Any]:
+def _copying(name: str, view: Any) -> Callable[..., Any]:
     def copy(input: Tensor, *args: Any, out: Any = None, **kwargs: Any) -> Any:
         found = view(input, *args, **kwargs)
         if isinstance(found, Tensor):
