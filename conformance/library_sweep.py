@@ -108,7 +108,7 @@ def timm_model(name: str, compiled: bool) -> Results:
 
     model = timm.create_model(name, num_classes=5)
     size = model.default_cfg["input_size"] if model.default_cfg["fixed_input_size"] else (3, 64, 64)
-    return exercise(model, compiled, {"x": noise(1, *size)})
+    return exercise(model, compiled, {"x": noise(2, *size)})
 
 
 def torchvision_model(name: str, compiled: bool) -> Results:

@@ -102,3 +102,21 @@ import torch.absent
     run = python(*start[:-1], start[-1] + program)
     assert run.stdout == f"rushlight {PYTORCH_RELEASE} {PYTORCH_RELEASE}\nrushlight\n", run.stderr
     assert "Rushlight does not have the module 'torch.absent'" in run.stderr
+
+
+@pytest.mark.parametrize("mode", ["pointwise", "generic"])
+def test_an_associative_scan_keeps_the_order_of_its_operands(mode):
+    from rushlight._higher_order_ops.associative_scan import associative_scan
+
+    def compose(first, second):
+        return first[0] * second[0], second[0] * first[1] + second[1]
+
+    scales, shifts = torch.tensor([[2, 3, 1, 2, 5]]), torch.tensor([[1, 0, 4, 1, 2]])
+    assert associative_scan(compose, (scales, shifts), 1, False, mode)[1].tolist() == [[1, 3, 7, 15, 77]]
+    assert associative_scan(torch.add, shifts, -1, True, mode).tolist() == [[8, 7, 7, 3, 2]]
+
+
+def test_bytes_are_resized_with_pytorchs_fixed_point_weights():
+    row = (torch.arange(24) * 37 % 256).byte().view(1, 1, 1, 24)
+    resized = torch.nn.functional.interpolate(row, (1, 7), mode="bilinear", antialias=True)
+    assert resized.flatten().tolist() == [57, 146, 79, 149, 83, 150, 82]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import nullcontext
 from types import SimpleNamespace as Group
 from typing import Any
 
@@ -59,6 +60,7 @@ MODULES = {
         suppress_errors=False,
         verbose=False,
     ),
+    "_dynamo._trace_wrapped_higher_order_op": Entry(TransformGetItemToIndex=nullcontext),
     "_dynamo.decorators": Entry("_compat.dynamo"),
     "_dynamo.eval_frame": Entry("_compat.dynamo", "OptimizedModule is_dynamo_supported"),
     "_dynamo.exc": Entry("_compat.dynamo", "Unsupported TorchDynamoException BackendCompilerFailed"),
@@ -81,6 +83,8 @@ MODULES = {
         trace=Group(enabled=False),
         triton=Group(cudagraph_trees=True, cudagraphs=False, unique_kernel_names=True),
     ),
+    "_higher_order_ops.associative_scan": Entry("_compat.scan"),
+    "_higher_order_ops": Entry(),
     "_logging": Entry("_compat.dynamo", "set_logs"),
     # Capturing and exporting programs.
     "jit": Entry("_compat.torchscript", absent="trace trace_module save load freeze optimize_for_inference"),
@@ -96,7 +100,7 @@ MODULES = {
     "onnx.symbolic_helper": Entry("_compat.torchscript", "parse_args", "*"),
     **_absent("fx.graph fx.graph_module fx.node fx.proxy export _custom_ops _subclasses.fake_tensor"),
     **_absent("onnx.operators onnx.symbolic_opset9 onnx.symbolic_opset11 onnx.symbolic_opset12"),
-    **_absent("_dynamo._trace_wrapped_higher_order_op ao ao.quantization quantization sparse"),
+    **_absent("ao ao.quantization quantization sparse"),
     "nn.attention": Entry("_compat.switches", "SDPBackend sdpa_kernel"),
     "nn.attention.flex_attention": Entry(absent="*", _DEFAULT_SPARSE_BLOCK_SIZE=128),
     # Devices.

@@ -12,7 +12,7 @@ struct Resampling {
   int64_t dim;
   Size from, to;
   Value factor;  // If given, it wins over the rounded sizes.
-  bool align_corners;
+  bool align_corners, is_bytes;
 
   /// Linear and smooth sampling then copy, whatever the factor.
   Value keeps_length() const { return equal(number(from), number(to)); }
@@ -35,6 +35,15 @@ struct Resampling {
   }
 };
 
+/// Rounds weights to the finest 16-bit fixed point that holds `largest`, so that bytes come out as PyTorch's.
+Value in_fixed_point(Value weights, Value largest) {
+  const auto rounded = [](Value x) { return sign(x) * pointwise(ScalarOp::Floor, abs(x) + 0.5); };
+  const Value scales = cast(binary(ScalarOp::ShiftLeft, 2, iota(22)), weights.dtype());
+  const Value top = reduce(ScalarOp::Max, merge_dims(largest, 0, largest.rank()), {0});
+  const Value scale = reduce(ScalarOp::Max, where(rounded(top * scales) < 32768, scales, 1), {0});
+  return rounded(weights * scale) / scale;
+}
+
 Value sample_nearest(Value x, const Resampling& axis, bool from_centres) {
   const Value outputs = cast(iota(axis.to), DType::Float32);
   const Value position = (from_centres ? outputs + 0.5 : outputs) * axis.spacing(DType::Float32);
@@ -45,7 +54,10 @@ Value sample_linear(Value x, const Resampling& axis) {
   const Value position =
       where(axis.keeps_length(), cast(iota(axis.to), x.dtype()), maximum(axis.positions(x.dtype()), 0));
   const Value before = element_at(position, axis.from), share = position - before;
-  return axis.term(x, before, 1 - share) + axis.term(x, before + 1, share);
+  const auto weight = [&](Value part) {
+    return axis.is_bytes ? in_fixed_point(part, maximum(share, 1 - share)) : part;
+  };
+  return axis.term(x, before, weight(1 - share)) + axis.term(x, before + 1, weight(share));
 }
 
 Value sample_cubic(Value x, const Resampling& axis) {
@@ -77,7 +89,9 @@ Value sample_smoothly(Value x, const Resampling& axis, int radius) {
   const Value distance = abs((element - centre + 0.5) / stretch);
   Value weights = where((distance < radius) & (element < number(axis.from)), filter_at(distance, radius), 0);
   const Value total = sum(weights, {1});
-  weights = regroup(weights / where(equal(total, 0), 1, total), 2, 2, Shape(x.rank() - axis.dim - 1, 1));
+  weights = weights / where(equal(total, 0), 1, total);
+  if (axis.is_bytes) weights = in_fixed_point(weights, weights);
+  weights = regroup(weights, 2, 2, Shape(x.rank() - axis.dim - 1, 1));
   const Value terms = take_slices(x, axis.dim, element_at(element, axis.from)) * weights;
   return squeeze(sum(terms, {axis.dim + 1}), {axis.dim + 1});
 }
@@ -105,10 +119,10 @@ Value resize(Value input, const Shape& size, std::string_view mode, bool align_c
   const bool pixels = radius > 0 && count == 2 && input.dtype() == DType::UInt8;
   if (radius > 0 && !pixels) require_floating(input);
   const Value factors[] = {first_factor, second_factor, third_factor};
-  Value x = radius == 0 ? input : pixels ? cast(input, DType::Float32) : widen(input);
+  Value x = radius == 0 ? input : pixels ? cast(input, DType::Float64) : widen(input);
   // The last dimension goes first, so that the others copy whole rows.
   for (int64_t dim = count + 1; dim >= 2; --dim) {
-    const Resampling axis{dim, input.size(dim), size[dim - 2], factors[dim - 2], align_corners};
+    const Resampling axis{dim, input.size(dim), size[dim - 2], factors[dim - 2], align_corners, pixels};
     if (axis.from < 1 || axis.to < 1) fail("cannot resize input {} to {}", input.shape(), size);
     if (radius == 0) {
       x = sample_nearest(x, axis, mode == "nearest-exact");
