@@ -179,16 +179,18 @@ def orthogonal_(tensor: Tensor, gain: float = 1, generator: Generator | None = N
         raise ValueError(f"orthogonal_: expected at least 2 dimensions, not shape {list(tensor.shape)}")
     if tensor.numel() == 0 or tensor.is_meta:
         return tensor
-    matrix = (
-        tensor.new_empty(len(tensor), tensor.numel() // len(tensor)).normal_(generator=generator).double()
-    )
-    vectors = matrix if matrix.size(0) < matrix.size(1) else matrix.t()
-    # Gram-Schmidt gives the Q of the QR factorisation whose R has a positive diagonal.
-    for index in range(len(vectors)):
-        vector, rest = vectors[index], vectors[index + 1 :]
-        vector.div_(vector.square().sum().sqrt())
-        rest.sub_((rest * vector).sum(1, keepdim=True) * vector)
-    return tensor.copy_(matrix.view(tensor.shape) * gain)
+    matrix = tensor.new_empty(len(tensor), tensor.numel() // len(tensor)).normal_(generator=generator)
+    wide = matrix.size(0) < matrix.size(1)
+    basis = _orthonormal_columns(matrix.t() if wide else matrix)
+    return tensor.copy_((basis.t() if wide else basis).reshape(tensor.shape) * gain)
+
+
+def _orthonormal_columns(matrix: Tensor) -> Tensor:
+    """The Q of the QR factorisation whose R has a positive diagonal."""
+    from ..linalg import qr  # Few programs need it, so it is not loaded at the start.
+
+    basis, triangle = qr(matrix.double())
+    return (basis * triangle.diagonal(0, -2, -1).sign().unsqueeze(-2)).to(matrix.dtype)
 
 
 @no_grad()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from math import inf
+from typing import Any
 
 from ..._dtypes import bool_
 from ..._tensor import Tensor
@@ -10,7 +11,12 @@ from ...random import default_generator
 from ._dropout import dropout
 from ._operators import _ops
 
-__all__ = ["multi_head_attention_forward", "scaled_dot_product_attention"]
+__all__ = [
+    "_canonical_mask",
+    "_none_or_dtype",
+    "multi_head_attention_forward",
+    "scaled_dot_product_attention",
+]
 
 
 def scaled_dot_product_attention(
@@ -49,6 +55,22 @@ def _additive(mask: Tensor, name: str, like: Tensor) -> Tensor:
         return like.new_zeros(()).where(~mask, -inf)
     _require(mask.is_floating_point(), f"{name} must be bool or floating, but is {mask.dtype}")
     return mask
+
+
+def _none_or_dtype(input: Tensor | None) -> Any:
+    return None if input is None else input.dtype
+
+
+def _canonical_mask(
+    mask: Tensor | None,
+    mask_name: str,
+    other_type: Any,
+    other_name: str,
+    target_type: Any,
+    check_other: bool = True,
+) -> Tensor | None:
+    """Programs that carry their own copy of PyTorch's transformer call this and `_none_or_dtype`."""
+    return None if mask is None else _additive(mask, mask_name, mask.new_empty((), dtype=target_type))
 
 
 def _joint_mask(

@@ -59,6 +59,11 @@ class _WrappedHook:
         self.hook, self.with_module = hook, with_module
 
 
+def _addindent(s_: str, numSpaces: int) -> str:
+    """Indents all lines but the first."""
+    return s_.replace("\n", "\n" + " " * numSpaces)
+
+
 def _join(prefix: str, name: str) -> str:
     return f"{prefix}.{name}" if prefix else name
 
@@ -85,6 +90,7 @@ class Module:
 
     _version = 1  # Stored with a state dict, so that a subclass can tell older ones.
     call_super_init = False
+    T_destination = TypeVar("T_destination", bound=dict[str, Any])
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         if (args or kwargs) and not self.call_super_init:
@@ -661,5 +667,5 @@ class Module:
         settings, children = self.extra_repr().splitlines(), self._describe_children()
         if not children and len(settings) <= 1:
             return f"{self._get_name()}({''.join(settings)})"
-        body = "\n".join(settings + children).replace("\n", "\n  ")
+        body = _addindent("\n".join(settings + children), 2)
         return f"{self._get_name()}(\n  {body}\n)"

@@ -5,13 +5,18 @@ from __future__ import annotations
 import functools
 from typing import Any
 
+from ... import _C, linalg
+from ..._creation import eye
+from ..._dtypes import finfo
 from ..._tensor import Tensor
+from ..functional import pad
+from ..init import _orthonormal_columns
 from ..modules.module import Module
 from .parametrize import register_parametrization
 from .spectral_norm import as_matrix, divide_by_norm, iterate, output_dim, random_directions
 from .weight_norm import _weight_norm, norm_except_dim
 
-__all__ = ["spectral_norm", "weight_norm"]
+__all__ = ["orthogonal", "spectral_norm", "weight_norm"]
 
 
 class _WeightNorm(Module):
@@ -80,3 +85,63 @@ def spectral_norm(
     return register_parametrization(
         module, name, _SpectralNorm(weight, n_power_iterations, output_dim(module, dim), eps)
     )
+
+
+def _identity_like(matrix: Tensor) -> Tensor:
+    return eye(*matrix.shape[-2:], dtype=matrix.dtype, device=matrix.device)
+
+
+class _Orthogonal(Module):
+    """`base` times an orthogonal matrix that the parameter's lower triangle chooses."""
+
+    def __init__(self, orthogonal_map: str) -> None:
+        super().__init__()
+        self.orthogonal_map = orthogonal_map
+        self.register_buffer("base", None)
+
+    def forward(self, X: Tensor) -> Tensor:
+        rows, columns = X.shape[-2:]
+        if rows < columns:
+            return self.forward(X.mT).mT
+        if self.orthogonal_map == "householder":
+            below = X.tril(-1)
+            reflected = linalg.householder_product(below, 2 / (1 + below.square().sum(-2)))
+            return self.base @ (reflected * X.diagonal(0, -2, -1).int().unsqueeze(-2))
+        lower = pad(X.tril(), (0, rows - columns))
+        skew, identity = lower - lower.mT, _identity_like(lower)
+        if self.orthogonal_map == "cayley":
+            return self.base @ linalg.solve(identity - skew / 2, identity + skew / 2)[..., :columns]
+        return self.base @ linalg.matrix_exp(skew)[..., :columns]
+
+    def right_inverse(self, Q: Tensor) -> Tensor:
+        rows, columns = Q.shape[-2:]
+        if rows < columns:
+            return self.right_inverse(Q.mT).mT
+        if rows > columns:
+            self.base = _orthonormal_columns(
+                _C.operators["cat"]([Q, Q.new_empty((*Q.shape[:-1], rows - columns)).normal_()], -1)
+            )
+        else:
+            error = (Q.mT @ Q - _identity_like(Q)).abs().max()
+            self.base = Q.clone() if error <= 10 * rows * finfo(Q.dtype).eps else _orthonormal_columns(Q)
+        return -_identity_like(Q).expand(Q.shape).contiguous()
+
+
+def orthogonal(
+    module: Module,
+    name: str = "weight",
+    orthogonal_map: str | None = None,
+    *,
+    use_trivialization: bool = True,
+) -> Module:
+    """Keeps a weight's rows or columns orthonormal, by 'matrix_exp', 'cayley' or 'householder'."""
+    if not isinstance(weight := getattr(module, name, None), Tensor) or weight.ndim < 2:
+        raise ValueError(
+            f"orthogonal: {name!r} of {type(module).__name__} is not a matrix or a batch of them"
+        )
+    if orthogonal_map not in (None, "matrix_exp", "cayley", "householder"):
+        raise ValueError(f"orthogonal: no map is called {orthogonal_map!r}")
+    if not use_trivialization:
+        raise NotImplementedError("orthogonal: Rushlight does not support use_trivialization=False")
+    default = "matrix_exp" if weight.size(-2) == weight.size(-1) else "householder"
+    return register_parametrization(module, name, _Orthogonal(orthogonal_map or default), unsafe=True)

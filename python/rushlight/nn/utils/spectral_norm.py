@@ -29,13 +29,13 @@ def random_directions(matrix: Tensor, eps: float) -> list[Tensor]:
 def iterate(matrix: Tensor, left: Tensor, right: Tensor, count: int, eps: float) -> None:
     """Improves the singular vectors in place, `left` first."""
     for _ in range(count):
-        left.copy_(normalize(matrix @ right, dim=0, eps=eps))
-        right.copy_(normalize(left @ matrix, dim=0, eps=eps))
+        left.copy_(normalize(matrix.mv(right), dim=0, eps=eps))
+        right.copy_(normalize(matrix.t().mv(left), dim=0, eps=eps))
 
 
 def divide_by_norm(weight: Tensor, matrix: Tensor, left: Tensor, right: Tensor) -> Tensor:
     """It saves copies of the vectors, which a second call before `backward` changes."""
-    return weight / left.clone().dot(matrix @ right.clone())
+    return weight / left.clone().dot(matrix.mv(right.clone()))
 
 
 class SpectralNorm(ComputedWeight):
@@ -66,6 +66,17 @@ class SpectralNormStateDictHook:
 
     def __call__(self, module: Any, state_dict: Any, prefix: str, local_metadata: dict[str, Any]) -> None:
         local_metadata.setdefault("spectral_norm", {})[self.fn.name + ".version"] = 1
+
+
+class SpectralNormLoadStateDictPreHook:
+    """Modules that PyTorch pickled hold one of these, which reads its oldest format. Here it refuses that."""
+
+    fn: SpectralNorm
+
+    def __call__(self, state_dict: dict[str, Any], prefix: str, *args: Any) -> None:
+        key = prefix + self.fn.name
+        if key in state_dict and key + "_v" not in state_dict and key + "_u" in state_dict:
+            raise NotImplementedError(f"spectral_norm: {key} was saved without {key}_v, before PyTorch 1.0")
 
 
 def spectral_norm(
