@@ -101,6 +101,10 @@ MODULES = {
     **_absent("fx.graph fx.graph_module fx.node fx.proxy export _custom_ops _subclasses.fake_tensor"),
     **_absent("onnx.operators onnx.symbolic_opset9 onnx.symbolic_opset11 onnx.symbolic_opset12"),
     **_absent("ao ao.quantization quantization sparse"),
+    "nn.functional": Entry(
+        "overrides",
+        "has_torch_function has_torch_function_unary has_torch_function_variadic handle_torch_function",
+    ),
     "nn.attention": Entry("_compat.switches", "SDPBackend sdpa_kernel"),
     "nn.attention.flex_attention": Entry(absent="*", _DEFAULT_SPARSE_BLOCK_SIZE=128),
     # Devices.

@@ -7,6 +7,7 @@ from typing import Any
 from .. import _C
 from .._complex import class_for
 from .._creation import empty
+from .._subclasses import DisableTorchFunctionSubclass
 from .._tensor import Tensor
 
 __all__ = ["Buffer", "Parameter", "UninitializedBuffer", "UninitializedParameter", "is_lazy"]
@@ -82,7 +83,7 @@ class UninitializedTensorMixin:
             raise ValueError(
                 f"{func.__name__}: got an {cls.__name__}; call the lazy module once, or load its state dict"
             )
-        with _C.DisableTorchFunctionSubclass():
+        with DisableTorchFunctionSubclass():
             return func(*args, **(kwargs or {}))
 
     def __reduce_ex__(self: Any, protocol: Any) -> tuple[Any, ...]:
@@ -96,7 +97,7 @@ class UninitializedTensorMixin:
         return f"<{type(self).__name__}>"
 
 
-class UninitializedParameter(UninitializedTensorMixin, Parameter):  # type: ignore[misc]
+class UninitializedParameter(UninitializedTensorMixin, Parameter):
     """A parameter that gets its shape from a lazy module's first input."""
 
     cls_to_become = Parameter
@@ -105,7 +106,7 @@ class UninitializedParameter(UninitializedTensorMixin, Parameter):  # type: igno
         return Parameter.__new__(cls, empty(0, device=device, dtype=dtype), requires_grad)
 
 
-class UninitializedBuffer(UninitializedTensorMixin, Tensor):  # type: ignore[misc]
+class UninitializedBuffer(UninitializedTensorMixin, Tensor):
     """A buffer that gets its shape from a lazy module's first input."""
 
     cls_to_become = Tensor

@@ -106,7 +106,7 @@ class LBFGS(Optimizer):
         return WolfeSearch(at, start, direction.abs().max(), budget).run(step)
 
     @no_grad()
-    def step(self, closure: Callable[[], Any]) -> Any:  # type: ignore[override]
+    def step(self, closure: Callable[[], Any]) -> Any:
         """Iterates. The closure computes the gradients and returns the loss; its first result is returned."""
         group, state = self.param_groups[0], self.state[self._params[0]]
         if group["line_search_fn"] not in (None, "strong_wolfe"):
@@ -114,7 +114,8 @@ class LBFGS(Optimizer):
                 f"LBFGS: line_search_fn must be None or 'strong_wolfe', not {group['line_search_fn']!r}"
             )
         state.update(func_evals=state.get("func_evals", 0), n_iter=state.get("n_iter", 0))
-        sign, results = -1 if group["maximize"] else 1, []
+        sign = -1 if group["maximize"] else 1
+        results: list[Any] = []
 
         def evaluate() -> tuple[float, Tensor]:
             with enable_grad():

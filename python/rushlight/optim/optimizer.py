@@ -47,11 +47,11 @@ def _with_hooks(step: Callable[..., Any]) -> Callable[..., Any]:
         optimizer = args[0]
         if type(optimizer).step is not hooked:  # A subclass's step is calling, and has run the hooks.
             return step(*args, **kwargs)
-        for hook in (*_global_pre_hooks.values(), *optimizer._hooks("step_pre").values()):
+        for hook in (*_global_pre_hooks.values(), *optimizer._hook_table("step_pre").values()):
             if (changed := hook(optimizer, args, kwargs)) is not None:
                 args, kwargs = changed
         result = step(*args, **kwargs)
-        for hook in (*optimizer._hooks("step_post").values(), *_global_post_hooks.values()):
+        for hook in (*optimizer._hook_table("step_post").values(), *_global_post_hooks.values()):
             hook(optimizer, args, kwargs)
         return result
 
@@ -114,38 +114,38 @@ class Optimizer:
         if not hasattr(type(self).step, "hooked"):
             type(self).step = _with_hooks(type(self).step)  # type: ignore[method-assign]
 
-    def _hooks(self, event: str) -> OrderedDict[int, _Hook]:
+    def _hook_table(self, event: str) -> OrderedDict[int, _Hook]:
         return vars(self).setdefault(f"_optimizer_{event}_hooks", OrderedDict())
 
     def _passed_through(self, event: str, state_dict: StateDict) -> StateDict:
-        for hook in self._hooks(event).values():
+        for hook in self._hook_table(event).values():
             if (changed := hook(self, state_dict)) is not None:
                 state_dict = changed
         return state_dict
 
     def register_step_pre_hook(self, hook: _Hook) -> RemovableHandle:
         """Calls `hook(optimizer, args, kwargs)` before each step. A result replaces `(args, kwargs)`."""
-        return add_hook(self._hooks("step_pre"), hook)
+        return add_hook(self._hook_table("step_pre"), hook)
 
     def register_step_post_hook(self, hook: _Hook) -> RemovableHandle:
         """Calls `hook(optimizer, args, kwargs)` after each step."""
-        return add_hook(self._hooks("step_post"), hook)
+        return add_hook(self._hook_table("step_post"), hook)
 
     def register_state_dict_pre_hook(self, hook: _Hook, prepend: bool = False) -> RemovableHandle:
         """Calls `hook(optimizer)` before `state_dict`."""
-        return add_hook(self._hooks("state_dict_pre"), hook, prepend)
+        return add_hook(self._hook_table("state_dict_pre"), hook, prepend)
 
     def register_state_dict_post_hook(self, hook: _Hook, prepend: bool = False) -> RemovableHandle:
         """Calls `hook(optimizer, state_dict)` after `state_dict`. A result replaces it."""
-        return add_hook(self._hooks("state_dict_post"), hook, prepend)
+        return add_hook(self._hook_table("state_dict_post"), hook, prepend)
 
     def register_load_state_dict_pre_hook(self, hook: _Hook, prepend: bool = False) -> RemovableHandle:
         """Calls `hook(optimizer, state_dict)` before loading. A result replaces it."""
-        return add_hook(self._hooks("load_state_dict_pre"), hook, prepend)
+        return add_hook(self._hook_table("load_state_dict_pre"), hook, prepend)
 
     def register_load_state_dict_post_hook(self, hook: _Hook, prepend: bool = False) -> RemovableHandle:
         """Calls `hook(optimizer)` after loading."""
-        return add_hook(self._hooks("load_state_dict_post"), hook, prepend)
+        return add_hook(self._hook_table("load_state_dict_post"), hook, prepend)
 
     def add_param_group(self, param_group: dict[str, Any]) -> None:
         """Adds parameters, with settings that fall back on the optimizer's."""
@@ -192,7 +192,7 @@ class Optimizer:
 
     def state_dict(self) -> dict[str, Any]:
         """The settings and the state, with each parameter replaced by its position."""
-        for hook in self._hooks("state_dict_pre").values():
+        for hook in self._hook_table("state_dict_pre").values():
             hook(self)
         positions: dict[Any, int] = {}
         for position, parameter in enumerate(self._parameters()):
@@ -235,7 +235,7 @@ class Optimizer:
             for saved, group in zip(saved_groups, self.param_groups)
         ]
         self.__setstate__({"state": state, "param_groups": groups})  # Subclasses upgrade old state there.
-        for hook in self._hooks("load_state_dict_post").values():
+        for hook in self._hook_table("load_state_dict_post").values():
             hook(self)
 
     def _restore_state(self, saved: dict[str, Any], parameter: Tensor) -> dict[str, Any]:

@@ -6,6 +6,7 @@ Where an operator's schema is already PyTorch's signature, the name here is that
 from types import FunctionType as _FunctionType
 
 from ..._missing import missing_name_hook as _missing_name_hook
+from ..._tensor import Tensor
 from ._activation import *
 from ._attention import *
 from ._ctc import *

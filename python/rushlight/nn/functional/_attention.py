@@ -154,7 +154,8 @@ def multi_head_attention_forward(
         RuntimeError,
     )
     _require((bias_k is None) == (bias_v is None), "give both bias_k and bias_v, or neither")
-    batched, inputs = query.ndim == 3, (query, key, value)
+    batched = query.ndim == 3
+    inputs: tuple[Tensor, ...] = query, key, value
     if use_separate_proj_weight or in_proj_weight is None:
         biases = (None,) * 3 if in_proj_bias is None else in_proj_bias.chunk(3)
         inputs = tuple(map(_ops["linear"], inputs, (q_proj_weight, k_proj_weight, v_proj_weight), biases))

@@ -218,7 +218,7 @@ class ReLU6(Hardtanh):
     def __init__(self, inplace: bool = False) -> None:
         super().__init__(0.0, 6.0, inplace)
 
-    extra_repr = _MaybeInPlace.extra_repr  # type: ignore[assignment]
+    extra_repr = _MaybeInPlace.extra_repr
 
 
 class Softmin(_AlongDim):

@@ -203,7 +203,7 @@ class _LazyNormBase(LazyModuleMixin, _NormBase):
     def _channels_of(self, input: Tensor) -> int:
         return input.size(1)
 
-    def initialize_parameters(self, input: Tensor) -> None:  # type: ignore[override]
+    def initialize_parameters(self, input: Tensor) -> None:
         self._check_input_dim(input)
         self.num_features = self._channels_of(input)
         self._materialize(**dict.fromkeys(_PER_CHANNEL, (self.num_features,)))

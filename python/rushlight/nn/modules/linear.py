@@ -71,7 +71,7 @@ class LazyLinear(LazyModuleMixin, Linear):
         if not self.has_uninitialized_params():
             super().reset_parameters()
 
-    def initialize_parameters(self, input: Tensor) -> None:  # type: ignore[override]
+    def initialize_parameters(self, input: Tensor) -> None:
         self._materialize(weight=(self.out_features, input.size(-1)), bias=(self.out_features,))
         self.in_features = self.weight.size(1)
 

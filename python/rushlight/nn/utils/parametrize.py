@@ -116,7 +116,8 @@ def _refuse_pickling(module: Module, protocol: Any) -> Any:
 def _deep_copy(module: Module, memo: dict[int, Any]) -> Module:
     # The properties live in the class, so a copy needs one of its own.
     kind = type(module)
-    result = memo[id(module)] = object.__new__(type(kind.__name__, kind.__bases__, dict(vars(kind))))
+    result: Module = object.__new__(type(kind.__name__, kind.__bases__, dict(vars(kind))))
+    memo[id(module)] = result
     result.__setstate__(copy.deepcopy(module.__getstate__(), memo))
     return result
 

@@ -80,7 +80,7 @@ def _survivors(scores: Tensor, amount: float) -> Tensor:
     total, counted = scores.numel(), isinstance(amount, numbers.Integral)
     if not 0 <= amount <= (total if counted else 1):
         raise ValueError(f"prune: amount must be an int up to {total} or a float up to 1, but is {amount}")
-    lowest = scores.flatten().topk(amount if counted else round(amount * total), largest=False).indices
+    lowest = scores.flatten().topk(round(amount if counted else amount * total), largest=False).indices
     return scores.new_ones(total).index_fill_(0, lowest, 0).view(scores.shape)
 
 
