@@ -46,6 +46,7 @@ conformance: packages $(PYTORCH)
 	$(BIN)/python conformance/operators.py --torch-python $(TORCH_PYTHON)
 	$(BIN)/python conformance/op_db.py --torch-python $(TORCH_PYTHON)
 	$(BIN)/python conformance/layers.py --torch-python $(TORCH_PYTHON)
+	$(TORCH_PYTHON) tests/python/operators/mathematics.py --check
 	$(BIN)/python conformance/programs.py --torch-python $(TORCH_PYTHON)
 	$(BIN)/python conformance/transforms.py --torch-python $(TORCH_PYTHON)
 	RUSHLIGHT_EVERY_OPERATOR=1 $(BIN)/python -m pytest -q tests/python/operators/test_operator_batching.py

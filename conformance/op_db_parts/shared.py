@@ -40,7 +40,7 @@ class Result(NamedTuple):
 
 
 def lookup(library: Any, path: str) -> Any:
-    return reduce(getattr, path.split("."), library)
+    return reduce(getattr, path.removeprefix("torch.").split("."), library)
 
 
 def leaves(tree: Any) -> list[Any]:

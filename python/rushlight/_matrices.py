@@ -10,6 +10,7 @@ from ._creation import eye
 from ._delivery import deliver, named
 from ._tensor import Tensor
 from .amp.autocast_mode import _in_float32
+from .linalg._checks import require_matrices
 
 _METHODS = [
     "cholesky",
@@ -158,6 +159,8 @@ def ormqr(
     out: Tensor | None = None,
 ) -> Tensor:
     """Multiplies `input3` by the product of the reflectors that `geqrf` gives."""
+    require_matrices("ormqr", input)
+    require_matrices("ormqr", input3)
     reflectors = input[..., : input2.size(-1)]
     padding = input.new_zeros(*input.shape[:-1], input.size(-2) - reflectors.size(-1))
     q = linalg.householder_product(_C.operators["cat"]([reflectors, padding], -1), input2)

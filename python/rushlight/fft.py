@@ -51,7 +51,7 @@ def _from_half(x: Tensor, length: int, inverse: bool) -> Tensor:
 
 def _checked_input(function: str, x: Tensor, transform: _Transform) -> Tensor:
     if transform is _to_half and x.is_complex():
-        raise RuntimeError(f"{function}: input must be real, not {x.dtype}")
+        raise TypeError(f"{function}: input must be real, not {x.dtype}")
     x = x if x.is_floating_point() or x.is_complex() else x.to(get_default_dtype())
     if x.dtype.to_real() not in (float32, float64):
         raise RuntimeError(f"{function}: {x.dtype} is not supported; convert it with .float()")

@@ -60,11 +60,17 @@ def polygamma(n: int, input: Tensor, *, out: Tensor | None = None) -> Tensor:
     return deliver(_ops["polygamma"](input, n), out)
 
 
+def _of_two(name: str, input: Any, other: Any, out: Tensor | None) -> Tensor:
+    if not (isinstance(input, Tensor) or isinstance(other, Tensor)):
+        raise TypeError(f"{name}: one of the two arguments must be a tensor")
+    return deliver(_ops[f"special_{name}"](input, other), out)
+
+
 def xlog1py(input: Any, other: Any, *, out: Tensor | None = None) -> Tensor:
     """`input * log1p(other)`, and 0 where `input` is 0."""
-    return deliver(_ops["special_xlog1py"](input, other), out)
+    return _of_two("xlog1py", input, other, out)
 
 
 def zeta(input: Any, other: Any, *, out: Tensor | None = None) -> Tensor:
     """The Hurwitz zeta function: the sum of `(k + other) ** -input` over k = 0, 1, 2 and so on."""
-    return deliver(_ops["special_zeta"](input, other), out)
+    return _of_two("zeta", input, other, out)

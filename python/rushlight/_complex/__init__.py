@@ -35,6 +35,12 @@ def leaf_from_pairs(pairs: Tensor) -> Tensor:
     return _C.TensorBase.__new__(ComplexTensor, pairs)
 
 
+def restored(value: Any, kind: Any) -> Any:
+    """A tensor, or None, that the extension handed back for one of the dtype `kind`. It knows only pairs."""
+    is_bare = value is not None and kind is not None and kind.is_complex and not value.is_complex()
+    return from_pairs(value) if is_bare else value
+
+
 def holds_complex(data: Any) -> bool:
     """Whether nested sequences hold a complex number or tensor."""
     pending, seen = [data], set()

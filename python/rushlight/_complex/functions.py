@@ -10,8 +10,9 @@ from .. import _C
 from .._delivery import deliver
 from .._dtypes import complex_of, dtype, float32, float64, get_default_dtype
 from .._functions.reshaping import broadcast_tensors
-from .._tensor import Tensor
 from ..amp.autocast_mode import _in_float32
+from .._functions.support import require_tensors
+from .._tensor import Tensor, _conversion
 from . import from_pairs
 
 _METHODS = ["adjoint", "angle", "conj", "conj_physical", "is_conj", "isreal", "resolve_conj", "resolve_neg"]
@@ -55,7 +56,10 @@ def view_as_real(input: Tensor) -> Tensor:
     return _C.view_as_class(input, Tensor)
 
 
-def _require_parts(function: str, first: Tensor, second: Tensor) -> None:
+def _require_parts(function: str, first: Tensor, second: Tensor, out: Tensor | None) -> None:
+    require_tensors(function, first, second)
+    if out is not None and out.dtype is not complex_of(first.dtype):
+        raise RuntimeError(f"{function}: out must be {complex_of(first.dtype)}, not {out.dtype}")
     if first.dtype is not second.dtype or first.dtype not in (float32, float64):
         raise RuntimeError(
             f"{function}: needs two float32 or two float64 tensors, not {first.dtype} and {second.dtype}"
@@ -70,14 +74,14 @@ def joined(real: Tensor, imag: Tensor) -> Tensor:
 
 def complex(real: Tensor, imag: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The complex numbers with these real and imaginary parts."""
-    _require_parts("complex", real, imag)
+    _require_parts("complex", real, imag, out)
     return deliver(joined(real, imag), out)
 
 
 @_in_float32
 def polar(abs: Tensor, angle: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The complex numbers with these magnitudes and angles."""
-    _require_parts("polar", abs, angle)
+    _require_parts("polar", abs, angle, out)
     return deliver(joined(abs * angle.cos(), abs * angle.sin()), out)
 
 
@@ -101,6 +105,11 @@ def conj(input: Tensor) -> Tensor:
 def conj_physical(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The same as `conj`."""
     return deliver(conj(input), out)
+
+
+def conj_physical_(input: Tensor) -> Tensor:
+    """Conjugates the tensor in place."""
+    return input.copy_(conj(input)) if input.is_complex() else input
 
 
 def is_conj(input: Tensor) -> bool:
@@ -191,9 +200,9 @@ _MEMBERS = {
     "imag": _part_property(imag),
     "H": property(_matrix_adjoint),
     "mH": property(adjoint),
-    "conj_physical_": lambda self: self.copy_(conj(self)),
-    "cfloat": lambda self: self.to(complex_of(float32)),
-    "cdouble": lambda self: self.to(complex_of(float64)),
+    "conj_physical_": conj_physical_,
+    "cfloat": _conversion(complex_of(float32)),
+    "cdouble": _conversion(complex_of(float64)),
     "__complex__": lambda self: builtins.complex(self.item()),
 }
 for _name, _member in _MEMBERS.items():

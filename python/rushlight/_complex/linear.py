@@ -15,8 +15,8 @@ _MOST_EINSUM_OPERANDS = 8  # Each doubles the number of real products.
 
 # The leading parameters of each. Those that hold values, not places or settings, have a star.
 _PARTWISE = {
-    "*input": "sum mean cumsum nansum flip roll repeat tile tril triu diag diag_embed trace gather index_select "
-    "take take_along_dim _repeat_each",
+    "*input": "sum mean cumsum nansum flip roll repeat tile tril triu diag diag_embed trace gather "
+    "index_select take take_along_dim _repeat_each",
     "*tensors": "cat concat concatenate stack",
     "condition *input *other": "where",
     "*input mask *value": "masked_fill",

@@ -35,9 +35,9 @@ _SECOND_NAMES = {
 }
 _IN_PLACE_FUNCTIONS = """
     abs acos acosh addmv arccos arccosh arcsin arcsinh arctan arctanh asin asinh atan atanh ceil clamp
-    clamp_max clamp_min clip cos cosh deg2rad detach erf erfc i0 logit sinc exp exp2 expm1 fix floor frac gcd lcm ldexp log
+    clamp_max clamp_min clip cos cosh deg2rad detach erf exp exp2 expm1 fix floor frac gcd lcm ldexp log
     log10 log1p log2 nan_to_num neg negative rad2deg reciprocal relu round rsqrt sigmoid sin sinh sqrt
-    square tan tanh trunc xlogy
+    square tan tanh trunc xlogy erfc i0 logit sinc
 """
 
 

@@ -7,7 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 from .. import _C
 from .._batching import Level
+from .._complex import restored
 from .._creation import zeros_like
+from .._dtypes import complex64, complex128
 from .._pypy import paced
 
 if TYPE_CHECKING:
@@ -42,6 +44,11 @@ def _seeds(function: str, outputs: tuple[Tensor, ...], gradients: Any) -> tuple[
     if len(seeds) != len(outputs):
         raise RuntimeError(f"{function}: got {len(seeds)} gradients for {len(outputs)} outputs")
     for output, seed in zip(outputs, seeds):
+        if output.requires_grad and output.is_complex() != (getattr(seed, "dtype", None) in (complex64, complex128)):
+            raise RuntimeError(
+                f"{function}: a gradient must be complex if and only if its output is, which is {output.dtype}; "
+                "a loss must be real"
+            )
         if seed is None:
             if output.requires_grad and output.numel() != 1:
                 raise RuntimeError(
@@ -122,6 +129,7 @@ def grad(
     outputs, targets = _as_tuple(outputs), _targets("grad", inputs)
     retain = create_graph if retain_graph is None else retain_graph
     found = _run(outputs, _seeds("grad", outputs, grad_outputs), retain, create_graph, targets, False)
+    found = tuple(restored(gradient, target.dtype) for gradient, target in zip(found, targets))
     if materialize_grads:
         return tuple(
             zeros_like(target, requires_grad=create_graph) if gradient is None else gradient

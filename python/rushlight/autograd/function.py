@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Callable
 
 from .. import _C
 from .._batching import innermost_level
+from .._complex import restored
 from .._creation import zeros
 from .._grad_mode import no_grad
 from ._linear import tangents
@@ -85,10 +86,12 @@ class _Backward:
         self.output_types = [_type_of(out) for out in outputs]
         self.input_types = [_type_of(each) for each in inputs] if function.jvp is not Function.jvp else None
         self._backward_count = len(ctx.saved_tensors)  # What `jvp` saved follows them.
+        self._saved_dtypes = [getattr(each, "dtype", None) for each in ctx.saved_tensors]
         self._has_own_for_jvp = ctx._for_forward is not None
 
     def _run(self, rule: Callable[..., Any], saved: tuple[Any, ...], given: Any, types: list[Any]) -> Any:
         ctx = self._ctx
+        given = [restored(each, kind and kind[1]) for each, kind in zip(given, types)]
         if ctx._materialize_grads:
             given = [
                 zeros(kind[0], dtype=kind[1]) if each is None and kind else each
@@ -111,7 +114,7 @@ class _Backward:
             return _Transposed.apply(self, saved, *gradients)
         ctx, function = self._ctx, self._function
         rule = function.backward if function.vjp is Function.vjp else function.vjp
-        result = self._run(rule, saved[: self._backward_count], gradients, self.output_types)
+        result = self._run(rule, tuple(map(restored, saved, self._saved_dtypes)), gradients, self.output_types)
         results, expected = result if isinstance(result, tuple) else (result,), len(ctx.needs_input_grad)
         # Trailing Nones are for optional arguments that this call left out.
         if len(results) < expected or any(extra is not None for extra in results[expected:]):
@@ -209,14 +212,14 @@ class Function:
             raise RuntimeError(f"{cls.__name__}.forward must return every tensor that it marks as dirty")
         differentiable = [
             out
-            if isinstance(out, _C.TensorBase) and out.dtype.is_floating_point and not _among(out, constant)
+            if isinstance(out, _C.TensorBase) and (out.dtype.is_floating_point or out.dtype.is_complex) and not _among(out, constant)
             else None
             for out in outputs
         ]
         changed = [_among(out, dirty) for out in outputs]
         attached = attach(f"{cls.__name__}Backward", backward, inputs, differentiable, changed, saved)
         return tuple(
-            new if new is not None else old.detach() if _among(old, constant) else old
+            restored(new, old.dtype) if new is not None else old.detach() if _among(old, constant) else old
             for old, new in zip(outputs, attached)
         )
 

@@ -212,7 +212,7 @@ class SoftmaxTransform(_Fixed):
 
 
 class StickBreakingTransform(_Fixed):
-    """From vectors to probabilities with one more element. Each takes a share of what the earlier ones left."""
+    """From vectors to probabilities with one more element. Each takes a share of what is left."""
 
     domain, codomain, bijective = constraints.real_vector, constraints.simplex, True
 

@@ -133,7 +133,7 @@ def matrix_rank(
 
 
 @_in_float32
-def lstsq(input: Tensor, b: Tensor, rcond: float | None = None, *, driver: str | None = None) -> Any:
+def lstsq(input: Tensor, b: Tensor, rcond: float | None = None, *, driver: str | None = None, out: Any = None) -> Any:
     """The shortest `X` that minimizes the norm of `input @ X - b`. `driver` chooses the other results."""
     driver = "gelsy" if driver is None else driver.lower()
     if driver not in ("gels", "gelsy", "gelsd", "gelss"):
@@ -158,7 +158,7 @@ def lstsq(input: Tensor, b: Tensor, rcond: float | None = None, *, driver: str |
         rank.new_empty(0) if driver == "gels" else rank,
         values if driver in ("gelsd", "gelss") else values.new_empty(0),
     )
-    return named("linalg_lstsq", "solution residuals rank singular_values", results)
+    return deliver(named("linalg_lstsq", "solution residuals rank singular_values", results), out)
 
 
 def _as_square(function: str, x: Tensor, split: int) -> Tensor:

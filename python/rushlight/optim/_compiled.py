@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from collections import UserDict
 from collections.abc import Iterable
-from typing import Any, Callable
+from typing import Any, Callable, cast
 
+from .._complex import from_pairs, to_pairs
 from .._creation import scalar_tensor, zeros_like
 from .._fused import run_fused
 from .._grad_mode import enable_grad
@@ -27,6 +29,20 @@ _NON_NEGATIVE = (
     "initial_accumulator_value",
 )
 _SCALAR_BUFFERS = ("mu_product", "eta", "mu")
+
+
+class _StateAsPairs(UserDict[str, Any]):
+    """Shows a complex parameter's state as real tensors."""
+
+    def __init__(self, state: dict[str, Any]) -> None:
+        self.data = state
+
+    def __getitem__(self, name: str) -> Any:
+        value = self.data[name]
+        return to_pairs(value) if isinstance(value, Tensor) and value.is_complex() else value
+
+    def __setitem__(self, name: str, value: Any) -> None:
+        self.data[name] = from_pairs(value) if isinstance(value, Tensor) and value.ndim else value
 
 
 class CompiledOptimizer(Optimizer):
@@ -80,7 +96,10 @@ class CompiledOptimizer(Optimizer):
             for name in names:
                 if state.get(name) is None:
                     self._add_buffer(state, name, parameter, group)
-            entries.append((parameter, gradient, state))
+            if parameter.is_complex():  # The two parts are optimized as separate numbers.
+                entries.append((to_pairs(parameter), to_pairs(gradient), cast(Any, _StateAsPairs(state))))
+            else:
+                entries.append((parameter, gradient, state))
         return entries
 
     def _add_buffer(self, state: dict[str, Any], name: str, parameter: Tensor, group: Group) -> None:
