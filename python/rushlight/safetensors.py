@@ -187,6 +187,8 @@ def _encode_header(
             raise ValueError(
                 f"{name!r} is {type(tensor).__name__}, not a tensor; put other values in metadata"
             )
+        if tensor.dtype not in _DTYPE_CODES:
+            raise ValueError(f"{name!r} is {tensor.dtype}, which cannot be stored; save view_as_real of it")
     if metadata is not None and not _is_text_map(metadata):
         raise TypeError("metadata must map strings to strings")
     header: dict[str, Any] = {} if metadata is None else {_METADATA: dict(metadata)}

@@ -10,9 +10,9 @@ from .. import _C
 from .._delivery import deliver
 from .._dtypes import complex_of, dtype, float32, float64, get_default_dtype
 from .._functions.reshaping import broadcast_tensors
-from ..amp.autocast_mode import _in_float32
 from .._functions.support import require_tensors
 from .._tensor import Tensor, _conversion
+from ..amp.autocast_mode import _in_float32
 from . import from_pairs
 
 _METHODS = ["adjoint", "angle", "conj", "conj_physical", "is_conj", "isreal", "resolve_conj", "resolve_neg"]
@@ -31,6 +31,7 @@ __all__ = [
 _ops = _C.operators
 
 
+@_in_float32
 def view_as_complex(input: Tensor) -> Tensor:
     """A complex view of a tensor whose last dimension holds a real and an imaginary part."""
     if input.dtype not in (float32, float64):

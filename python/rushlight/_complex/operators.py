@@ -18,7 +18,7 @@ _SPECIAL = {
     **{f"__{name}__": name for name in ("neg", "abs", "eq", "ne")},
 }
 _REFLECTED = {f"__r{spelling}__": name for spelling, name in _BINARY.items()}
-_KEYWORDS = {"axis": "dim", "keepdims": "keepdim"}
+_KEYWORDS = {"axis": "dim", "keepdims": "keepdim", "split_size": "split_size_or_sections"}
 
 
 def _plain(value: Any) -> Any:

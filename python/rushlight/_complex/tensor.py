@@ -45,6 +45,8 @@ def _refused(name: str) -> Callable[..., Any]:
 class ComplexTensor(Tensor):
     """A tensor of complex64 or complex128."""
 
+    _real_class: type[Tensor] = Tensor  # The class that files name.
+
     @classmethod
     def _dispatch(cls, func: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         return dispatch(func, args, kwargs)
@@ -135,8 +137,11 @@ class ComplexTensor(Tensor):
         return int(float(self))
 
     def __reduce_ex__(self, protocol: Any) -> tuple[Any, ...]:
-        kind = getattr(type(self), "_real_class", Tensor)
-        return _unpickle_v1, (kind, pairs_of(self).detach(), self.requires_grad), vars(self) or None
+        return (
+            _unpickle_v1,
+            (self._real_class, pairs_of(self).detach(), self.requires_grad),
+            vars(self) or None,
+        )
 
     set_ = _refused("set_")
     __dlpack__ = _refused("__dlpack__")

@@ -73,7 +73,7 @@ FORMS.update(
     select=_along("select", "dim index"),
     unflatten=_along("unflatten", "dim sizes"),
     unbind=_along("unbind", "dim", 0),
-    split=_along("split", "split_size dim", 0),
+    split=_along("split", "split_size_or_sections dim", 0),
     chunk=_along("chunk", "chunks dim", 0),
 )
 

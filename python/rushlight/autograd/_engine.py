@@ -44,7 +44,9 @@ def _seeds(function: str, outputs: tuple[Tensor, ...], gradients: Any) -> tuple[
     if len(seeds) != len(outputs):
         raise RuntimeError(f"{function}: got {len(seeds)} gradients for {len(outputs)} outputs")
     for output, seed in zip(outputs, seeds):
-        if output.requires_grad and output.is_complex() != (getattr(seed, "dtype", None) in (complex64, complex128)):
+        if output.requires_grad and output.is_complex() != (
+            getattr(seed, "dtype", None) in (complex64, complex128)
+        ):
             raise RuntimeError(
                 f"{function}: a gradient must be complex if and only if its output is, which is {output.dtype}; "
                 "a loss must be real"

@@ -114,7 +114,9 @@ class _Backward:
             return _Transposed.apply(self, saved, *gradients)
         ctx, function = self._ctx, self._function
         rule = function.backward if function.vjp is Function.vjp else function.vjp
-        result = self._run(rule, tuple(map(restored, saved, self._saved_dtypes)), gradients, self.output_types)
+        result = self._run(
+            rule, tuple(map(restored, saved, self._saved_dtypes)), gradients, self.output_types
+        )
         results, expected = result if isinstance(result, tuple) else (result,), len(ctx.needs_input_grad)
         # Trailing Nones are for optional arguments that this call left out.
         if len(results) < expected or any(extra is not None for extra in results[expected:]):
@@ -212,7 +214,9 @@ class Function:
             raise RuntimeError(f"{cls.__name__}.forward must return every tensor that it marks as dirty")
         differentiable = [
             out
-            if isinstance(out, _C.TensorBase) and (out.dtype.is_floating_point or out.dtype.is_complex) and not _among(out, constant)
+            if isinstance(out, _C.TensorBase)
+            and (out.dtype.is_floating_point or out.dtype.is_complex)
+            and not _among(out, constant)
             else None
             for out in outputs
         ]

@@ -133,7 +133,9 @@ def matrix_rank(
 
 
 @_in_float32
-def lstsq(input: Tensor, b: Tensor, rcond: float | None = None, *, driver: str | None = None, out: Any = None) -> Any:
+def lstsq(
+    input: Tensor, b: Tensor, rcond: float | None = None, *, driver: str | None = None, out: Any = None
+) -> Any:
     """The shortest `X` that minimizes the norm of `input @ X - b`. `driver` chooses the other results."""
     driver = "gelsy" if driver is None else driver.lower()
     if driver not in ("gels", "gelsy", "gelsd", "gelss"):

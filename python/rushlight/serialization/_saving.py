@@ -78,9 +78,9 @@ class _Describer:
         return _utils._rebuild_tensor_v3, (storage, *arguments, dtype)
 
     def _describe_tensor(self, tensor: Tensor) -> Any:
-        kind, state = type(tensor), _state_of(tensor)
+        kind, state = getattr(tensor, "_real_class", type(tensor)), _state_of(tensor)
         if isinstance(tensor, Parameter):  # As in PyTorch, a subclass comes back as a Parameter.
-            arguments = _C.TensorBase.__new__(Tensor, tensor), tensor.requires_grad, OrderedDict()
+            arguments = Tensor._make_subclass(Tensor, tensor), tensor.requires_grad, OrderedDict()
             if state:
                 return _utils._rebuild_parameter_with_state, (*arguments, state)
             return _utils._rebuild_parameter, arguments

@@ -26,7 +26,9 @@ def facts(distribution):
     """All that a distribution can tell. Gradients through gamma draws are tested elsewhere."""
     draws = distribution.sample((4,))
     wider = distribution.expand((2, *distribution.batch_shape))
-    questions = "d.mean d.variance d.stddev d.mode d.entropy() d.cdf(x) d.icdf(d.cdf(x)) d.enumerate_support()"
+    questions = (
+        "d.mean d.variance d.stddev d.mode d.entropy() d.cdf(x) d.icdf(d.cdf(x)) d.enumerate_support()"
+    )
     found = [draws, distribution.log_prob(draws), wider.log_prob(wider.sample())]
     for question in questions.split():
         with contextlib.suppress(NotImplementedError, TypeError):
@@ -139,7 +141,9 @@ def main():
     if "--check" in sys.argv:
         known = recorded()
         stale = [text for text, answer in answers.items() if differences(answer, known[checksum(text)])]
-        print(*stale, f"{len(answers) - len(stale)} recorded answers are PyTorch's, {len(stale)} not", sep="\n")
+        print(
+            *stale, f"{len(answers) - len(stale)} recorded answers are PyTorch's, {len(stale)} not", sep="\n"
+        )
         sys.exit(bool(stale))
     rows = (json.dumps([checksum(text), *answer], separators=(",", ":")) for text, answer in answers.items())
     ANSWERS.write_text("\n".join(rows) + "\n")

@@ -63,7 +63,7 @@ def test_a_singular_determinant_has_its_cofactors_for_a_gradient():
 
 def test_a_failed_factorization_raises_when_a_compiled_call_ends():
     with pytest.raises(linalg.LinAlgError, match="leading minor of order 2"):
-        torch.compile(lambda a: linalg.cholesky(a * 2), fullgraph=True)(torch.ones(2, 2))
+        torch.compile(lambda a: linalg.cholesky(a * 4), fullgraph=True)(torch.ones(2, 2))
 
 
 @pytest.mark.parametrize("a", [torch.ones(50, 40), torch.eye(64).repeat(2, 2), torch.zeros(30, 30)])
@@ -125,7 +125,9 @@ def saved_and_loaded(module):
     return fresh
 
 
-@pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda m: pickle.loads(pickle.dumps(m)), saved_and_loaded])
+@pytest.mark.parametrize(
+    "duplicate", [copy.deepcopy, lambda m: pickle.loads(pickle.dumps(m)), saved_and_loaded]
+)
 def test_complex_parameters_are_copied(duplicate):
     module = Spectral()
     module.weight.data *= 2j
@@ -137,13 +139,30 @@ def test_complex_parameters_are_copied(duplicate):
 @pytest.mark.parametrize("name", ["Adam", "SGD", "RMSprop"])
 def test_complex_parameters_train_as_pairs(name):
     z, pairs = nn.Parameter(torch.tensor([1 + 2j, -1j])), nn.Parameter(torch.tensor([[1.0, 2], [0, -1]]))
-    optimizer = getattr(torch.optim, name)([z, pairs], lr=0.01, **({} if name == "Adam" else {"momentum": 0.9}))
+    optimizer = getattr(torch.optim, name)(
+        [z, pairs], lr=0.01, **({} if name == "Adam" else {"momentum": 0.9})
+    )
     for _ in range(3):
         optimizer.zero_grad()
         (z.abs().pow(3).sum() + pairs.norm(dim=1).pow(3).sum()).backward()
         optimizer.step()
         optimizer.load_state_dict(optimizer.state_dict())
     assert_close(torch.view_as_real(z), pairs)
+
+
+def test_transforms_keep_values_complex():
+    z = torch.view_as_complex(doubles(3, 3, 2)).requires_grad_()
+    assert_close(torch.vmap(lambda row: (row * row).sum())(z), (z * z).sum(1))
+    assert_close(torch.func.jvp(torch.exp, (z,), (z,))[1], z * z.exp())
+    assert torch.autograd.gradcheck(lambda z: (z * z.conj().sin(), z.abs()), (z,))
+    assert not torch.autograd.gradcheck(lambda z: z * z.detach(), (z,), raise_exception=False)
+
+
+def test_autocast_keeps_full_precision_for_these():
+    x, z = torch.eye(3), torch.eye(3) * 1j
+    with torch.autocast("cpu", torch.bfloat16):
+        results = linalg.inv(x @ x), torch.fft.fft(x @ x), z @ z
+    assert [result.dtype for result in results] == [torch.float32, torch.complex64, torch.complex64]
 
 
 def test_a_custom_function_and_a_hook_see_complex_gradients():
