@@ -9,6 +9,7 @@ from . import _C
 from ._complex.functions import view_as_real
 from ._creation import arange, choose_dtype, finish
 from ._dtypes import float64
+from ._functions.support import method
 from ._tensor import Tensor
 from .amp.autocast_mode import _in_float32
 
@@ -88,6 +89,7 @@ def _framing(
     return hop, _C.operators["cat"](padded)
 
 
+@method
 @_in_float32
 def stft(
     input: Tensor,
@@ -123,6 +125,7 @@ def stft(
     return view_as_real(result) if return_complex is False else result
 
 
+@method
 def istft(
     input: Tensor,
     n_fft: int,
@@ -160,6 +163,3 @@ def istft(
     signal = overlapped(frames) / envelope
     missing = 0 if length is None else length - signal.size(-1)
     return _C.operators["cat"]([signal, signal.new_zeros(*signal.shape[:-1], missing)], -1)
-
-
-Tensor.stft, Tensor.istft = stft, istft  # type: ignore[attr-defined]

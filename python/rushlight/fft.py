@@ -75,7 +75,9 @@ def _transformed(
         raise RuntimeError(f"{function}: the dimensions {list(dims)} must be distinct")
     if not dims and last is not _whole:
         raise RuntimeError(f"{function}: needs at least one dimension to transform")
-    steps = [(_whole, *step) for step in zip(dims, lengths, sizes)]
+    steps: list[tuple[_Transform, int, int | None, int]] = [
+        (_whole, *step) for step in zip(dims, lengths, sizes)
+    ]
     if last is not _whole:
         dim, length, size = steps.pop()[1:]
         step = (last, dim, length, 2 * (size - 1) if last is _from_half else size)

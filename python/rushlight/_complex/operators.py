@@ -51,7 +51,7 @@ def call(func: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]
     elif name == "where" and func is not _C.operators[name] and len(args) > 1:
         args = (args[1], args[0], *args[2:])
     elif name == "where" and func is not _C.operators[name]:
-        args, kwargs = (), {"input": args[0], **kwargs}
+        kwargs, args = dict(zip(["input"], args), **kwargs), ()
     kwargs = {_KEYWORDS.get(key, key): _plain(value) for key, value in kwargs.items()}
     out = kwargs.pop("out", None)
     if name in FORMS:

@@ -52,11 +52,11 @@ class ComplexTensor(Tensor):
         return dispatch(func, args, kwargs)
 
     @property
-    def dtype(self) -> Any:  # type: ignore[override]
+    def dtype(self) -> Any:
         return complex_of(_base.dtype.__get__(self))
 
     @property
-    def shape(self) -> Size:  # type: ignore[override]
+    def shape(self) -> Size:
         return _base.shape.__get__(self)[:-1]
 
     @property
@@ -156,7 +156,7 @@ def complex_class(kind: type[Tensor]) -> type[Tensor]:
     return type(kind.__name__, (ComplexTensor, kind), members)
 
 
-def _unpickle_v1(kind: type[Tensor], pairs: Tensor, requires_grad: bool) -> Tensor:
+def _unpickle_v1(kind: Any, pairs: Tensor, requires_grad: bool) -> Tensor:
     """Saved pickles name this function, so a new format needs a new one beside it."""
     result = _base.__new__(complex_class(kind), pairs)
     result.requires_grad = requires_grad

@@ -48,8 +48,8 @@ def _seeds(function: str, outputs: tuple[Tensor, ...], gradients: Any) -> tuple[
             getattr(seed, "dtype", None) in (complex64, complex128)
         ):
             raise RuntimeError(
-                f"{function}: a gradient must be complex if and only if its output is, which is {output.dtype}; "
-                "a loss must be real"
+                f"{function}: the output is {output.dtype}; a complex output needs a complex gradient, "
+                "a real one a real gradient, and a loss must be real"
             )
         if seed is None:
             if output.requires_grad and output.numel() != 1:

@@ -161,7 +161,7 @@ class Weibull(TransformedDistribution):
 
     def __init__(self, scale: Any, concentration: Any, validate_args: bool | None = None) -> None:
         self.scale, self.concentration = broadcast_all(scale, concentration)
-        steps = [PowerTransform(self.concentration.reciprocal()), AffineTransform(0, self.scale)]
+        steps: list[Any] = [PowerTransform(self.concentration.reciprocal()), AffineTransform(0, self.scale)]
         super().__init__(Exponential(self.scale.new_ones(self.scale.shape), False), steps, validate_args)
 
     def _moment(self, order: int) -> Tensor:

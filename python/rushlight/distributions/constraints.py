@@ -105,11 +105,15 @@ class _FromBelow(Constraint):
 
 
 class _GreaterThan(_FromBelow):
+    """The numbers above a bound."""
+
     def check(self, value: Any) -> Tensor:
         return value > self.lower_bound
 
 
 class _GreaterThanEq(_FromBelow):
+    """The numbers from a bound on."""
+
     def check(self, value: Any) -> Tensor:
         return value >= self.lower_bound
 
@@ -122,6 +126,8 @@ class _IntegerGreaterThan(_FromBelow):
 
 
 class _LessThan(Constraint):
+    """The numbers below a bound."""
+
     def __init__(self, upper_bound: Any) -> None:
         self.upper_bound = upper_bound
 
@@ -142,11 +148,15 @@ class _Interval(_Between):
 
 
 class _HalfOpenInterval(_Between):
+    """The upper bound does not belong to it."""
+
     def check(self, value: Any) -> Tensor:
         return (value >= self.lower_bound) & (value < self.upper_bound)
 
 
 class _IntegerInterval(_Between):
+    """The integers between two bounds, both included."""
+
     is_discrete = True
 
     def check(self, value: Any) -> Tensor:
@@ -168,6 +178,8 @@ class _OneHot(Constraint):
 
 
 class _Multinomial(Constraint):
+    """The vectors of counts whose sum is at most a bound."""
+
     is_discrete, event_dim = True, 1
 
     def __init__(self, upper_bound: Any) -> None:

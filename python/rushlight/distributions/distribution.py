@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 from .. import _C
 from .._grad_mode import no_grad
@@ -88,7 +88,9 @@ class Distribution:
 
         return property(get, doc=doc)
 
-    arg_constraints = _undefined("arg_constraints", "The constraint on each parameter, by its name.")
+    arg_constraints: ClassVar[Any] = _undefined(
+        "arg_constraints", "The constraint on each parameter, by its name."
+    )
     support = _undefined("support", "The constraint that samples satisfy.")
     mean = _undefined("mean", "The mean.")
     mode = _undefined("mode", "The most likely value.")

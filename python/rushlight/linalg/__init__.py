@@ -35,4 +35,5 @@ from ._solvers import (
 )
 
 LinAlgError = _C._LinAlgError
+LinAlgError.__doc__ = "A matrix cannot be factored: it is singular, not positive-definite, or not finite."
 __getattr__ = _missing.missing_name_hook(__name__)

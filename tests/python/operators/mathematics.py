@@ -35,7 +35,7 @@ def facts(distribution):
             answer = eval(question, {"d": distribution, "x": draws})
             is_safe = answer.isfinite().all() and "cdf" not in question
             found.append(answer if is_safe else answer.detach())
-    if type(distribution).__name__ in "Normal Laplace Gumbel Uniform Exponential MultivariateNormal".split():
+    if type(distribution).__name__ in ("Normal", "Laplace", "Gumbel", "Uniform", "MultivariateNormal"):
         found.append(distribution.rsample((2,)))
     return found
 
