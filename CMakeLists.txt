@@ -74,7 +74,7 @@ rushlight_part(graph symbolic/*.cpp graph/*.cpp)
 rushlight_part(ops ops/*.cpp ops/*/*.cpp)
 rushlight_part(compiler compiler/passes/*.cpp compiler/plan.cpp compiler/pipeline.cpp runtime/executor.cpp
                backends/cpu/*.cpp)
-rushlight_part(tensor tensor/*.cpp autograd/*.cpp api/*.cpp)
+rushlight_part(tensor tensor/*.cpp autograd/*.cpp api/*.cpp jit/*.cpp)
 rushlight_part(diagnostics diagnostics/*.cpp)
 
 # The C++ library: add this project with add_subdirectory, and link rushlight::rushlight.

@@ -35,6 +35,7 @@ struct Argument {
   std::string_view text;
   std::vector<int64_t> ints;
   std::vector<Tensor> tensors;
+  const void* formulas = nullptr;  // Private to the library.
 };
 
 struct Keyword {

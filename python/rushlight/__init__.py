@@ -109,6 +109,7 @@ _LAZY = [
     "futures",
     "hub",
     "functional",
+    "jit",
     "masked",
     "multiprocessing",
     "overrides",
@@ -119,6 +120,16 @@ _LAZY = [
     "serialization.save",
     "testing",
     "utils",
+]
+_LAZY += [
+    f"_jit.{name}"
+    for names in (
+        "SymBool SymFloat SymInt StaleTraceError GuardOnDataDependentSymNode cond while_loop",
+        "mark_dynamic mark_static mark_unbacked",
+        "sym_float sym_int sym_ite sym_max sym_min sym_not sym_sqrt sym_sum",
+        "_check _check_index _check_is_size _check_not_implemented _check_type _check_value",
+    )
+    for name in names.split()
 ]
 __getattr__ = _missing.missing_name_hook(__name__, _LAZY)
 for _module in (_C, _subclasses):  # Libraries look in PyTorch's private modules of the same names.

@@ -129,6 +129,8 @@ def tensor_text(tensor: Any) -> str:
     """The result of `repr(tensor)`."""
     if _C.level_of(tensor):
         return f"BatchedTensor(bdim=0, value={batch_of(tensor)!r})"
+    if _C.is_tracing():
+        return f"tensor(..., size={tuple(tensor.shape)}, dtype={tensor.dtype}, traced=True)"
     prefix = f"{type(tensor).__name__}(" if getattr(tensor, "_overrides_functions", False) else "tensor("
     indent, body = len(prefix), "..." if tensor.is_meta else "[]"
     if tensor.numel() and not tensor.is_meta:

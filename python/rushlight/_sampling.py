@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 import operator
-from bisect import bisect_left
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Callable
 
@@ -62,8 +61,13 @@ def _blank_like(input: Tensor, dtype: Any, memory_format: Any) -> Tensor:
     return room_for_draws(made)
 
 
+def _whole(number: Any) -> int:
+    """`operator.index`, which leaves a symbolic int as it is."""
+    return number if isinstance(number, int) else operator.index(number)
+
+
 def _check_range(function: str, low: Any, high: Any, dtype: _dtypes.dtype) -> tuple[int, int]:
-    low, high = operator.index(low), operator.index(high)
+    low, high = _whole(low), _whole(high)
     if low >= high:
         raise RuntimeError(f"{function}: the lower bound {low} must be less than the upper bound {high}")
     if dtype is bool_:
@@ -88,13 +92,13 @@ def uniform_(
     low = keywords.pop("from", low)
     if keywords:
         raise TypeError(f"uniform_: unexpected argument {next(iter(keywords))!r}")
-    if not low <= to or not math.isfinite(to - low):
+    if not low <= to or not to - low < math.inf:
         raise RuntimeError(f"uniform_: from={low} and to={to} must be finite and in order")
     if self.is_complex():
         uniform_(_complex.to_pairs(self), low, to, generator=generator)
         return self
     dtype = _floating("uniform_", self.dtype)
-    return _fill(self, lambda size: _stream(generator)._uniform(size, dtype, float(low), float(to)))
+    return _fill(self, lambda size: _stream(generator)._uniform(size, dtype, low, to))
 
 
 def normal_(self: Tensor, mean: float = 0, std: float = 1, *, generator: Generator | None = None) -> Tensor:
@@ -104,7 +108,7 @@ def normal_(self: Tensor, mean: float = 0, std: float = 1, *, generator: Generat
         normal_(_complex.to_pairs(self), mean, std * math.sqrt(0.5), generator=generator)
         return self
     dtype, dense = _floating("normal_", self.dtype), self._is_dense()
-    return _fill(self, lambda size: _stream(generator)._normal(size, dtype, float(mean), float(std), dense))
+    return _fill(self, lambda size: _stream(generator)._normal(size, dtype, mean, std, dense))
 
 
 def exponential_(self: Tensor, lambd: float = 1, *, generator: Generator | None = None) -> Tensor:
@@ -112,7 +116,7 @@ def exponential_(self: Tensor, lambd: float = 1, *, generator: Generator | None 
     if not lambd > 0:
         raise RuntimeError(f"exponential_: lambd must be positive, but is {lambd}")
     dtype = _floating("exponential_", self.dtype)
-    return _fill(self, lambda size: _stream(generator)._exponential(size, dtype, float(lambd)))
+    return _fill(self, lambda size: _stream(generator)._exponential(size, dtype, lambd))
 
 
 def _largest_exact_integer(dtype: _dtypes.dtype) -> int:
@@ -220,7 +224,7 @@ def randperm(n: int, *, generator: Generator | None = None, dtype: Any = None, *
     kind = choose_dtype(dtype, options, int64)
     if n - 1 > _largest_exact_integer(kind):
         raise RuntimeError(f"randperm: {kind} cannot hold every integer below {n}")
-    return finish(_stream(generator)._permutation(operator.index(n))._to_dtype(kind), **options)
+    return finish(_stream(generator)._permutation(_whole(n))._to_dtype(kind), **options)
 
 
 @placed_like
@@ -286,12 +290,12 @@ def normal(
         return finish(result, **options)
     _check_deviation("normal", std)
     if isinstance(mean, _C.TensorBase):
-        noise = stream._normal(mean.shape, _floating("normal", mean.dtype), 0.0, float(std), True)
+        noise = stream._normal(mean.shape, _floating("normal", mean.dtype), 0.0, std, True)
         return finish(noise + mean.detach(), **options)
     if size is None:
         raise TypeError("normal: a size is needed when mean and std are both numbers")
     kind = _floating("normal", choose_dtype(dtype, options))
-    return finish(stream._normal(size, kind, float(mean), float(std), True), **options)
+    return finish(stream._normal(size, kind, mean, std, True), **options)
 
 
 def _check_weights(weights: Tensor, num_samples: int, replacement: bool) -> None:
@@ -330,6 +334,5 @@ def multinomial(
         winners = race.argmax(-1, keepdim=True) if num_samples == 1 else race.topk(num_samples)[1]
         return finish(winners, out=out)
     totals = weights.reshape(-1, weights.size(-1))._to_dtype(float64).cumsum(-1)
-    draws = _stream(generator)._uniform((len(totals), num_samples), float64, 0.0, 1.0) * totals[:, -1:]
-    picks = [[bisect_left(row, draw) for draw in some] for row, some in zip(totals.tolist(), draws.tolist())]
-    return finish(_C.from_data(picks, int64).view(*weights.shape[:-1], num_samples), out=out)
+    draws = _stream(generator)._uniform((totals.size(0), num_samples), float64, 0.0, 1.0) * totals[:, -1:]
+    return finish(_C.operators["searchsorted"](totals, draws).view(*weights.shape[:-1], num_samples), out=out)

@@ -7,7 +7,4 @@ namespace rushlight {
 /// Throws if a number would change its value, beyond rounding, in this dtype.
 void check_number_fits(const Argument& number, DType dtype);
 
-/// The coordinates of the elements that are not zero, one row each. Under `compile` this is a break.
-Tensor nonzero(const Tensor& source);
-
 }  // namespace rushlight

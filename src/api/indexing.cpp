@@ -1,6 +1,7 @@
 #include "api/indexing.h"
 
 #include "api/copies.h"
+#include "api/data_sizes.h"
 #include "api/views.h"
 #include "autograd/batched.h"
 
@@ -15,19 +16,23 @@ int64_t dims_taken_by(const Index& index) {
 }
 
 Tensor slice_by(const Tensor& source, int64_t dim, const Index& index) {
-  const int64_t size = source->sizes[dim], step = index.position;
+  const int64_t step = specialize(index.position);
   if (step < 1)
     fail(ErrorKind::Value, "a slice's step must be positive, not {}; use flip() to reverse a dimension",
          step);
   if (!index.start && !index.stop && step == 1) return source;
-  const auto bound = [&](int64_t given) {
-    return std::clamp<int64_t>(given < 0 ? given + size : given, 0, size);
+  const Size size = size_of(impl_of(source), dim);
+  const auto bound = [&](Size given) {
+    constexpr int64_t kBeyondAnySize = int64_t{1} << 60;
+    if (given.is_constant()) given = std::clamp(given.hint(), -kBeyondAnySize, kBeyondAnySize);
+    if (is_unbacked(given)) return min(max(wrap_position(given, size), 0), size);
+    return given < 0 ? max(given + size, 0) : min(given, size);
   };
-  const int64_t start = bound(index.start.value_or(0)), span = bound(index.stop.value_or(size)) - start;
+  const Size start = index.start ? bound(*index.start) : 0, stop = index.stop ? bound(*index.stop) : size;
   // A step beyond any size takes one element; the cap keeps its stride from overflowing.
-  const int64_t used_step = step > size && step > INT32_MAX ? 1 : step;
-  return apply_view(source,
-                    {ViewStep::Kind::Slice, {dim, used_step}, {start, span > 0 ? (span - 1) / step + 1 : 0}});
+  const int64_t used_step = step > INT32_MAX && size < step ? 1 : step;
+  const Size span = max(stop - start, 0), length = step == 1 ? span : floor_div(span - 1, step) + 1;
+  return apply_view(source, {ViewStep::Kind::Slice, {dim, used_step}, {start, length}});
 }
 
 /// What is left after the basic indices: a view, and the tensors that address some of its dimensions.
@@ -43,7 +48,7 @@ void check_index_tensor(const Tensor& index, const Tensor& view, int64_t dim) {
     fail(ErrorKind::Index, "a tensor used as an index must be int64, int32, uint8 or bool, not {}",
          index->dtype);
   }
-  if (!std::equal(index->sizes.begin(), index->sizes.end(), view->sizes.begin() + dim)) {
+  if (!same_sizes(shape_of(impl_of(index)), ShapeSpan(shape_of(impl_of(view))).subspan(dim, index->rank()))) {
     fail(ErrorKind::Index, "a mask of shape {} does not match the indexed tensor's shape {} at dimension {}",
          index->sizes, view->sizes, dim);
   }
@@ -74,7 +79,7 @@ Selection select_basic(const Tensor& source, std::span<const Index> indices) {
         break;
       case Index::Kind::Flag:
         view = unsqueeze(view, dim);
-        address(make_zeros(Ints{index.position}, DType::Int64));
+        address(make_zeros({index.position}, DType::Int64));
         break;
       case Index::Kind::Tensor:
         if (index.tensor->rank() > 0 || (level_of(index.tensor) != 0 && !is_mask(index.tensor))) {
@@ -85,7 +90,7 @@ Selection select_basic(const Tensor& source, std::span<const Index> indices) {
           address(unsqueeze(index.tensor, 0));
         } else {
           if (is_floating(index.tensor->dtype)) check_index_tensor(index.tensor, view, dim);
-          view = select(view, dim, int_of(index.tensor), source_dim);
+          view = select(view, dim, size_of(Argument(index.tensor)), source_dim);
         }
         break;
     }
@@ -128,8 +133,8 @@ void set_item(const Tensor& destination, std::span<const Index> indices, const A
     // `x[i] += y` ends by assigning the view to itself.
     const Tensor& source = value.tensor;
     const bool is_itself = source && source->storage.get() == view->storage.get() &&
-                           source->dtype == view->dtype && source->offset == view->offset &&
-                           source->sizes == view->sizes && source->strides == view->strides &&
+                           source->dtype == view->dtype &&
+                           is_identical(geometry_of(impl_of(source)), geometry_of(impl_of(view))) &&
                            !(grad_enabled && requires_grad(impl_of(view)));
     if (!is_itself) assign(view, value);
     return;

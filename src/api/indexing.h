@@ -11,8 +11,8 @@ struct Index {
   enum class Kind : uint8_t { Position, Slice, NewAxis, Ellipsis, Flag, Tensor };
 
   Kind kind = Kind::NewAxis;
-  int64_t position = 0;  // Or a Flag's truth, or a Slice's step.
-  std::optional<int64_t> start, stop;
+  Size position;  // Or a Flag's truth, or a Slice's step.
+  std::optional<Size> start, stop;
   Tensor tensor;
 };
 

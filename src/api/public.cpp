@@ -17,13 +17,18 @@ TensorImpl& defined(const Tensor& tensor) {
   return impl_of(tensor);
 }
 
+const TensorImpl& sized(const Tensor& tensor) {
+  fix_sizes(defined(tensor));
+  return impl_of(tensor);
+}
+
 }  // namespace
 
 DType Tensor::dtype() const { return defined(*this).dtype; }
-IntSpan Tensor::sizes() const { return defined(*this).sizes; }
-IntSpan Tensor::strides() const { return defined(*this).strides; }
+IntSpan Tensor::sizes() const { return sized(*this).sizes; }
+IntSpan Tensor::strides() const { return sized(*this).strides; }
 int64_t Tensor::dim() const { return defined(*this).rank(); }
-int64_t Tensor::numel() const { return defined(*this).numel; }
+int64_t Tensor::numel() const { return sized(*this).numel; }
 
 int64_t Tensor::size(int64_t dim) const {
   if (this->dim() == 0)
@@ -56,7 +61,7 @@ const Tensor& Tensor::set_requires_grad(bool required) const {
   return *this;
 }
 
-Tensor Tensor::grad() const { return defined(*this).grad; }
+Tensor Tensor::grad() const { return grad_of(defined(*this)); }
 void Tensor::set_grad(const Tensor& gradient) const { rushlight::set_grad(defined(*this), gradient); }
 void Tensor::backward() const {
   run_backward({.outputs = {handle_of(defined(*this))}, .gradients = {Tensor()}});

@@ -14,7 +14,9 @@ Tensor reinterpreted(const Tensor& source, DType dtype, Geometry geometry) {
          geometry.strides, geometry.offset, available, dtype);
   }
   // A record cannot follow a change of dtype, so the result joins one only as memory from outside.
-  if (!is_meta(impl_of(source))) {
+  if (tracer() && dtype != DType::Bool) {
+    run_record();
+  } else if (!is_meta(impl_of(source))) {
     const std::byte* memory = readable_storage(source, "viewing memory as another dtype");
     if (reinterpret_cast<uintptr_t>(memory) % item_size(dtype) != 0)
       fail("the memory is not aligned for {}; clone() the tensor first", dtype);

@@ -23,7 +23,7 @@ Tensors become_view(const Bound& arguments) {
   if (!self.is_data_alias) ++self.storage->version;
   return {tensor};
 }
-RUSHLIGHT_NATIVE("_reshape_in_place", become_view, "input: Tensor, view: Tensor", 0,
+RUSHLIGHT_NATIVE("_reshape_in_place", become_view, "input: Tensor, view: Tensor", kSymbolic,
                  "Makes input what view, which was taken from it, is.");
 
 }  // namespace

@@ -10,6 +10,8 @@ namespace rushlight {
 struct AutocastState {
   bool is_enabled = false;
   DType dtype = DType::BFloat16;
+
+  bool operator==(const AutocastState&) const = default;
 };
 inline thread_local AutocastState autocast;
 

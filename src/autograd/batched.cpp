@@ -50,7 +50,8 @@ Signature& batched_signature(const Signature& sample, const Flags& is_batched) {
 /// The same view of every sample.
 Tensor view_of_batch(Tensor batch, ViewStep step) {
   using Kind = ViewStep::Kind;
-  const int64_t count = batch->sizes[0];
+  Shape sizes{size_of(impl_of(batch), 0)};
+  const Shape given = step.sizes.formulas();
   switch (step.kind) {
     case Kind::Permute: step.structure.insert(step.structure.begin(), -1); [[fallthrough]];
     case Kind::Regroup:
@@ -63,14 +64,17 @@ Tensor view_of_batch(Tensor batch, ViewStep step) {
     case Kind::Expand:
       while (batch->sizes.size() <= step.sizes.size()) batch = apply_view(batch, {Kind::Unsqueeze, {1}});
       [[fallthrough]];
-    case Kind::Reshape: step.sizes.insert(step.sizes.begin(), count); break;
+    case Kind::Reshape:
+      sizes.append(given);
+      step.sizes = sizes;
+      break;
     case Kind::Strided: {
       const size_t rank = step.sizes.size() / 2;
-      Ints sizes{count}, strides{batch->strides[0]};
-      sizes.append(IntSpan(step.sizes).first(rank));
-      strides.append(IntSpan(step.sizes).subspan(rank, rank));
+      Shape strides{geometry_of(impl_of(batch)).strides[0]};
+      sizes.append(ShapeSpan(given).first(rank));
+      strides.append(ShapeSpan(given).subspan(rank, rank));
       // It checks that the last sample's view is within the storage too.
-      return call("as_strided", {batch, IntSpan(sizes), IntSpan(strides), step.sizes.back()});
+      return call("as_strided", {batch, argument_of(sizes), argument_of(strides), argument_of(given.back())});
     }
   }
   return apply_view(batch, step);
@@ -89,6 +93,10 @@ struct Sample : Proxy {
     sample->level = level;
     sample->batch = std::move(batch);
     sample->refresh_layout();
+    if (const SymbolicGeometry* whole = formulas_of(impl_of(sample->batch))) {
+      set_formulas(*sample, {ShapeSpan(whole->sizes).subspan(1), ShapeSpan(whole->strides).subspan(1),
+                             whole->offset, whole->storage_bytes});
+    }
     return tensor;
   }
 

@@ -27,16 +27,18 @@ struct CustomNode : GradNode {
   }
 
   Tensor fitted(const Tensor& gradient, size_t index) const {
-    const auto& [sizes, dtype] = input_types[index];
-    if (gradient->sizes == sizes) return converted(gradient, dtype);
+    auto [sizes, dtype] = input_types[index];
+    const Shape given = shape_of(impl_of(gradient)), wanted = sizes.formulas();
+    if (same_sizes(given, wanted)) return converted(gradient, dtype);
+    sizes.refresh();
     const bool was_broadcast =
         sizes.size() <= gradient->sizes.size() &&
         std::equal(sizes.begin(), sizes.end(), gradient->sizes.end() - sizes.size(),
                    [](int64_t ours, int64_t theirs) { return ours == theirs || ours == 1; });
     if (!was_broadcast)
       fail("{} returned a gradient of shape {} for input {}, of shape {}", name(), gradient->sizes, index,
-           sizes);
-    return converted(call("_sum_to", {gradient, IntSpan(sizes)}), dtype);
+           Ints(sizes));
+    return converted(call("_sum_to", {gradient, argument_of(sizes)}), dtype);
   }
 
   void release() override {
@@ -46,7 +48,7 @@ struct CustomNode : GradNode {
 
   std::string function_name;
   decltype(CustomFunction::backward) backward;
-  std::vector<std::pair<Ints, DType>> input_types;
+  std::vector<std::pair<SizeList, DType>> input_types;
   std::vector<SavedTensor> saved;
   bool is_released = false;
 };
@@ -66,7 +68,8 @@ Tensors attach_function(CustomFunction function) {
   node->edges = std::move(edges);
   node->output_count = static_cast<uint32_t>(function.outputs.size());
   for (const Tensor& input : function.inputs)
-    node->input_types.emplace_back(input ? input->sizes : Ints(), input ? input->dtype : DType::Bool);
+    node->input_types.emplace_back(input ? sizes_of(impl_of(input)) : SizeList(),
+                                   input ? input->dtype : DType::Bool);
 
   Tensors outputs = function.outputs;
   for (uint32_t index = 0; index < outputs.size(); ++index) {

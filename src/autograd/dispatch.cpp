@@ -6,6 +6,7 @@
 #include "autograd/out_arguments.h"
 #include "base/permutation.h"
 #include "tensor/geometry.h"
+#include "tensor/late_sizes.h"
 #include "tensor/observers.h"
 #include "tensor/recorder.h"
 
@@ -37,12 +38,14 @@ bool any_of(const Flags& flags) { return std::find(flags.begin(), flags.end(), t
 void apply_in_place(Signature& signature, Operands operands, const Tensor& destination) {
   const Flags needs = needs_of(operands);
   check_writable(impl_of(destination), !needs.empty());
+  const std::vector<Shape> shapes =
+      operands.is_symbolic() ? symbolic_shapes(signature, operands) : std::vector<Shape>();
   Slots slots;
   Specialization& specialization = signature.specialize(operands, slots);
   const Specialization::Result& type = specialization.results[0];
   Ints sizes;
   for (const SizeProgram::Slot slot : type.sizes) sizes.push_back(slots[slot]);
-  if (sizes != destination->sizes) {
+  if (shapes.empty() ? sizes != destination->sizes : !same_sizes(shapes[0], shape_of(impl_of(destination)))) {
     fail(
         "{}_: the result has shape {}, which does not fit the tensor's shape {}; use the out-of-place "
         "operator",
@@ -66,7 +69,7 @@ void apply_in_place(Signature& signature, Operands operands, const Tensor& desti
   }
   preserve_saved_contents(destination);
   {
-    Tensors results = record_operator(signature, operands, specialization, slots);
+    Tensors results = record_operator(signature, operands, specialization, slots, shapes);
     record_write(destination, results[0]);
     results[0] = destination;
     if (node) node->save_results(results, is_differentiable);
@@ -116,12 +119,10 @@ Tensors call_by_name(std::string_view name, std::span<const Argument> arguments,
   return dispatch(op, in_place, arguments, keywords);
 }
 
-}  // namespace
-
-Tensors apply_operator(Signature& signature, const Operands& operands) {
+Tensors apply_with_shapes(Signature& signature, const Operands& operands, std::span<const Shape> shapes) {
   Slots slots;
   Specialization& specialization = signature.specialize(operands, slots);
-  Tensors results = record_operator(signature, operands, specialization, slots);
+  Tensors results = record_operator(signature, operands, specialization, slots, shapes);
   if (const Flags needs = needs_of(operands); !needs.empty()) {
     if (const Flags is_differentiable = differentiable_results(specialization); any_of(is_differentiable)) {
       const Ref<OperatorNode> node(
@@ -137,6 +138,15 @@ Tensors apply_operator(Signature& signature, const Operands& operands) {
   return results;
 }
 
+}  // namespace
+
+Tensors apply_operator(Signature& signature, const Operands& operands) {
+  if (!operands.is_symbolic()) return apply_with_shapes(signature, operands, {});
+  Operands refreshed = operands;
+  const std::vector<Shape> shapes = symbolic_shapes(signature, refreshed);
+  return apply_with_shapes(signature, refreshed, shapes);
+}
+
 Tensors dispatch(const Operator& op, bool in_place, std::span<const Argument> positional,
                  std::span<const Keyword> keywords, const Overload** chosen) {
   if (autocast.is_enabled && !in_place) [[unlikely]] {
@@ -150,6 +160,9 @@ Tensors dispatch(const Operator& op, bool in_place, std::span<const Argument> po
   Tensors results;
   if (call.overload->native) {
     try {
+      if ((call.overload->traits & kSymbolic) == 0) {
+        for (const Argument* argument : call.arguments) fix_argument(*argument);
+      }
       results = call.overload->native(call.arguments);
     } catch (const Error& error) {
       fail(error.kind(), "{}: {}", op.shown_name(), error.what());
@@ -236,19 +249,29 @@ Tensor copy_in_order(const Tensor& source, const Ints& order) {
   return copy;
 }
 
-Tensor make_zeros(IntSpan sizes, DType dtype) { return call("_filled", {sizes, 0, dtype}); }
+Tensor make_zeros(const SizeList& sizes, DType dtype) {
+  return call("_filled", {argument_of(sizes), 0, dtype});
+}
 
 void set_data(TensorImpl& tensor, const Tensor& source) {
   if (requires_grad(tensor) && !is_floating(source->dtype)) {
     fail("data: a tensor that requires gradients cannot take {} data", source->dtype);
   }
   follow_batch(tensor, source);
+  if (Tracer* trace = tracer()) trace->note_rebound(tensor);
+  const SymbolicGeometry* formulas = formulas_of(impl_of(source));
   static_cast<Geometry&>(tensor) = impl_of(source);
   tensor.refresh_layout();
   tensor.dtype = source->dtype;
   tensor.storage = source->storage;
   tensor.mark = source->mark;
   tensor.base = {};
+  if (tensor.rare) tensor.rare->counted = {};
+  if (formulas) {
+    set_formulas(tensor, *formulas);
+  } else if (tensor.formulas && tensor.formulas->scope.get() != any_tracer) {
+    tensor.formulas.reset();
+  }
 }
 
 }  // namespace rushlight

@@ -24,13 +24,13 @@ void note_write(TensorImpl& destination, const Edge& value);
 /// `step` must be valid for `source`. A reshape copies if it must.
 Tensor apply_view(const Tensor& source, const ViewStep& step);
 /// Consecutive slices that cover `dim`, with one node on the tape.
-Tensors apply_split(const Tensor& source, int64_t dim, IntSpan lengths);
+Tensors apply_split(const Tensor& source, int64_t dim, const SizeList& lengths);
 
 /// `source` itself if it has that dtype.
 Tensor converted(const Tensor& source, DType dtype);
 /// A dense copy. `order` lists its dimensions from outermost to innermost; empty is row-major.
 Tensor copy_in_order(const Tensor& source, const Ints& order = {});
-Tensor make_zeros(IntSpan sizes, DType dtype);
+Tensor make_zeros(const SizeList& sizes, DType dtype);
 /// Makes `tensor` show the memory of `source`, keeping its place on the tape.
 void set_data(TensorImpl& tensor, const Tensor& source);
 

@@ -1,6 +1,7 @@
 #include "autograd/engine.h"
 
 #include <numeric>
+#include <set>
 
 #include "autograd/dispatch.h"
 #include "autograd/node_hooks.h"
@@ -21,7 +22,7 @@ Tensor seed_for(const Tensor& output, const Tensor& given, size_t index) {
         index);
   }
   if (!given) {
-    if (output->numel != 1) {
+    if (numel_of(impl_of(output)) != 1) {
       fail(
           "backward: a gradient can be implied only for a scalar output, but this one has shape {}; reduce "
           "it, as "
@@ -29,13 +30,18 @@ Tensor seed_for(const Tensor& output, const Tensor& given, size_t index) {
           output->sizes);
     }
     if (is_meta(impl_of(output))) return as_meta(make_unallocated(output->sizes, output->dtype));
-    return call("_filled", {IntSpan(output->sizes), 1, output->dtype});
+    return call("_filled", {argument_of(sizes_of(impl_of(output))), 1, output->dtype});
   }
-  if (given->sizes != output->sizes) {
+  if (!same_sizes(impl_of(given), impl_of(output))) {
     fail("backward: output {} has shape {}, but its gradient has shape {}", index, output->sizes,
          given->sizes);
   }
   return converted(given, output->dtype);
+}
+
+bool is_beyond(const GradNode& node, uint64_t first_sequence) {
+  return first_sequence != 0 &&
+         (node.sequence < first_sequence || dynamic_cast<const AccumulateNode*>(&node));
 }
 
 class BackwardPass {
@@ -96,6 +102,7 @@ class BackwardPass {
     steps_.reserve(64);
     for (size_t place = 0; place < steps_.size(); ++place) {
       GradNode& node = *steps_[place].node;
+      if (is_beyond(node, request_.first_sequence)) continue;
       for (const Edge& edge : node.edges) {
         const int32_t target = place_of(edge.node);
         steps_[place].targets.push_back(target);
@@ -139,7 +146,7 @@ class BackwardPass {
       Tensor& gradient = gradients[hook.output];
       const Tensor replacement = gradient ? hook.function(gradient) : Tensor();
       if (!replacement) continue;
-      if (replacement->sizes != gradient->sizes || replacement->dtype != gradient->dtype) {
+      if (!same_sizes(impl_of(replacement), impl_of(gradient)) || replacement->dtype != gradient->dtype) {
         fail("a hook at {} changed a {} gradient of shape {} to a {} one of shape {}", node.name(),
              gradient->dtype, gradient->sizes, replacement->dtype, replacement->sizes);
       }
@@ -152,8 +159,9 @@ class BackwardPass {
     if (gradients.empty()) return;
     GradNode& node = *step.node;
     const OperatorSpan span(node);
-    run_hooks(node, node.hooks, gradients);
-    if (step.leaf_node && step.leaf_node->leaf->rare)
+    const bool is_end = is_beyond(node, request_.first_sequence);
+    if (!is_end) run_hooks(node, node.hooks, gradients);
+    if (!is_end && step.leaf_node && step.leaf_node->leaf->rare)
       run_hooks(node, step.leaf_node->leaf->rare->leaf_hooks, gradients);
     for (const auto& [output, input] : step.captures) {
       TensorImpl& tensor = impl_of(request_.inputs[input]);
@@ -165,6 +173,12 @@ class BackwardPass {
       }
     }
     if (!step.runs) return;
+    if (tracer() && !step.leaf_node && node.sequence < tracer()->first_sequence) {
+      fail(ErrorKind::NotImplemented,
+           "jit: this backward pass reaches {}, which was made before the call; detach() that input, or use "
+           "compile instead",
+           node.name());
+    }
 
     Flags wanted;
     for (const int32_t target : step.targets)
@@ -187,6 +201,40 @@ class BackwardPass {
 };
 
 }  // namespace
+
+std::vector<Edge> boundary_of(const Tensors& outputs, uint64_t first_sequence) {
+  std::vector<Edge> boundary, waiting;
+  std::set<std::pair<const GradNode*, uint32_t>> seen;
+  for (const Tensor& output : outputs) waiting.push_back(edge_of(impl_of(output)));
+  while (!waiting.empty()) {
+    const Edge edge = std::move(waiting.back());
+    waiting.pop_back();
+    if (!edge.node) continue;
+    const bool is_end = is_beyond(*edge.node, first_sequence);
+    if (!seen.emplace(edge.node.get(), is_end ? edge.output : 0).second) continue;
+    if (is_end) {
+      boundary.push_back(edge);
+    } else {
+      waiting.insert(waiting.end(), edge.node->edges.begin(), edge.node->edges.end());
+    }
+  }
+  return boundary;
+}
+
+Tensors gradients_at(const std::vector<Edge>& boundary, uint64_t first_sequence, const Tensors& outputs,
+                     const Tensors& gradients) {
+  if (boundary.empty() || outputs.empty()) return Tensors(boundary.size());
+  BackwardRequest request{.outputs = outputs,
+                          .gradients = gradients,
+                          .accumulates = false,
+                          .retain_graph = true,
+                          .first_sequence = first_sequence};
+  for (const Edge& edge : boundary) {
+    request.inputs.push_back(make_unallocated({}, DType::Float32));
+    request.inputs.back()->history = edge;
+  }
+  return run_backward(request);
+}
 
 Tensors run_backward(const BackwardRequest& request) {
   if (request.gradients.size() != request.outputs.size()) {

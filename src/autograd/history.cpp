@@ -20,6 +20,11 @@ void attach_retainer(TensorImpl& tensor) {
        }});
 }
 
+void store_grad(TensorImpl& tensor, Tensor gradient) {
+  if (Tracer* trace = tracer()) trace->note_grad(tensor, true);
+  tensor.grad = std::move(gradient);
+}
+
 bool owns_its_memory(const Tensor& gradient) {
   return gradient->references == 1 && !gradient->base && gradient->storage->references == 1 &&
          !gradient->storage->is_exposed &&
@@ -29,6 +34,7 @@ bool owns_its_memory(const Tensor& gradient) {
 }  // namespace
 
 void set_requires_grad(TensorImpl& tensor, bool required) {
+  formulas_of(tensor);  // A trace must meet the tensor as it was.
   if (history_of(tensor).node) {
     if (required) return;
     fail("requires_grad can be turned off only on a leaf; use detach() to get a tensor without history");
@@ -63,29 +69,29 @@ void forget_history(TensorImpl& tensor) {
 }
 
 void set_grad(TensorImpl& tensor, const Tensor& gradient) {
-  if (gradient && (gradient->sizes != tensor.sizes || gradient->dtype != tensor.dtype)) {
+  if (gradient && (!same_sizes(impl_of(gradient), tensor) || gradient->dtype != tensor.dtype)) {
     fail("grad: a {} tensor of shape {} cannot take a {} gradient of shape {}", tensor.dtype, tensor.sizes,
          gradient->dtype, gradient->sizes);
   }
   if (gradient && &impl_of(gradient) == &tensor)
     fail("grad: a tensor cannot be its own gradient; assign a clone");
-  tensor.grad = gradient;
+  store_grad(tensor, gradient);
 }
 
 void accumulate_grad(TensorImpl& tensor, Tensor gradient) {
-  if (gradient->sizes != tensor.sizes) {
+  if (!same_sizes(impl_of(gradient), tensor)) {
     fail("backward: a gradient of shape {} reached a tensor whose data now has shape {}", gradient->sizes,
          tensor.sizes);
   }
   if (gradient->dtype != tensor.dtype) gradient = converted(gradient, tensor.dtype);
-  if (!tensor.grad) {
+  if (!grad_of(tensor)) {
     // In a record the copy costs nothing, and makes plans independent of who else holds the gradient.
     const Ints order = tensor.is_contiguous ? Ints() : order_of(tensor);
     const bool can_keep =
         !is_compiling() && owns_its_memory(gradient) && is_dense_in(impl_of(gradient), order);
-    tensor.grad = can_keep ? std::move(gradient) : copy_in_order(gradient, order);
+    store_grad(tensor, can_keep ? std::move(gradient) : copy_in_order(gradient, order));
   } else if (grad_enabled) {
-    tensor.grad = call("add", {tensor.grad, gradient});
+    store_grad(tensor, call("add", {tensor.grad, gradient}));
   } else {
     call("add_", {tensor.grad, gradient});
   }

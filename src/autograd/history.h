@@ -1,7 +1,7 @@
 // What a tensor remembers of how it was made.
 #pragma once
 
-#include "tensor/tensor_impl.h"
+#include "tensor/symbolic_tensor.h"
 
 namespace rushlight {
 
@@ -36,6 +36,10 @@ Edge edge_of(TensorImpl& tensor);
 void set_history(TensorImpl& tensor, Edge edge);
 void forget_history(TensorImpl& tensor);
 
+inline const Tensor& grad_of(TensorImpl& tensor) {
+  if (Tracer* trace = tracer()) trace->note_grad(tensor, false);
+  return tensor.grad;
+}
 void set_grad(TensorImpl& tensor, const Tensor& gradient);
 /// Adds to `tensor.grad`, which takes the tensor's layout.
 void accumulate_grad(TensorImpl& tensor, Tensor gradient);

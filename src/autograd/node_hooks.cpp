@@ -8,7 +8,8 @@ void check_replacements(const GradNode& node, const Tensors& before, const Tenso
     fail("a hook at {} returned {} gradients in place of {}", node.name(), after.size(), before.size());
   for (size_t index = 0; index < after.size(); ++index) {
     const Tensor &old = before[index], &replacement = after[index];
-    if (replacement && (!old || replacement->sizes != old->sizes || replacement->dtype != old->dtype)) {
+    if (replacement &&
+        (!old || !same_sizes(impl_of(replacement), impl_of(old)) || replacement->dtype != old->dtype)) {
       fail("a hook at {} changed the shape or dtype of gradient {}, or gave one in place of None",
            node.name(), index);
     }

@@ -116,7 +116,7 @@ OperatorNode::OperatorNode(Signature& signature, const Operands& operands, const
     : signature_(signature),
       saved_inputs_(saved.inputs),
       saved_results_(saved.outputs),
-      sizes_(IntSpan(operands.sizes)),
+      sizes_(operands.sizes),
       numbers_(operands.numbers) {
   output_count = static_cast<uint32_t>(saved_results_.size());
   for (size_t index = 0; index < operands.tensors.size(); ++index) {
@@ -125,7 +125,7 @@ OperatorNode::OperatorNode(Signature& signature, const Operands& operands, const
     if (saved_inputs_[index]) {
       saved_.push_back(SavedTensor::input(handle_of(input)));
     } else {
-      sizes_.append(input.sizes);
+      sizes_.append(sizes_of(input));
     }
   }
 }
@@ -150,7 +150,7 @@ std::string OperatorNode::name() const {
 
 Tensors OperatorNode::apply(Tensors gradients, const Flags& wanted) {
   if (is_released_) fail_released(*this);
-  Operands operands{.sizes = IntSpan(sizes_), .numbers = numbers_};
+  Operands operands{.sizes = sizes_, .numbers = numbers_};
   SmallVector<Tensor, 6> unpacked;
   for (const SavedTensor& saved : saved_) unpacked.push_back(saved.unpack(*this));
   for (const Tensor& tensor : unpacked) operands.tensors.push_back(&impl_of(tensor));

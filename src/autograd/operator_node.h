@@ -29,8 +29,8 @@ class OperatorNode : public GradNode {
   Flags saved_inputs_, saved_results_;
   SmallVector<SavedTensor, 3> saved_;  // Inputs, then results.
   bool is_released_ = false;
-  SmallVector<int64_t, 8> sizes_;  // The size arguments, then the sizes of each input that is not saved.
-  SmallVector<Bits, 4> numbers_;
+  SizeList sizes_;  // The size arguments, then the sizes of each input that is not saved.
+  SizeList numbers_;
 };
 
 }  // namespace rushlight

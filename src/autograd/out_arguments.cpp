@@ -33,7 +33,7 @@ Tensors write_given(const Bound& arguments) {
                    std::span(arguments[2]->tensors));
 }
 RUSHLIGHT_NATIVE("_out", write_given, "name: str, results: Tensors, outs: Tensors, inputs: Tensors",
-                 kReturnsList, "The out= form of a function that is written in Python.");
+                 kReturnsList | kSymbolic, "The out= form of a function that is written in Python.");
 
 }  // namespace
 
@@ -65,7 +65,7 @@ Tensors write_out(std::string_view name, const Bound& arguments, const Tensors& 
   }
   for (size_t index = 0; index < outs.size(); ++index) {
     const Tensor &result = results[index], &out = outs[index];
-    if (out->sizes == result->sizes) {
+    if (same_sizes(impl_of(out), impl_of(result))) {
       assign(out, result);
     } else {
       // A result that is a view must not tie `out` to its source.

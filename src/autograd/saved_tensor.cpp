@@ -9,16 +9,16 @@ namespace rushlight {
 
 struct SavedTensor::Packed {
   explicit Packed(const Tensor& tensor)
-      : edge(edge_of(impl_of(tensor))), sizes(tensor->sizes), dtype(tensor->dtype) {
+      : edge(edge_of(impl_of(tensor))), sizes(sizes_of(impl_of(tensor))), dtype(tensor->dtype) {
     const GradModeScope mode(false);
     unpack = Packer(packers().back())(tensor);
   }
 
   Tensor restore(GradNode& owner, int32_t output) const {
     Tensor restored = twin_for_tape(unpack());
-    if (restored->sizes != sizes || restored->dtype != dtype) {
+    if (!same_sizes(shape_of(impl_of(restored)), sizes.formulas()) || restored->dtype != dtype) {
       fail("{} saved a {} tensor of shape {}, but an unpack hook gave back a {} one of shape {}",
-           owner.name(), dtype, sizes, restored->dtype, restored->sizes);
+           owner.name(), dtype, sizes.formulas(), restored->dtype, restored->sizes);
     }
     if (grad_enabled)
       set_history(impl_of(restored),
@@ -27,7 +27,7 @@ struct SavedTensor::Packed {
   }
 
   Edge edge;
-  Ints sizes;
+  SizeList sizes;
   DType dtype;
   std::function<Tensor()> unpack;
 };
@@ -70,9 +70,8 @@ Tensor SavedTensor::unpack(GradNode& owner) const {
         tensor_->dtype, tensor_->sizes, owner.name(), tensor_->storage->version, contents_->version);
   }
   if (!was_written && (output_ < 0 || !grad_enabled)) return tensor_;
-  const Geometry& geometry = impl_of(tensor_);
   Tensor restored =
-      was_written ? record_view(contents_->copy, strided_step(geometry), geometry) : twin_for_tape(tensor_);
+      was_written ? record_view(contents_->copy, strided_step(impl_of(tensor_))) : twin_for_tape(tensor_);
   if (grad_enabled) {
     set_history(impl_of(restored), output_ < 0 ? edge_of(impl_of(tensor_))
                                                : Edge{Ref<GradNode>(&owner), static_cast<uint32_t>(output_)});
@@ -86,8 +85,9 @@ void preserve_saved_contents(const Tensor& destination) {
       storage.saved_version->version != storage.version)
     return;
   const Ref<SavedVersion> saved(storage.saved_version);
-  const Geometry whole{{storage.bytes / item_size(destination->dtype)}, {1}};
-  saved->copy = copy_in_order(record_view(destination, strided_step(whole), whole));
+  const Size count =
+      floor_div(geometry_of(impl_of(destination)).storage_bytes, item_size(destination->dtype));
+  saved->copy = copy_in_order(record_view(destination, {ViewStep::Kind::Strided, {}, {count, 1, 0}}));
 }
 
 void fail_released(const GradNode& node) {

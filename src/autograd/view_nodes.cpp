@@ -13,7 +13,7 @@ using Kind = ViewStep::Kind;
 
 class ViewNode : public GradNode {
  public:
-  ViewNode(ViewStep step, Ints source_sizes) : step_(std::move(step)), sizes_(std::move(source_sizes)) {}
+  ViewNode(ViewStep step, SizeList source_sizes) : step_(std::move(step)), sizes_(std::move(source_sizes)) {}
 
   std::string name() const override {
     constexpr const char* kNames[] = {"Permute", "Slice",  "Select", "Unsqueeze",
@@ -32,12 +32,13 @@ class ViewNode : public GradNode {
       case Kind::Select: return unslice(apply_view(gradient, {Kind::Unsqueeze, structure}), 1);
       case Kind::Unsqueeze: return apply_view(gradient, {Kind::Squeeze, structure});
       case Kind::Squeeze: return apply_view(gradient, {Kind::Unsqueeze, structure});
-      case Kind::Expand: return call("_sum_to", {gradient, IntSpan(sizes_)});
+      case Kind::Expand: return call("_sum_to", {gradient, argument_of(sizes_)});
       case Kind::Reshape: return apply_view(gradient, {Kind::Reshape, {}, sizes_});
       case Kind::Regroup:
-        return apply_view(gradient, {Kind::Regroup,
-                                     {structure[0], structure[0] + static_cast<int64_t>(step_.sizes.size())},
-                                     IntSpan(sizes_).subspan(structure[0], structure[1] - structure[0])});
+        return apply_view(gradient,
+                          {Kind::Regroup,
+                           {structure[0], structure[0] + static_cast<int64_t>(step_.sizes.size())},
+                           ShapeSpan(sizes_.formulas()).subspan(structure[0], structure[1] - structure[0])});
       case Kind::Strided: break;
     }
     fail_internal("strided views have a node of their own");
@@ -45,17 +46,22 @@ class ViewNode : public GradNode {
 
   Tensor unslice(const Tensor& gradient, int64_t step) const {
     const int64_t dim = step_.structure[0];
-    return call("_unslice", {gradient, dim, sizes_[dim], step_.sizes[0], step});
+    return call("_unslice",
+                {gradient, dim, argument_of(sizes_.formula(dim)), argument_of(step_.sizes.formula(0)), step});
   }
 
   ViewStep step_;
-  Ints sizes_;
+  SizeList sizes_;
 };
 
 class SplitNode : public GradNode {
  public:
-  SplitNode(const TensorImpl& source, int64_t dim, IntSpan lengths)
-      : sizes_(source.sizes), lengths_(lengths), dim_(dim), dtype_(source.dtype), is_meta_(is_meta(source)) {
+  SplitNode(const TensorImpl& source, int64_t dim, const SizeList& lengths)
+      : sizes_(sizes_of(source)),
+        lengths_(lengths),
+        dim_(dim),
+        dtype_(source.dtype),
+        is_meta_(is_meta(source)) {
     output_count = static_cast<uint32_t>(lengths.size());
   }
 
@@ -63,17 +69,18 @@ class SplitNode : public GradNode {
 
   Tensors apply(Tensors gradients, const Flags&) override {
     std::vector<Tensor> parts(gradients.begin(), gradients.end());
-    Ints sizes = sizes_;
+    Shape sizes = sizes_.formulas();
     for (size_t index = 0; index < parts.size(); ++index) {
-      sizes[dim_] = lengths_[index];
+      sizes[dim_] = lengths_.formula(index);
       if (!parts[index])
-        parts[index] = is_meta_ ? as_meta(make_unallocated(sizes, dtype_)) : make_zeros(sizes, dtype_);
+        parts[index] =
+            is_meta_ ? as_meta(make_unallocated(hints_of(sizes), dtype_)) : make_zeros(sizes, dtype_);
     }
     return {call("cat", {std::move(parts), dim_})};
   }
 
  private:
-  Ints sizes_, lengths_;
+  SizeList sizes_, lengths_;
   int64_t dim_;
   DType dtype_;
   bool is_meta_;
@@ -81,51 +88,56 @@ class SplitNode : public GradNode {
 
 /// Two geometries on one storage, moved to a scratch array that just covers both.
 struct SharedSpan {
-  SharedSpan(Geometry outer_geometry, Geometry inner_geometry)
-      : outer(std::move(outer_geometry)), inner(std::move(inner_geometry)) {
-    if (may_overlap(outer)) {
+  SharedSpan(const ViewStep& outer_step, const ViewStep& inner_step)
+      : outer(strided_geometry(outer_step)), inner(strided_geometry(inner_step)) {
+    if (may_overlap({hints_of(outer.sizes), hints_of(outer.strides)})) {
       fail(ErrorKind::NotImplemented,
            "Rushlight lacks gradients for a strided view of a tensor whose elements overlap; "
            "call contiguous() on it first");
     }
-    const int64_t start = std::min(outer.offset, inner.offset);
-    outer.offset -= start;
-    inner.offset -= start;
-    count = std::max(outer.offset + span_of(outer), inner.offset + span_of(inner));
+    const Size start = min(outer.offset, inner.offset);
+    outer.offset = outer.offset - start;
+    inner.offset = inner.offset - start;
+    count = max(outer.offset + span_of(outer), inner.offset + span_of(inner));
   }
 
-  Geometry outer, inner;
-  int64_t count;
+  /// The scratch array, with `gradient` added where `place` says.
+  Tensor spread(const Tensor& gradient, const SymbolicGeometry& place) const {
+    return call("_unstride",
+                {gradient, argument_of(count), argument_of(place.strides), argument_of(place.offset)});
+  }
+
+  SymbolicGeometry outer, inner;
+  Size count;
 };
 
 class StridedViewNode : public GradNode {
  public:
-  StridedViewNode(Geometry source, Geometry view) : source_(std::move(source)), view_(std::move(view)) {}
+  StridedViewNode(const TensorImpl& source, const TensorImpl& view)
+      : source_(strided_step(source)), view_(strided_step(view)) {}
 
   std::string name() const override { return "AsStridedBackward0"; }
 
   Tensors apply(Tensors gradients, const Flags&) override {
     const SharedSpan span(source_, view_);
-    const Tensor scratch =
-        call("_unstride", {gradients[0], span.count, IntSpan(span.inner.strides), span.inner.offset});
-    return {apply_view(scratch, strided_step(span.outer))};
+    return {apply_view(span.spread(gradients[0], span.inner), strided_step(span.outer))};
   }
 
  private:
-  Geometry source_, view_;
+  ViewStep source_, view_;
 };
 
 /// The history of a base after a write through a view. Its edges are the old base and the value written.
 class WriteThroughViewNode : public GradNode {
  public:
-  WriteThroughViewNode(Geometry base, Geometry view) : base_(std::move(base)), view_(std::move(view)) {}
+  WriteThroughViewNode(const TensorImpl& base, const TensorImpl& view)
+      : base_(strided_step(base)), view_(strided_step(view)) {}
 
   std::string name() const override { return "CopySlices"; }
 
   Tensors apply(Tensors gradients, const Flags& wanted) override {
     const SharedSpan span(base_, view_);
-    const Tensor scratch =
-        call("_unstride", {gradients[0], span.count, IntSpan(span.outer.strides), span.outer.offset});
+    const Tensor scratch = span.spread(gradients[0], span.outer);
     const Tensor written = apply_view(scratch, strided_step(span.inner));
     const Tensor of_value = wanted[1] ? copy_in_order(written) : Tensor();
     if (!wanted[0]) return {Tensor(), of_value};
@@ -134,7 +146,7 @@ class WriteThroughViewNode : public GradNode {
   }
 
  private:
-  Geometry base_, view_;
+  ViewStep base_, view_;
 };
 
 template <class Node, class... Arguments>
@@ -147,8 +159,9 @@ Ref<GradNode> node_after(TensorImpl& source, Arguments&&... arguments) {
 }
 
 /// A view without history yet.
-Tensor plain_view(const Tensor& source, const ViewStep& step, Geometry geometry) {
-  Tensor view = record_view(source, step, std::move(geometry));
+Tensor plain_view(const Tensor& source, const ViewStep& step) {
+  Tensor view = record_view(source, step);
+  if (!view) return view;
   // What no_grad cut off from the tape stays off it, as if detached.
   if (is_floating(source->dtype) && (grad_enabled || !requires_grad(impl_of(source)))) {
     view->base = source->base ? source->base : source;
@@ -160,35 +173,33 @@ Tensor plain_view(const Tensor& source, const ViewStep& step, Geometry geometry)
 }  // namespace
 
 Tensor apply_view(const Tensor& source, const ViewStep& step) {
-  std::optional<Geometry> geometry = view_geometry(impl_of(source), step);
-  const bool copies = !geometry;
-  Tensor view = copies ? record_reshaped_copy(source, step, reshaped_sizes(impl_of(source), step))
-                       : plain_view(source, step, std::move(*geometry));
+  Tensor view = plain_view(source, step);
+  const bool copies = !view;
+  if (copies) view = record_reshaped_copy(source, step);
   if (grad_enabled && requires_grad(impl_of(source))) {
     if (step.kind == Kind::Strided) {
       TensorImpl& from =
           source->base && may_overlap(impl_of(source)) ? impl_of(source->base) : impl_of(source);
       view->history.node = node_after<StridedViewNode>(from, from, impl_of(view));
     } else {
-      view->history.node = node_after<ViewNode>(impl_of(source), step, source->sizes);
+      view->history.node = node_after<ViewNode>(impl_of(source), step, sizes_of(impl_of(source)));
     }
   }
   if (copies) finish_step();
   return view;
 }
 
-Tensors apply_split(const Tensor& source, int64_t dim, IntSpan lengths) {
+Tensors apply_split(const Tensor& source, int64_t dim, const SizeList& lengths) {
   Ref<GradNode> node;
   if (grad_enabled && requires_grad(impl_of(source)))
     node = node_after<SplitNode>(impl_of(source), impl_of(source), dim, lengths);
   Tensors parts;
-  int64_t start = 0;
-  for (const int64_t length : lengths) {
-    const ViewStep step{Kind::Slice, {dim, 1}, {start, length}};
-    Tensor part = plain_view(source, step, *view_geometry(impl_of(source), step));
+  Size start = 0;
+  for (const Size length : lengths.formulas()) {
+    Tensor part = plain_view(source, {Kind::Slice, {dim, 1}, {start, length}});
     part->history = {node, static_cast<uint32_t>(node ? parts.size() : 0)};
     parts.push_back(std::move(part));
-    start += length;
+    start = start + length;
   }
   return parts;
 }

@@ -22,7 +22,8 @@ struct RoutineCall {
 };
 
 /// Raises an error if its first buffer, a bool, is set. The second holds an offending element, and the
-/// parameters are the sizes that the message shows.
+/// parameters are the sizes that the message shows. With no format, the element is instead the next size that
+/// the plan learns from its data.
 struct DataCheck {
   std::string origin;
   std::string format;

@@ -107,6 +107,10 @@ Shape broadcast_shapes(const Shape& a, const Shape& b) {
     if (identical(x, y) || resolve(y).is_constant(1)) continue;
     if (resolve(x).is_constant(1)) {
       result[dim] = y;
+    } else if (x.hint() == 1 && y.hint() == 1 && is_unbacked(x) != is_unbacked(y)) {
+      // That the data gave a 1 this time says nothing of the next, so it is the other size that stretches.
+      specialize(is_unbacked(x) ? y : x);
+      result[dim] = is_unbacked(x) ? x : y;
     } else if (x.hint() == y.hint()) {
       ensure(static_cast<bool>(x == y), "equal hints compare equal");
     } else if (x.hint() == 1 && x == 1) {

@@ -81,6 +81,7 @@ Value broadcast_to(Value x, const Shape& shape) {
   for (int64_t dim = 0; dim < x.rank(); ++dim) {
     const Size from = x->shape[dim], to = shape[dim + added];
     if (identical(from, to)) continue;
+    if (from.hint() == 1 && is_unbacked(to) && !is_unbacked(from)) specialize(from);
     if (!resolve(from).is_constant(1) && from.hint() == to.hint() && from == to) continue;
     if (from != 1) {
       fail("shape {} cannot be broadcast to {}: the size {} is neither {} nor 1", x.shape(), shape, from, to);

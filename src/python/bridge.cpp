@@ -1,5 +1,7 @@
 #include "python/bridge.h"
 
+#include "python/symbols.h"
+
 namespace rushlight::python {
 namespace {
 
@@ -39,15 +41,15 @@ bool to_list_argument(PyObject* sequence, bool is_tuple, Argument& argument) {
     for (Py_ssize_t index = 0; index < count; ++index) argument.tensors.push_back(unwrap(item(index)));
     return true;
   }
-  argument.kind = Argument::Kind::Ints;
-  argument.ints.reserve(count);
+  SizeList sizes;
   // `__index__` is any code, and may shorten the list.
   for (Py_ssize_t index = 0; index < size(); ++index) {
     const Object element = Object::borrow(item(index));
     if (!PyIndex_Check(element.get()) || (is_tensor(element.get()) && unwrap(element.get())->numel != 1))
       return false;
-    argument.ints.push_back(to_int(element.get()));
+    sizes.push_back(to_size(element.get()));
   }
+  argument = argument_of(sizes);
   return true;
 }
 
@@ -172,6 +174,8 @@ bool is_complex_number(PyObject* object) {
 }
 
 bool to_number(PyObject* object, Argument& argument) {
+  if (is_symbol(object)) [[unlikely]]
+    return to_number(Object::check(PyObject_CallMethod(object, "_fix", nullptr)).get(), argument);
   const bool is_builtin = PyLong_Check(object) || PyFloat_Check(object);
   // NumPy's arrays convert to numbers too, but unlike its scalars they have a length.
   if (!is_builtin &&
@@ -205,7 +209,7 @@ bool to_argument(PyObject* object, Argument& argument) {
   } else if (const std::optional<DType> dtype = find_dtype(object)) {
     argument = *dtype;
   } else {
-    return to_number(object, argument);
+    return to_operand(object, argument);
   }
   return true;
 }

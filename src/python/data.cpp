@@ -3,6 +3,7 @@
 
 #include "api/copies.h"
 #include "python/storage.h"
+#include "python/symbols.h"
 #include "tensor/geometry.h"
 #include "tensor/meta.h"
 #include "tensor/recorder.h"
@@ -26,6 +27,10 @@ class Flattener {
         *next++ = is_real ? convert<T>(from_bits<double>(bits)) : convert<T>(from_bits<int64_t>(bits));
       }
     });
+    for (const auto& [index, value] : traced_) {
+      const Tensor flat = apply_view(tensor, {ViewStep::Kind::Reshape, {}, {tensor->numel}});
+      assign(apply_view(flat, {ViewStep::Kind::Select, {0}, {index}}), value);
+    }
     return tensor;
   }
 
@@ -34,6 +39,7 @@ class Flattener {
     Argument number;
     const bool is_plain = PyFloat_CheckExact(object) || PyLong_Check(object);
     if (!is_plain && is_tensor(object)) return visit_tensor(unwrap(object), depth);
+    if (tracer() && is_symbol(object)) return visit_symbol(object, depth);
     if (to_number(object, number)) {
       const bool is_real = number.kind == Argument::Kind::Float;
       const DType dtype = is_real                              ? default_float()
@@ -59,10 +65,27 @@ class Flattener {
     for (const Object& item : items) visit(item.get(), depth + 1);
   }
 
+  void visit_symbol(PyObject* symbol, size_t depth) {
+    Argument value;
+    to_operand(symbol, value);
+    const DType dtype = value.kind == Argument::Kind::Float ? default_float()
+                        : value.kind == Argument::Kind::Int ? DType::Int64
+                                                            : DType::Bool;
+    add_traced(std::move(value), dtype, depth);
+  }
+
+  /// Under `jit` a value that varies is written in afterwards, by the plan.
+  void add_traced(Argument value, DType dtype, size_t depth) {
+    traced_.emplace_back(std::ssize(elements_), std::move(value));
+    add(0, false, dtype, depth);
+  }
+
   void visit_tensor(const Tensor& tensor, size_t depth) {
+    fix_sizes(impl_of(tensor));
     if (tensor->numel != 1)
       fail(ErrorKind::Value, "tensor: a list holds a tensor of shape {}, not a number; use stack()",
            tensor->sizes);
+    if (tracer()) return add_traced(make_twin(tensor), tensor->dtype, depth);
     const Bits bits = single_element(tensor, "tensor() of a tensor");
     const bool is_real = is_floating(tensor->dtype);
     add(is_real ? to_bits(decode<double>(bits, tensor->dtype))
@@ -88,6 +111,7 @@ class Flattener {
   }
 
   Ints sizes_;
+  std::vector<std::pair<int64_t, Argument>> traced_;
   std::optional<DType> dtype_;
   std::vector<std::pair<Bits, bool>> elements_;  // A double, or else an int64.
 };
@@ -106,6 +130,17 @@ Object list_of(const TensorImpl& tensor, const std::byte* memory, int64_t positi
   return list;
 }
 
+Object traced_list_of(const Tensor& tensor, const SymbolicGeometry& geometry, Size position, size_t dim) {
+  if (dim == geometry.sizes.size()) return read_symbol(tensor, position);
+  Object list = Object::check(PyList_New(specialize(geometry.sizes[dim])));
+  for (int64_t index = 0; index < tensor->sizes[dim]; ++index) {
+    PyList_SetItem(
+        list.get(), index,
+        traced_list_of(tensor, geometry, position + geometry.strides[dim] * index, dim + 1).release());
+  }
+  return list;
+}
+
 /// Kernels rely on a bool being 0 or 1, which bytes from outside need not be.
 Object finish_import(Tensor tensor) {
   if (tensor->dtype == DType::Bool) {
@@ -119,6 +154,8 @@ Object empty(PyObject*, PyObject* arguments) {
   PyObject *sizes = nullptr, *dtype = nullptr;
   parse(arguments, "OO", &sizes, &dtype);
   if (creates_meta) return wrap(as_meta(make_unallocated(to_ints(sizes), to_dtype(dtype))));
+  // The plan drops the zeros if the call overwrites them.
+  if (tracer()) return wrap(call("_full", {argument_of(to_sizes(sizes)), 0, to_dtype(dtype)}));
   return finish_import(make_empty(to_ints(sizes), to_dtype(dtype)));
 }
 
@@ -190,15 +227,20 @@ Tensor tensor_from_data(PyObject* data, std::optional<DType> dtype) { return Fla
 Object tensor_to_list(PyObject* self, PyObject*) {
   // Making a list can run finalizers, which could replace the tensor's data.
   const Tensor tensor = make_twin(unwrap(self));
-  return list_of(impl_of(tensor), readable_storage(tensor, "tolist() or printing"), tensor->offset, 0);
+  if (tracer()) {
+    const SymbolicGeometry geometry = geometry_of(impl_of(tensor));
+    return traced_list_of(tensor, geometry, geometry.offset, 0);
+  }
+  const std::byte* memory = readable_storage(tensor, "tolist() or printing");
+  return list_of(impl_of(tensor), memory, tensor->offset, 0);
 }
 
 Object tensor_to_bytes(PyObject* self, PyObject*) {
   const GradModeScope no_grad(false);
   const Tensor tensor = unwrap(self)->is_contiguous ? unwrap(self) : copy_in_order(unwrap(self));
   const int64_t size = item_size(tensor->dtype);
-  const std::byte* memory =
-      readable_storage(tensor, "saving a tensor") + (tensor->numel == 0 ? 0 : tensor->offset * size);
+  const std::byte* memory = readable_storage(tensor, "saving a tensor");
+  memory += tensor->numel == 0 ? 0 : tensor->offset * size;
   return Object::check(
       PyBytes_FromStringAndSize(reinterpret_cast<const char*>(memory), tensor->numel * size));
 }

@@ -1,5 +1,6 @@
 // The module itself: its settings, `compile`, and its statistics.
 #include "python/diagnostics.h"
+#include "python/jit.h"
 #include "python/overrides.h"
 #include "python/storage.h"
 #include "tensor/plan_cache.h"
@@ -39,7 +40,7 @@ Object result_dtype(PyObject*, PyObject* arguments) {
     Argument number;
     if (is_tensor(object)) {
       operands.push_back(unknown(unwrap(object)->dtype, Shape(unwrap(object)->sizes.size(), 1)));
-    } else if (to_number(object, number)) {
+    } else if (to_operand(object, number)) {
       const bool is_int = number.kind == Argument::Kind::Int;
       operands.push_back(input(0,
                                number.kind == Argument::Kind::Bool ? DType::Bool
@@ -157,6 +158,7 @@ Object make_module() {
   for (const auto add : {add_tensor_type, add_operators, add_data_functions, add_mapping_functions,
                          add_storage_functions, add_autograd, add_generator_type})
     add(module.get());
+  for (const auto add : {add_symbols, add_tracing, add_jit_entries}) add(module.get());
   add_overrides(module.get());
   add_diagnostics(module.get());
   return module;

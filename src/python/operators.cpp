@@ -3,6 +3,7 @@
 #include <unordered_map>
 
 #include "python/overrides.h"
+#include "python/symbols.h"
 
 namespace rushlight::python {
 namespace {
@@ -139,7 +140,7 @@ Object apply_binary(const Operator& op, bool in_place, PyObject* left, PyObject*
     if (Py_TYPE(object) == types.tensor || (!PyFloat_CheckExact(object) && is_tensor(object))) {
       operand->kind = Argument::Kind::Tensor;
       operand->tensor = unwrap(object);
-    } else if (!to_number(object, *operand)) {
+    } else if (!to_operand(object, *operand)) {
       if (!is_complex_number(object)) return Object::borrow(Py_NotImplemented);
       return Object::check(call_slot_override(op.name, in_place, left, right));
     }

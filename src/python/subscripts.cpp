@@ -1,6 +1,7 @@
 // `len(x)`, `x[...]` and `x[...] = value`.
 #include "api/indexing.h"
 #include "python/overrides.h"
+#include "python/symbols.h"
 
 namespace rushlight::python {
 namespace {
@@ -8,7 +9,22 @@ namespace {
 using Kind = Index::Kind;
 using Indices = SmallVector<Index, 6>;
 
+Index traced_slice_index(PyObject* slice) {
+  const auto part = [&](const char* name) -> std::optional<Size> {
+    const Object value = Object::check(PyObject_GetAttrString(slice, name));
+    if (value.get() == Py_None) return std::nullopt;
+    // As in any slice, a huge int is clipped.
+    return PyLong_Check(value.get()) ? checked(PyNumber_AsSsize_t(value.get(), nullptr))
+                                     : to_size(value.get());
+  };
+  return {.kind = Kind::Slice,
+          .position = part("step").value_or(1),
+          .start = part("start"),
+          .stop = part("stop")};
+}
+
 Index slice_index(PyObject* slice) {
+  if (tracer()) return traced_slice_index(slice);
   Py_ssize_t start = 0, stop = 0, step = 0;
   checked(PySlice_Unpack(slice, &start, &stop, &step));
   Index index{.kind = Kind::Slice, .position = step, .start = start};
@@ -26,6 +42,8 @@ Index to_index(PyObject* object) {
   if (object == Py_Ellipsis) return {.kind = Kind::Ellipsis};
   if (!PyLong_CheckExact(object) && is_tensor(object))
     return {.kind = Kind::Tensor, .tensor = unwrap(object)};
+  if (Py_TYPE(object) == symbol_classes[static_cast<int>(NumberKind::Int)])
+    return {.kind = Kind::Position, .position = to_size(object)};
   if (Argument number; to_number(object, number) && number.kind != Argument::Kind::Float) {
     return {.kind = number.kind == Argument::Kind::Bool ? Kind::Flag : Kind::Position,
             .position = number.integer};
@@ -64,9 +82,14 @@ Indices to_indices(PyObject* object) {
 }
 
 Py_ssize_t length(PyObject* self) {
-  if (unwrap(self)->rank() > 0) return unwrap(self)->sizes[0];
-  PyErr_SetString(PyExc_TypeError, "len() of a 0-d tensor; use item() for its value");
-  return -1;
+  Py_ssize_t result = -1;
+  guarded_status([&] {
+    const TensorImpl& tensor = impl_of(unwrap(self));
+    if (tensor.rank() == 0) fail(ErrorKind::Type, "len() of a 0-d tensor; use item() for its value");
+    const SymbolicGeometry* formulas = shown_formulas(tensor);
+    result = formulas ? specialize(formulas->sizes[0]) : tensor.sizes[0];
+  });
+  return result;
 }
 
 PyObject* subscript(PyObject* self, PyObject* index) {
@@ -82,7 +105,7 @@ int assign_subscript(PyObject* self, PyObject* index, PyObject* object) {
     Argument value;
     if (is_tensor(object)) {
       value = unwrap(object);
-    } else if (!to_number(object, value)) {
+    } else if (!to_operand(object, value)) {
       fail(ErrorKind::Type,
            "only a tensor or a number can be assigned to a tensor's items, not {}; convert it with tensor()",
            type_name_of(object));

@@ -2,6 +2,7 @@
 #include <deque>
 
 #include "python/overrides.h"
+#include "python/symbols.h"
 #include "tensor/geometry.h"
 #include "tensor/meta.h"
 #include "tensor/recorder.h"
@@ -36,11 +37,12 @@ Py_hash_t hash(PyObject* self) { return static_cast<Py_hash_t>(reinterpret_cast<
 // Conversions to Python's numbers.
 
 Object number_of(PyObject* self, const char* reason) {
+  if (tracer() && numel_of(impl(self)) == 1) return read_symbol(unwrap(self), geometry_of(impl(self)).offset);
   return wrap_element(single_element(unwrap(self), reason), impl(self).dtype);
 }
 
 Object convertible_number(PyObject* self, const char* reason) {
-  if (impl(self).numel != 1)
+  if (numel_of(impl(self)) != 1)
     fail(ErrorKind::Value, "{}: a tensor with {} elements is not a single number; index or reduce it first",
          reason, impl(self).numel);
   return number_of(self, reason);
@@ -49,9 +51,9 @@ Object convertible_number(PyObject* self, const char* reason) {
 int truth(PyObject* self) {
   bool result = false;
   const int status = guarded_status([&] {
-    if (impl(self).numel != 1)
+    if (numel_of(impl(self)) != 1)
       fail("the truth value of a tensor with {} elements is ambiguous; use any() or all()", impl(self).numel);
-    result = decode<bool>(single_element(unwrap(self), "bool()"), impl(self).dtype);
+    result = checked(PyObject_IsTrue(number_of(self, "bool()").get())) != 0;
   });
   return status < 0 ? status : static_cast<int>(result);
 }
@@ -66,12 +68,11 @@ PyObject* as_float(PyObject* self) {
 
 PyObject* as_index(PyObject* self) {
   return guarded([&] {
-    if (impl(self).numel != 1 || is_floating(impl(self).dtype)) {
+    if (numel_of(impl(self)) != 1 || is_floating(impl(self).dtype)) {
       fail(ErrorKind::Type, "only an integer tensor of one element is an index, not a {} tensor of shape {}",
            impl(self).dtype, impl(self).sizes);
     }
-    return wrap_int(
-        decode<int64_t>(single_element(unwrap(self), "using a tensor as an int"), impl(self).dtype));
+    return Object::check(PyNumber_Long(number_of(self, "using a tensor as an int").get()));
   });
 }
 
@@ -88,12 +89,16 @@ int setter(PyObject* self, PyObject* value, void*) {
 }
 
 Object get_shape(PyObject* self) {
-  return Object::check(
-      PyObject_CallFunctionObjArgs(types.size, tuple_of(impl(self).sizes, wrap_int).get(), nullptr));
+  const SymbolicGeometry* formulas = shown_formulas(impl(self));
+  const Object sizes = formulas ? tuple_of(formulas->sizes, wrap_size) : tuple_of(impl(self).sizes, wrap_int);
+  return Object::check(PyObject_CallFunctionObjArgs(types.size, sizes.get(), nullptr));
 }
 Object get_ndim(PyObject* self) { return wrap_int(impl(self).rank()); }
 Object get_dtype(PyObject* self) { return wrap_dtype(impl(self).dtype); }
-Object get_requires_grad(PyObject* self) { return wrap_bool(requires_grad(impl(self))); }
+Object get_requires_grad(PyObject* self) {
+  formulas_of(impl(self));  // A trace guards what it has seen.
+  return wrap_bool(requires_grad(impl(self)));
+}
 Object get_grad_fn(PyObject* self) { return wrap_node(history_of(impl(self)).node); }
 Object get_is_leaf(PyObject* self) { return wrap_bool(!history_of(impl(self)).node); }
 Object get_is_meta(PyObject* self) { return wrap_bool(is_meta(impl(self))); }
@@ -109,7 +114,7 @@ Object get_data(PyObject* self) {
 
 Object get_grad(PyObject* self) {
   TensorImpl& tensor = impl(self);
-  if (!tensor.grad && history_of(tensor).node && !retains_grad(tensor)) {
+  if (!grad_of(tensor) && history_of(tensor).node && !retains_grad(tensor)) {
     checked(PyErr_WarnEx(
         PyExc_UserWarning,
         "backward() does not fill .grad of a tensor that is not a leaf; call retain_grad() on it first", 1));
@@ -157,16 +162,34 @@ PyObject* size_or_stride(PyObject* self, PyObject* const* arguments, Py_ssize_t 
       fail(ErrorKind::Type, "{}: expected at most one argument, dim", kStrides ? "stride" : "size");
     }
     const TensorImpl& tensor = impl(self);
-    if (count + named == 0 || arguments[0] == Py_None)
-      return kStrides ? tuple_of(tensor.strides, wrap_int) : get_shape(self);
-    const int64_t dim = to_int(arguments[0]), size = unwrap(self).size(dim);
-    return wrap_int(kStrides ? tensor.strides[wrap_dim(dim, tensor.rank())] : size);
+    if (count + named == 0 || arguments[0] == Py_None) {
+      if (!kStrides) return get_shape(self);
+      const SymbolicGeometry* formulas = shown_formulas(tensor);
+      return formulas ? tuple_of(formulas->strides, wrap_size) : tuple_of(tensor.strides, wrap_int);
+    }
+    const int64_t given = to_int(arguments[0]);
+    if (tensor.rank() == 0)
+      fail(ErrorKind::Index, "size: dimension {} was given, but the tensor has no dimensions", given);
+    const int64_t dim = wrap_dim(given, tensor.rank());
+    if (!kStrides && size_of(tensor, dim).is_constant()) return wrap_int(tensor.sizes[dim]);
+    if (const SymbolicGeometry* formulas = shown_formulas(tensor))
+      return wrap_size((kStrides ? formulas->strides : formulas->sizes)[dim]);
+    return wrap_int((kStrides ? tensor.strides : tensor.sizes)[dim]);
   });
 }
 
 Object dim(PyObject* self, PyObject*) { return get_ndim(self); }
-Object numel(PyObject* self, PyObject*) { return wrap_int(impl(self).numel); }
-Object storage_offset(PyObject* self, PyObject*) { return wrap_int(impl(self).offset); }
+
+Object numel(PyObject* self, PyObject*) {
+  shown_formulas(impl(self));
+  return wrap_size(numel_of(impl(self)));
+}
+
+Object storage_offset(PyObject* self, PyObject*) {
+  const SymbolicGeometry* formulas = shown_formulas(impl(self));
+  return wrap_size(formulas ? formulas->offset : impl(self).offset);
+}
+
 Object item(PyObject* self, PyObject*) { return number_of(self, "item()"); }
 Object is_view(PyObject* self, PyObject*) { return wrap_bool(static_cast<bool>(impl(self).base)); }
 Object storage_id(PyObject* self, PyObject*) {
@@ -179,18 +202,22 @@ Object data_ptr(PyObject* self, PyObject*) {
 Object is_dense(PyObject* self, PyObject* arguments) {
   PyObject* given = Py_None;
   parse(arguments, "|O", &given);
-  if (given == Py_None) return wrap_bool(impl(self).is_contiguous);
+  if (given == Py_None)
+    return wrap_bool(formulas_of(impl(self)) ? is_surely_dense(impl(self)) : impl(self).is_contiguous);
   const std::vector<int64_t> order = to_ints(given);
   const int64_t rank = impl(self).rank();
   const bool is_order = std::ssize(order) == rank && std::all_of(order.begin(), order.end(), [&](int64_t d) {
                           return d >= 0 && d < rank;
                         });
-  return wrap_bool(is_order && is_dense_in(impl(self), IntSpan(order)));
+  return wrap_bool(is_order && is_surely_dense(impl(self), IntSpan(order)));
 }
 
-Object mark_static(PyObject* self, PyObject*) {
-  impl(self).is_static = true;
-  return none();
+/// Takes the bits to set and those to clear; by default it sets all.
+Object mark_static(PyObject* self, PyObject* arguments) {
+  unsigned set = UINT32_MAX, cleared = 0;
+  parse(arguments, "|II", &set, &cleared);
+  impl(self).static_dims = (impl(self).static_dims | set) & ~cleared;
+  return wrap_int(impl(self).static_dims);
 }
 
 Object retain(PyObject* self, PyObject*) {
@@ -263,7 +290,7 @@ void add_tensor_type(PyObject* module) {
                      {"_is_view", entry<is_view>, METH_NOARGS},
                      {"_storage_id", entry<storage_id>, METH_NOARGS},
                      {"_tobytes", entry<tensor_to_bytes>, METH_NOARGS},
-                     {"_mark_static", entry<mark_static>, METH_NOARGS},
+                     {"_mark_static", entry<mark_static>, METH_VARARGS},
                      {"_add_hook", entry<add_python_hook>, METH_O},
                      {"_remove_hook", entry<remove_python_hook>, METH_O},
                      {},

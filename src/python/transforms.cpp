@@ -36,7 +36,8 @@ Object is_any_watched(PyObject*, PyObject* tensors) {
 }
 
 Object get_autocast(PyObject*, PyObject*) {
-  return tuple_of(std::array{wrap_bool(autocast.is_enabled), wrap_dtype(autocast.dtype)}, [](Object item) { return item; });
+  return tuple_of(std::array{wrap_bool(autocast.is_enabled), wrap_dtype(autocast.dtype)},
+                  [](Object item) { return item; });
 }
 
 Object set_autocast(PyObject*, PyObject* arguments) {
@@ -47,11 +48,28 @@ Object set_autocast(PyObject*, PyObject* arguments) {
   return none();
 }
 
+Object call_transformed(PyObject*, PyObject* arguments) {
+  PyObject *function = nullptr, *positional = nullptr, *keywords = nullptr;
+  parse(arguments, "OO!O!", &function, &PyTuple_Type, &positional, &PyDict_Type, &keywords);
+  ++transform_depth;
+  PyObject* result = PyObject_Call(function, positional, keywords);
+  --transform_depth;
+  return Object::check(result);
+}
+
+Object is_transforming(PyObject*, PyObject*) { return wrap_bool(transform_depth > 0); }
+
 PyMethodDef transform_functions[] = {
-    {"sample_of", entry<make_sample>, METH_VARARGS},     {"level_of", entry<sample_level>, METH_O},
-    {"batch_of", entry<sample_batch>, METH_O},           {"retire", entry<retire_leaves>, METH_O},
-    {"is_watched", entry<is_any_watched>, METH_O},       {"get_autocast", entry<get_autocast>, METH_NOARGS},
-    {"set_autocast", entry<set_autocast>, METH_VARARGS}, {},
+    {"call_transformed", entry<call_transformed>, METH_VARARGS},
+    {"is_transforming", entry<is_transforming>, METH_NOARGS},
+    {"sample_of", entry<make_sample>, METH_VARARGS},
+    {"level_of", entry<sample_level>, METH_O},
+    {"batch_of", entry<sample_batch>, METH_O},
+    {"retire", entry<retire_leaves>, METH_O},
+    {"is_watched", entry<is_any_watched>, METH_O},
+    {"get_autocast", entry<get_autocast>, METH_NOARGS},
+    {"set_autocast", entry<set_autocast>, METH_VARARGS},
+    {},
 };
 
 }  // namespace

@@ -114,11 +114,43 @@ void Executor::run(std::span<void*> buffers) {
     for (; static_cast<size_t>(launches_done_) < steps_.size(); ++launches_done_)
       launch(launches_done_, buffers);
   } catch (const Error&) {
-    for (size_t index = launches_done_ + 1; index < steps_.size(); ++index) {
-      const int32_t source = plan_.launches[index].commits;
-      if (source >= 0 && source < launches_done_) launch(index, buffers);
-    }
+    commit_finished(buffers);
     throw;
+  }
+}
+
+bool Executor::run_reading_sizes(std::span<void*> buffers, SizeReader& reader) {
+  const size_t first_output = plan_.input_count, first_slot = first_output + plan_.output_launches.size();
+  std::vector<Allocation> temporaries;
+  const auto provide = [&](size_t buffer) {
+    if (buffer < first_output || buffers[buffer]) return;
+    buffers[buffer] = buffer < first_slot
+                          ? reader.allocate_output(buffer - first_output)
+                          : temporaries.emplace_back(slots_[plan_.arena_bytes[buffer - first_slot]]).data();
+  };
+  try {
+    for (launches_done_ = 0; static_cast<size_t>(launches_done_) < steps_.size(); ++launches_done_) {
+      const Launch& next = plan_.launches[launches_done_];
+      for (const int32_t buffer : next.buffers) provide(buffer);
+      const auto* check = std::get_if<DataCheck>(&next.work);
+      if (!check || !check->format.empty()) {
+        launch(launches_done_, buffers);
+      } else if (!bind(reader.learn(*static_cast<const int64_t*>(buffers[next.buffers[1]])))) {
+        return false;
+      }
+    }
+  } catch (const Error&) {
+    commit_finished(buffers);
+    throw;
+  }
+  for (size_t buffer = first_output; buffer < first_slot; ++buffer) provide(buffer);
+  return true;
+}
+
+void Executor::commit_finished(std::span<void* const> buffers) {
+  for (size_t index = launches_done_ + 1; index < steps_.size(); ++index) {
+    const int32_t source = plan_.launches[index].commits;
+    if (source >= 0 && source < launches_done_) launch(index, buffers);
   }
 }
 

@@ -7,6 +7,15 @@
 
 namespace rushlight {
 
+/// The caller's side of a plan that learns some of its sizes from its data.
+class SizeReader {
+ public:
+  virtual ~SizeReader() = default;
+  /// Takes the next such size, and gives all the run-time integers again.
+  virtual IntSpan learn(int64_t size) = 0;
+  virtual void* allocate_output(size_t index) = 0;
+};
+
 /// A plan made ready for a target. It keeps what it worked out for the last sizes, so only one thread uses
 /// it at a time.
 class Executor {
@@ -21,6 +30,9 @@ class Executor {
   /// `buffers` has `plan().buffer_count()` places, with the inputs and fresh outputs filled in. If this
   /// throws, `finished` tells which outputs are whole; no write after the failure has been made.
   void run(std::span<void*> buffers);
+  /// The same for a plan that reads sizes. Only the inputs are filled in; other memory is allocated at its
+  /// first use. False if a size that it read breaks a guard.
+  bool run_reading_sizes(std::span<void*> buffers, SizeReader& reader);
   bool finished(size_t output) const { return plan_.output_launches[output] < launches_done_; }
 
  private:
@@ -30,6 +42,7 @@ class Executor {
   };
 
   void launch(size_t index, std::span<void* const> buffers);
+  void commit_finished(std::span<void* const> buffers);
 
   Plan plan_;
   std::vector<Step> steps_;

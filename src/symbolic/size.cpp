@@ -1,5 +1,7 @@
 #include "symbolic/size.h"
 
+#include <bit>
+
 #include "symbolic/size_env.h"
 
 namespace rushlight {
@@ -12,10 +14,10 @@ constexpr size_t kMostTerms = 20;
 
 SizeEnv& env_of(Size a, Size b = 0) { return *(a.is_constant() ? b : a).expr()->env; }
 
-bool holds(int64_t difference, Relation relation) {
-  return relation == Relation::Zero      ? difference == 0
-         : relation == Relation::NonZero ? difference != 0
-                                         : difference >= 0;
+/// Constants are compared without subtracting them, which could overflow.
+Size signed_difference(Size a, Size b) {
+  if (!a.is_constant() || !b.is_constant()) return a - b;
+  return int64_t{a.hint() > b.hint()} - int64_t{a.hint() < b.hint()};
 }
 
 Condition negation_of(const Condition& condition) {
@@ -38,17 +40,36 @@ Size take_multiples(Size& a, Size divisor) {
         by.coefficient == -1 ? checked_multiply(term.coefficient, -1) : term.coefficient / by.coefficient;
     for (const uint32_t id : by.factors)
       term.factors.erase(std::find(term.factors.begin(), term.factors.end(), id));
-    int64_t hint = term.coefficient;
-    for (const uint32_t id : term.factors) hint = checked_multiply(hint, env.atom(id).hint);
-    quotient = quotient + env.sum({term}, hint);
+    quotient = quotient + env.single(term);
   }
   a = a - quotient * divisor;
   return quotient;
 }
 
+/// Shared parts would make the text of a deep formula grow exponentially.
+constexpr uint32_t kDeepestShown = 8;
+
+std::string real_formula_of(const Atom& atom) {
+  const auto operand = [&](Size size) {
+    const bool is_real = size.is_constant() && atom.op != RealOp::FromInteger;
+    return is_real ? fmt::format("{}", std::bit_cast<double>(size.hint())) : formula_of(size);
+  };
+  if (is_unary(atom.op)) return fmt::format("{}({})", name_of(atom.op), operand(atom.a));
+  constexpr const char* kArithmetic[] = {"+", "-", "*", "/", "//", "%", "**"};
+  constexpr const char* kComparisons[] = {"<", "<=", "==", "is"};
+  if (atom.op > RealOp::Power && !gives_truth(atom.op))
+    return fmt::format("{}({}, {})", name_of(atom.op), operand(atom.a), operand(atom.b));
+  const auto code = static_cast<int>(atom.op);
+  const char* sign =
+      gives_truth(atom.op) ? kComparisons[code - static_cast<int>(RealOp::Less)] : kArithmetic[code];
+  return fmt::format("({} {} {})", operand(atom.a), sign, operand(atom.b));
+}
+
 std::string formula_of(const SizeEnv& env, uint32_t id) {
   const Atom& atom = env.atom(id);
-  if (atom.kind == Atom::Kind::Symbol) return fmt::format("s{}", atom.input);
+  if (atom.kind == Atom::Kind::Symbol) return env.name_of(id);
+  if (atom.depth > kDeepestShown) return "(...)";
+  if (atom.kind == Atom::Kind::Real) return real_formula_of(atom);
   constexpr const char* kNames[] = {"", "floor_div", "min", "max", "sum"};
   return fmt::format("{}({}, {})", kNames[static_cast<int>(atom.kind)], formula_of(atom.a),
                      formula_of(atom.b));
@@ -89,7 +110,15 @@ Size operator+(Size a, Size b) {
 
 Size operator-(Size a) { return a * -1; }
 
-Size operator-(Size a, Size b) { return identical(a, b) ? 0 : a + -b; }
+Size operator-(Size a, Size b) {
+  if (identical(a, b)) return 0;
+  return a + (b.is_constant() ? checked_multiply(b.hint(), -1) : -b);
+}
+
+Condition operator==(Size a, Size b) { return {signed_difference(a, b), Relation::Zero}; }
+Condition operator!=(Size a, Size b) { return {signed_difference(a, b), Relation::NonZero}; }
+Condition operator>=(Size a, Size b) { return {signed_difference(a, b), Relation::NonNegative}; }
+Condition operator>(Size a, Size b) { return {signed_difference(a, b) - 1, Relation::NonNegative}; }
 
 Size operator*(Size a, Size b) {
   if (a.is_constant(1) || b.is_constant(0)) return b;
@@ -126,15 +155,24 @@ Size floor_div(Size a, Size b) {
 Size floor_mod(Size a, Size b) { return a - floor_div(a, b) * b; }
 
 Size min(Size a, Size b) {
+  if (a.is_constant() && b.is_constant()) return std::min(a.hint(), b.hint());
   if (proves(a <= b)) return a;
   if (proves(b <= a)) return b;
   return env_of(a, b).compound(Atom::Kind::Min, a, b, std::min(a.hint(), b.hint()));
 }
 
 Size max(Size a, Size b) {
+  if (a.is_constant() && b.is_constant()) return std::max(a.hint(), b.hint());
   if (proves(a >= b)) return a;
   if (proves(b >= a)) return b;
   return env_of(a, b).compound(Atom::Kind::Max, a, b, std::max(a.hint(), b.hint()));
+}
+
+std::optional<Size> apply(RealOp op, Size a, Size b) {
+  const std::optional<int64_t> hint = evaluate(op, a.hint(), b.hint());
+  if (!hint) return std::nullopt;
+  if (a.is_constant() && b.is_constant()) return *hint;
+  return env_of(a, b).compound(Atom::Kind::Real, a, b, *hint, op);
 }
 
 Size sum_of(ShapeSpan sizes) {
@@ -158,16 +196,26 @@ bool proves(const Condition& condition) {
 Condition::operator bool() const {
   const bool answer = holds(difference.hint(), relation);
   if (difference.is_constant()) return answer;
-  const Condition fact = answer ? *this : negation_of(*this);
-  if (!proves(fact)) env_of(difference).assume(fact);
-  return answer;
+  return env_of(difference).confirm(answer ? *this : negation_of(*this)) == answer;
+}
+
+bool is_unbacked(Size size) {
+  const Size resolved = resolve(size);
+  return !resolved.is_constant() && resolved.expr()->is_unbacked;
 }
 
 Size resolve(Size size) { return size.is_constant() ? size : env_of(size).resolve(size); }
 
 int64_t specialize(Size size) {
+  if (is_unbacked(size)) return env_of(size).watcher->value_now(size);
   ensure(static_cast<bool>(size == size.hint()), "a size equals its hint");
   return size.hint();
+}
+
+double specialize_real(Size bits) {
+  if (is_unbacked(bits)) return std::bit_cast<double>(env_of(bits).watcher->value_now(bits));
+  specialize(apply(RealOp::SameBits, bits, bits.hint()).value_or(1));
+  return std::bit_cast<double>(bits.hint());
 }
 
 std::string to_string(Size size) { return std::to_string(size.hint()); }
@@ -192,6 +240,21 @@ std::string formula_of(ShapeSpan shape) {
   SmallVector<std::string, 5> formulas;
   for (const Size size : shape) formulas.push_back(formula_of(size));
   return to_string(formulas);
+}
+
+std::string formula_of(const Condition& condition) {
+  // Negative terms read best on the other side.
+  Size right = 0;
+  for (const SizeTerm& term : terms_of(condition.difference)) {
+    if (term.coefficient >= 0) continue;
+    right = right - (term.factors.empty() ? term.coefficient : env_of(condition.difference).single(term));
+  }
+  const Size left = condition.difference + right;
+  constexpr const char* kSigns[] = {"==", "!=", ">="};
+  const char* sign = kSigns[static_cast<int>(condition.relation)];
+  if (!left.is_constant()) return fmt::format("{} {} {}", formula_of(left), sign, formula_of(right));
+  return fmt::format("{} {} {}", formula_of(right), condition.relation == Relation::NonNegative ? "<=" : sign,
+                     formula_of(left));
 }
 
 }  // namespace rushlight

@@ -64,12 +64,15 @@ struct Condition {
 /// Whether it holds in every call that passes the guards so far. Adds no guard.
 bool proves(const Condition& condition);
 
-inline Condition operator==(Size a, Size b) { return {a - b, Condition::Relation::Zero}; }
-inline Condition operator!=(Size a, Size b) { return {a - b, Condition::Relation::NonZero}; }
-inline Condition operator>=(Size a, Size b) { return {a - b, Condition::Relation::NonNegative}; }
+Condition operator==(Size a, Size b);
+Condition operator!=(Size a, Size b);
+Condition operator>=(Size a, Size b);
+Condition operator>(Size a, Size b);
 inline Condition operator<=(Size a, Size b) { return b >= a; }
-inline Condition operator>(Size a, Size b) { return a >= b + 1; }
 inline Condition operator<(Size a, Size b) { return b > a; }
+
+/// Whether it depends on data, so that no guard can speak of it.
+bool is_unbacked(Size size);
 
 /// `size`, rewritten by the equalities guarded so far.
 Size resolve(Size size);
@@ -88,6 +91,7 @@ std::string to_string(Size size);
 /// The expression, such as `2*s0 + 1`.
 std::string formula_of(Size size);
 std::string formula_of(ShapeSpan shape);
+std::string formula_of(const Condition& condition);
 
 }  // namespace rushlight
 

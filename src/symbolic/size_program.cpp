@@ -2,17 +2,20 @@
 
 namespace rushlight {
 
-size_t SizeProgram::steps_passed(int64_t* slots) const {
-  int64_t* result = slots + input_count_;
-  for (const Step& step : steps_) {
+size_t SizeProgram::run_part(int64_t* slots, size_t first, size_t last) const {
+  for (size_t slot = first; slot < last; ++slot) {
+    const Step& step = steps_[slot - input_count_];
+    int64_t* const result = slots + slot;
     if (step.op == Op::Constant) {
-      *result++ = step.constant;
+      *result = step.constant;
       continue;
     }
+    if (step.op == Op::Given) continue;
     const int64_t a = slots[step.a], b = slots[step.b];
     bool ok = true;
     switch (step.op) {
-      case Op::Constant: break;
+      case Op::Constant:
+      case Op::Given: break;
       case Op::Add: ok = !__builtin_add_overflow(a, b, result); break;
       case Op::Multiply: ok = !__builtin_mul_overflow(a, b, result); break;
       case Op::FloorDiv:
@@ -21,20 +24,26 @@ size_t SizeProgram::steps_passed(int64_t* slots) const {
         break;
       case Op::Min: *result = std::min(a, b); break;
       case Op::Max: *result = std::max(a, b); break;
+      case Op::Real: {
+        const std::optional<int64_t> value = evaluate(static_cast<RealOp>(step.constant), a, b);
+        ok = value.has_value();
+        *result = value.value_or(0);
+        break;
+      }
       case Op::Equal: ok = a == b; break;
       case Op::NotEqual: ok = a != b; break;
       case Op::AtLeast: ok = a >= b; break;
     }
-    if (!ok) break;
-    ++result;
+    if (!ok) return slot;
   }
-  return result - (slots + input_count_);
+  return last;
 }
 
 std::optional<size_t> SizeProgram::failed_guard(IntSpan integers) const {
   std::vector<int64_t> slots(integers.begin(), integers.end());
   slots.resize(slot_count());
-  const auto failed = steps_.begin() + static_cast<ptrdiff_t>(steps_passed(slots.data()));
+  const size_t passed = run_part(slots.data(), input_count_, slot_count()) - input_count_;
+  const auto failed = steps_.begin() + static_cast<ptrdiff_t>(passed);
   const auto is_guard = [](const Step& step) { return step.op >= Op::Equal; };
   if (failed == steps_.end() || !is_guard(*failed)) return std::nullopt;
   return std::count_if(steps_.begin(), failed, is_guard);
@@ -46,15 +55,24 @@ std::string SizeProgram::describe(Slot slot) const {
 }
 
 std::string SizeProgram::describe(Slot slot, int& steps_left) const {
-  if (slot < input_count_) return fmt::format("s{}", slot);
+  if (slot < input_count_ || steps_[slot - input_count_].op == Op::Given) return fmt::format("s{}", slot);
   const Step& step = steps_[slot - input_count_];
   if (step.op == Op::Constant) return std::to_string(step.constant);
   if (--steps_left < 0) return "...";
-  constexpr const char* kForms[] = {
-      "",         "({} + {})", "{}*{}",   "floor_div({}, {})", "min({}, {})", "max({}, {})",
-      "{} == {}", "{} != {}",  "{} >= {}"};
+  constexpr const char* kForms[] = {"",
+                                    "({0} + {1})",
+                                    "{0}*{1}",
+                                    "floor_div({0}, {1})",
+                                    "min({0}, {1})",
+                                    "max({0}, {1})",
+                                    "{2}({0}, {1})",
+                                    "",
+                                    "{0} == {1}",
+                                    "{0} != {1}",
+                                    "{0} >= {1}"};
   const std::string left = describe(step.a, steps_left);
-  return fmt::format(fmt::runtime(kForms[static_cast<int>(step.op)]), left, describe(step.b, steps_left));
+  return fmt::format(fmt::runtime(kForms[static_cast<int>(step.op)]), left, describe(step.b, steps_left),
+                     name_of(static_cast<RealOp>(step.constant)));
 }
 
 std::vector<std::string> SizeProgram::describe_guards() const {
@@ -65,25 +83,37 @@ std::vector<std::string> SizeProgram::describe_guards() const {
   return guards;
 }
 
-SizeProgramBuilder::SizeProgramBuilder(const SizeEnv& env) : env_(env), guard_count_(env.guards().size()) {
-  using Op = SizeProgram::Op;
+SizeProgramBuilder::SizeProgramBuilder(const SizeEnv& env) : SizeProgramBuilder(env, env.guards().size()) {
   program_.input_count_ = env.symbol_count();
-  for (const Condition& guard : env.guards()) {
-    SizeTerms left, right;
-    for (const SizeTerm& term : terms_of(guard.difference)) {
-      if (term.coefficient > 0) {
-        left.push_back(term);
-      } else {
-        right.push_back({checked_multiply(term.coefficient, -1), term.factors});
-      }
+  for (const Condition& guard : env.guards()) add_guard(guard);
+}
+
+SizeProgram::Slot SizeProgramBuilder::add_guard(const Condition& guard) {
+  using Op = SizeProgram::Op;
+  SizeTerms left, right;
+  for (const SizeTerm& term : terms_of(guard.difference)) {
+    if (term.coefficient > 0) {
+      left.push_back(term);
+    } else {
+      right.push_back({checked_multiply(term.coefficient, -1), term.factors});
     }
-    constexpr Op kOps[] = {Op::Equal, Op::NotEqual, Op::AtLeast};
-    emit({kOps[static_cast<int>(guard.relation)], sum_slot(left), sum_slot(right)});
   }
+  constexpr Op kOps[] = {Op::Equal, Op::NotEqual, Op::AtLeast};
+  return emit({kOps[static_cast<int>(guard.relation)], sum_slot(left), sum_slot(right)});
+}
+
+SizeProgram::Slot SizeProgramBuilder::add_given(Size symbol) {
+  return given_[env_.atom(symbol.expr()->terms[0].factors[0]).input] = emit({SizeProgram::Op::Given});
+}
+
+void SizeProgramBuilder::forget_from(size_t first) {
+  for (; !remembered_.empty() && remembered_.back().since > first; remembered_.pop_back())
+    memos_[remembered_.back().memo].erase(remembered_.back().key);
 }
 
 SizeProgram SizeProgramBuilder::finish() && {
-  ensure(env_.guards().size() == guard_count_, "no guard is added while formulas are compiled");
+  ensure(!guard_count_ || env_.guards().size() == *guard_count_,
+         "no guard is added while formulas are compiled");
   return std::move(program_);
 }
 
@@ -92,26 +122,47 @@ SizeProgram::Slot SizeProgramBuilder::emit(SizeProgram::Step step) {
   return static_cast<Slot>(program_.slot_count() - 1);
 }
 
+SizeProgram::Slot SizeProgramBuilder::remember(Memo memo, int64_t key, Slot slot) {
+  if (!guard_count_) remembered_.push_back({memo, key, slot_count()});
+  return memos_[memo][key] = slot;
+}
+
 SizeProgram::Slot SizeProgramBuilder::slot_of(Size size) {
-  if (size.is_constant()) {
-    const auto [entry, added] = constants_.try_emplace(size.hint());
-    if (added) entry->second = emit({.op = SizeProgram::Op::Constant, .constant = size.hint()});
-    return entry->second;
-  }
-  if (const auto found = expressions_.find(size.expr()->id); found != expressions_.end())
-    return found->second;
-  const Slot slot = sum_slot(size.expr()->terms);
-  return expressions_[size.expr()->id] = slot;
+  const Memo memo = size.is_constant() ? kConstant : kExpression;
+  const int64_t key = size.is_constant() ? size.hint() : size.expr()->id;
+  if (const auto found = memos_[memo].find(key); found != memos_[memo].end()) return found->second;
+  return remember(memo, key,
+                  size.is_constant() ? emit({.op = SizeProgram::Op::Constant, .constant = key})
+                                     : sum_slot(size.expr()->terms));
 }
 
 SizeProgram::Slot SizeProgramBuilder::atom_slot(uint32_t id) {
   using Op = SizeProgram::Op;
-  const Atom& atom = env_.atom(id);
-  if (atom.kind == Atom::Kind::Symbol) return atom.input;
-  if (const auto found = atoms_.find(id); found != atoms_.end()) return found->second;
-  constexpr Op kOps[] = {Op::Constant, Op::FloorDiv, Op::Min, Op::Max, Op::Add};
-  const Slot slot = emit({kOps[static_cast<int>(atom.kind)], slot_of(atom.a), slot_of(atom.b)});
-  return atoms_[id] = slot;
+  if (const Atom& atom = env_.atom(id); atom.kind == Atom::Kind::Symbol)
+    return guard_count_ ? atom.input : given_.at(atom.input);
+  const auto is_missing = [&](uint32_t other) {
+    return env_.atom(other).kind != Atom::Kind::Symbol && !memos_[kAtom].contains(other);
+  };
+  // Inner atoms go first, without recursion: a running maximum nests as deep as its loop was long.
+  SmallVector<uint32_t, 8> waiting{id};
+  while (!waiting.empty()) {
+    const uint32_t next = waiting.back();
+    const Atom& atom = env_.atom(next);
+    const size_t count = waiting.size();
+    for (const Size operand : {atom.a, atom.b}) {
+      if (operand.is_constant() || !is_missing(next)) continue;
+      for (const SizeTerm& term : operand.expr()->terms)
+        std::copy_if(term.factors.begin(), term.factors.end(), std::back_inserter(waiting), is_missing);
+    }
+    if (waiting.size() > count) continue;
+    waiting.pop_back();
+    if (!is_missing(next)) continue;
+    constexpr Op kOps[] = {Op::Constant, Op::FloorDiv, Op::Min, Op::Max, Op::Add, Op::Real};
+    remember(kAtom, next,
+             emit({kOps[static_cast<int>(atom.kind)], slot_of(atom.a), slot_of(atom.b),
+                   static_cast<int64_t>(atom.op)}));
+  }
+  return memos_[kAtom].at(id);
 }
 
 SizeProgram::Slot SizeProgramBuilder::sum_slot(const SizeTerms& terms) {

@@ -119,9 +119,9 @@ bool try_bind(const Overload& overload, std::span<const Argument> positional,
     if (!bound[index]) bound[index] = &overload.defaults[index];
   }
   if (gathers) {
-    call.gathered = std::vector<int64_t>();
-    for (const Argument& argument : positional.subspan(count - 1))
-      call.gathered.ints.push_back(int_of(argument));
+    SizeList sizes;
+    for (const Argument& argument : positional.subspan(count - 1)) sizes.push_back(size_of(argument));
+    call.gathered = argument_of(sizes);
     bound[count - 1] = &call.gathered;
   }
   call.overload = &overload;
@@ -171,26 +171,73 @@ void bind(const Operator& op, std::span<const Argument> positional, std::span<co
 }
 
 Bits single_element(const Tensor& tensor, const char* reason) {
+  fix_sizes(impl_of(tensor));
   if (tensor->numel != 1) {
     fail("{}: a tensor with {} elements is not a single number; index or reduce it first", reason,
          tensor->numel);
   }
   Bits bits = 0;
-  std::memcpy(&bits, readable_storage(tensor, reason) + tensor->offset * item_size(tensor->dtype),
-              item_size(tensor->dtype));
+  const std::byte* memory = readable_storage(tensor, reason);
+  std::memcpy(&bits, memory + tensor->offset * item_size(tensor->dtype), item_size(tensor->dtype));
   return bits;
 }
 
+Argument argument_of(Size size) {
+  size = current(size);
+  Argument argument = size.hint();
+  if (!size.is_constant()) argument.formulas = scope_of(size).arena.make(size);
+  return argument;
+}
+
+Argument argument_of(const SizeList& sizes) {
+  if (!sizes.is_symbolic()) return IntSpan(sizes);
+  const Shape formulas = sizes.formulas();
+  Argument argument = IntSpan(hints_of(formulas));
+  const Size* symbolic =
+      std::find_if(formulas.begin(), formulas.end(), [](Size x) { return !x.is_constant(); });
+  if (symbolic != formulas.end())
+    argument.formulas = scope_of(*symbolic).arena.copy(ShapeSpan(formulas)).data();
+  return argument;
+}
+
+void fix_argument(const Argument& argument) {
+  if (argument.tensor) fix_geometry(impl_of(argument.tensor));
+  for (const Tensor& tensor : argument.tensors) fix_geometry(impl_of(tensor));
+  if (!argument.formulas) return;
+  if (argument.kind == Kind::Float) {
+    specialize_real(*formulas_in(argument));
+  } else {
+    ints_of(argument);
+  }
+}
+
+Size size_of(const Argument& argument) {
+  if (argument.formulas) return current(*formulas_in(argument));
+  if (argument.kind != Kind::Tensor) return argument.integer;
+  if (!tracer() || argument.tensor->rank() > 0) return int_of(argument);
+  return tracer()->read(argument.tensor, geometry_of(impl_of(argument.tensor)).offset, {});
+}
+
+SizeList sizes_of(const Argument& argument) {
+  if (argument.kind == Kind::Ints && !argument.formulas) return IntSpan(argument.ints);
+  if (argument.kind == Kind::Ints) return ShapeSpan(formulas_in(argument), argument.ints.size());
+  if (argument.kind != Kind::Tensors) return {size_of(argument)};
+  SizeList sizes;
+  for (const Tensor& tensor : argument.tensors) sizes.push_back(size_of(Argument(tensor)));
+  return sizes;
+}
+
 int64_t int_of(const Argument& argument) {
+  if (argument.formulas) return specialize(size_of(argument));
   if (argument.kind != Kind::Tensor) return argument.integer;
   return decode<int64_t>(single_element(argument.tensor, "using a tensor as an int"), argument.tensor->dtype);
 }
 
 Ints ints_of(const Argument& argument) {
-  if (argument.kind == Kind::Ints) return IntSpan(argument.ints);
-  if (argument.kind != Kind::Tensors) return {int_of(argument)};
+  if (argument.kind == Kind::Ints && !argument.formulas) return IntSpan(argument.ints);
+  if (argument.kind != Kind::Ints && argument.kind != Kind::Tensors) return {int_of(argument)};
   Ints ints;
-  for (const Tensor& tensor : argument.tensors) ints.push_back(int_of(tensor));
+  for (const Size size : sizes_of(argument).formulas()) ints.push_back(specialize(size));
   return ints;
 }
 

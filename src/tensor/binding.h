@@ -17,6 +17,8 @@ using Native = Tensors (*)(const Bound& arguments);
 
 /// For a Native that gives a tuple of any length.
 inline constexpr unsigned kReturnsList = 1U << 16;
+/// For a Native that asks for sizes only as `Size`s. For any other, `jit` fixes the arguments' geometry.
+inline constexpr unsigned kSymbolic = 1U << 17;
 
 struct Overload {
   Schema schema;
@@ -54,7 +56,21 @@ void bind(const Operator& op, std::span<const Argument> positional, std::span<co
 /// Splits a call of a defined operator into its signature and its operands.
 Signature& encode(const Operator& op, const BoundCall& call, Operands& operands);
 
-/// The value of an argument that an int or Size parameter accepted.
+/// An argument's formulas, if it has any: one for each of its ints, or one for its number.
+inline const Size* formulas_in(const Argument& argument) {
+  return static_cast<const Size*>(argument.formulas);
+}
+Argument argument_of(Size size);
+Argument argument_of(const SizeList& sizes);
+/// Fixes the numbers and the tensors' geometry at their values.
+void fix_argument(const Argument& argument);
+
+/// An argument that an int or Size parameter accepted.
+Size size_of(const Argument& argument);
+/// The same for ints or Sizes.
+SizeList sizes_of(const Argument& argument);
+
+/// The value of an argument that an int or Size parameter accepted, which is then fixed.
 int64_t int_of(const Argument& argument);
 /// The same for ints or Sizes.
 Ints ints_of(const Argument& argument);

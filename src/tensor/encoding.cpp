@@ -18,7 +18,18 @@ double real_of(const Argument& argument) {
     return decode<double>(single_element(argument.tensor, "using a tensor as a float"),
                           argument.tensor->dtype);
   }
+  fix_argument(argument);
   return argument.kind == Kind::Float ? argument.real : static_cast<double>(argument.integer);
+}
+
+/// A special exponent is structure, so its formula is fixed. Any other value stays an operand.
+bool is_special(const Argument& exponent) {
+  if (exponent.kind == Kind::Bool || (exponent.formulas && is_unbacked(*formulas_in(exponent)))) return false;
+  if (!is_special_exponent(exponent.kind == Kind::Float ? exponent.real
+                                                        : static_cast<double>(exponent.integer)))
+    return false;
+  fix_argument(exponent);
+  return true;
 }
 
 void encode_tensors(std::span<const Tensor> tensors, Words& words, Operands& operands) {
@@ -39,7 +50,7 @@ void encode_number(const Argument& argument, bool is_literal, Words& words, Oper
   if (is_literal) {
     words.push_back(static_cast<int64_t>(bits));
   } else {
-    operands.numbers.push_back(bits);
+    operands.numbers.push_back(argument.formulas ? *formulas_in(argument) : static_cast<int64_t>(bits));
   }
 }
 
@@ -52,14 +63,13 @@ void encode_argument(Type type, const Argument& argument, bool is_default, Words
     case Type::Operand:
     case Type::Exponent: {
       if (argument.kind == Kind::Tensor) return encode_tensors({&argument.tensor, 1}, words, operands);
-      const bool is_special =
-          type == Type::Exponent && argument.kind != Kind::Bool && is_special_exponent(real_of(argument));
-      return encode_number(argument, is_special || (is_default && argument.kind != Kind::Bool), words,
-                           operands);
+      const bool is_literal =
+          (type == Type::Exponent && is_special(argument)) || (is_default && argument.kind != Kind::Bool);
+      return encode_number(argument, is_literal, words, operands);
     }
     case Type::Size:
     case Type::Sizes: {
-      const Ints sizes = ints_of(argument);
+      const SizeList sizes = sizes_of(argument);
       words.push_back(head(kSizes, sizes.size()));
       return operands.sizes.append(sizes);
     }

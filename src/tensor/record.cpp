@@ -117,9 +117,9 @@ class Replay {
     external.dtype = static_cast<DType>(word());
     const int64_t rank = word();
     external.is_contiguous = word() != 0;
-    const bool is_static = word() != 0;
+    const int64_t static_dims = word();
     for (int64_t dim = 0; dim < rank; ++dim)
-      external.shape.push_back(is_static ? Size(word()) : integer({.low = 0}));
+      external.shape.push_back((static_dims >> dim & 1) != 0 ? Size(word()) : integer({.low = 0}));
     external.strides = external.is_contiguous ? dense_strides(external.shape) : integers(rank);
     add_root(input(next_external_, external.dtype, external.shape), next_external_);
     ++next_external_;
@@ -180,19 +180,20 @@ class Replay {
 
 }  // namespace
 
-void Record::add_external(const TensorImpl& tensor, bool is_static) {
+void Record::add_external(const TensorImpl& tensor, bool is_contiguous, uint32_t static_dims) {
   for (const int64_t word : {static_cast<int64_t>(Entry::External), static_cast<int64_t>(tensor.dtype),
-                             tensor.rank(), int64_t{tensor.is_contiguous}, int64_t{is_static}}) {
+                             tensor.rank(), int64_t{is_contiguous}, int64_t{static_dims}}) {
     words.push_back(word);
   }
   for (const int64_t size : tensor.sizes) {
-    if (is_static) {
+    if ((static_dims & 1) != 0) {
       words.push_back(size);
     } else {
       integers.push_back(size);
     }
+    static_dims >>= 1;
   }
-  if (!tensor.is_contiguous) integers.insert(integers.end(), tensor.strides.begin(), tensor.strides.end());
+  if (!is_contiguous) integers.insert(integers.end(), tensor.strides.begin(), tensor.strides.end());
   std::byte* const memory = tensor.storage->data;
   buffers.push_back(memory && tensor.numel > 0 ? memory + tensor.offset * item_size(tensor.dtype) : memory);
 }
@@ -205,7 +206,7 @@ void Record::add_operator(const Signature& signature, const Operands& operands, 
   signature_owners.emplace_back(signature.owner);
   for (const int64_t number : tensor_numbers) words.push_back(number);
   for (const int64_t size : operands.sizes) integers.push_back(size);
-  for (const Bits number : operands.numbers) numbers.push_back(number);
+  for (const int64_t bits : operands.numbers) numbers.push_back(static_cast<Bits>(bits));
 }
 
 void Record::add_view(int32_t source, const ViewStep& step) {

@@ -23,12 +23,12 @@ struct ViewStep {
   };
   Kind kind;
   Ints structure;
-  Ints sizes;
+  SizeList sizes;
 };
 
 /// Tensors are numbered as they first appear. Each entry is its tag, followed by the words listed here.
 enum class Entry : uint8_t {
-  /// A tensor from before the record: dtype, rank, is_contiguous, is_static, and the sizes if static.
+  /// A tensor from before the record: dtype, rank, is_contiguous, static_dims, and the static sizes.
   /// Its other sizes, and its strides unless it is contiguous, are integers.
   External,
   /// The Signature's address, the number of results, and each operand's number. It takes its size arguments
@@ -53,7 +53,7 @@ uint64_t pack_order(const Ints& order);
 Ints unpack_order(uint64_t packed, int64_t rank);
 
 struct Record {
-  void add_external(const TensorImpl& tensor, bool is_static);
+  void add_external(const TensorImpl& tensor, bool is_contiguous, uint32_t static_dims);
   /// `tensor_numbers` gives each operand's number.
   void add_operator(const Signature& signature, const Operands& operands, size_t result_count,
                     IntSpan tensor_numbers);

@@ -7,10 +7,12 @@
 #include "base/stats.h"
 #include "ops/schema.h"
 #include "tensor/geometry.h"
+#include "tensor/late_sizes.h"
 #include "tensor/meta.h"
 #include "tensor/observers.h"
 #include "tensor/plan_cache.h"
 #include "tensor/proxy.h"
+#include "tensor/view_geometry.h"
 
 namespace rushlight {
 namespace {
@@ -64,13 +66,14 @@ class Recorder {
 
   void claim() {
     const ThreadMode* thread = &thread_mode;
-    if (owner_ != thread) [[unlikely]]
+    if (owner_ != thread || tracer_ != tracer()) [[unlikely]]
       change_owner(thread);
   }
 
   /// After a fork. A new thread may get a lost one's address, and must not get its errors too.
   void forget_other_threads() {
     if (owner_ != &thread_mode) owner_ = nullptr;
+    if (any_tracer && !any_tracer->is_this_threads()) any_tracer = nullptr;
     std::erase_if(waiting_errors_, [](const auto& entry) { return entry.first != &thread_mode; });
   }
 
@@ -85,6 +88,8 @@ class Recorder {
     for (TensorImpl* tensor : operands.tensors) numbers.push_back(number_of(*tensor));
     count_entry();
     record_.add_operator(signature, operands, results.size(), numbers);
+    if (operands.sizes.is_symbolic()) formulas_.add_sizes(record_, operands.sizes);
+    if (operands.numbers.is_symbolic()) formulas_.add_numbers(record_, operands.numbers);
     note_entry();
     for (const Tensor& result : results) add_result(result);
     check_count_ += specialization.checks_data ? 1 : 0;
@@ -102,6 +107,7 @@ class Recorder {
   void add_view_entry(int32_t source, const ViewStep& step) {
     count_entry();
     record_.add_view(source, step);
+    if (step.sizes.is_symbolic()) formulas_.add_sizes(record_, step.sizes);
     note_entry();
   }
 
@@ -137,6 +143,8 @@ class Recorder {
     note_entry();
     Root& root = *root_of(*destination.storage);
     root.is_written = has_work_ = true;
+    writes_input_ |= root.is_external();
+    touches_exposed_ |= destination.storage->is_exposed;
     root.checks_before_write = check_count_;
   }
 
@@ -149,6 +157,19 @@ class Recorder {
   }
   bool must_run() const { return touches_exposed_ || entry_count_ >= kMostEntries; }
 
+  /// Two exposed storages may be the same memory, so what read them must be done before a write.
+  bool must_run_before_writing(const Storage& storage) const {
+    return must_run() || (tracer_ && storage.is_exposed);
+  }
+
+  bool has_late_sizes() const { return late_ != nullptr; }
+  std::optional<Size> add_late_size() {
+    if (writes_input_ || !record_.is_dynamic || (late_ && late_->count() == LateSizes::kMost))
+      return std::nullopt;
+    if (!late_) late_ = std::make_shared<LateSizes>();
+    return late_->add();
+  }
+
   int64_t pending_bytes() const {
     int64_t bytes = 0;
     for (const Root& root : roots_) bytes += root.is_live() ? root.storage->bytes : 0;
@@ -160,6 +181,7 @@ class Recorder {
     try {
       if (has_work_) execute();
     } catch (...) {
+      if (tracer_) tracer_->is_repeatable = false;
       reset();
       throw;
     }
@@ -175,6 +197,7 @@ class Recorder {
       waiting_errors_.emplace(owner_, error);
     }
     owner_ = thread;
+    tracer_ = tracer();
     if (const auto waiting = waiting_errors_.extract(thread)) throw Error(waiting.mapped());
   }
 
@@ -191,11 +214,13 @@ class Recorder {
 
   Root& add_root(TensorImpl& tensor, int32_t number) {
     tensor.storage->mark = {id_, static_cast<int32_t>(roots_.size())};
+    if (tracer_ || late_) formulas_.add_root(tensor);
     return roots_.emplace_back(Root{.storage = tensor.storage, .tensor = number, .dtype = tensor.dtype});
   }
 
   bool is_root_tensor(const Root& root, const TensorImpl& tensor) const {
     if (!root.is_external() || root.dtype != tensor.dtype) return false;
+    if (tracer_) return formulas_.is_root(tensor);
     const int64_t* stored = &geometries_[root.geometry];
     return stored[0] == tensor.rank() && stored[1] == tensor.offset &&
            std::equal(tensor.sizes.begin(), tensor.sizes.end(), stored + 2) &&
@@ -220,8 +245,12 @@ class Recorder {
       }
     }
     count_entry();
-    record_.add_external(tensor, tensor.is_static && is_compiled_);
-    touches_exposed_ |= tensor.storage->is_exposed;
+    const uint32_t static_dims = is_compiled_ ? tensor.static_dims & ((1U << tensor.rank()) - 1) : 0;
+    const bool is_contiguous = tracer_ ? is_surely_dense(tensor) : tensor.is_contiguous;
+    record_.add_external(tensor, is_contiguous, static_dims);
+    if (tracer_) formulas_.add_external(record_, tensor, is_contiguous, static_dims);
+    // No Python runs while a trace is replayed, so nothing outside can write in between.
+    touches_exposed_ |= tensor.storage->is_exposed && !tracer_;
     return tensor_count_++;
   }
 
@@ -243,6 +272,11 @@ class Recorder {
     close();
     const Executor* started = nullptr;
     try {
+      if (tracer_ || late_) {
+        for (const Root* output : outputs_) formulas_.outputs.push_back(output->storage.get());
+      }
+      if (tracer_ && !tracer_->add_run(record_, formulas_)) return;
+      if (late_) return late_->run(record_, formulas_, started);
       Executor& executor = executor_for(record_, is_compiled_);
       std::vector<void*>& buffers = record_.buffers;
       for (const Root* output : outputs_) {
@@ -279,13 +313,19 @@ class Recorder {
 
   void reset() {
     ++id_;
+    if (tracer_ || late_) formulas_.clear();
+    if (late_) {
+      late_->close();
+      // The code that asked for the record to run may still hold its sizes.
+      last_late_ = std::exchange(late_, nullptr);
+    }
     record_.clear();
     geometries_.clear();
     reshapes_.clear();
     outputs_.clear();
     entry_count_ = 0;
     tensor_count_ = 0;
-    has_work_ = touches_exposed_ = false;
+    has_work_ = touches_exposed_ = writes_input_ = false;
     // Freeing foreign memory can run code that records again, so the storages go last.
     std::vector<Root> released = std::move(roots_);
     roots_.clear();
@@ -296,7 +336,10 @@ class Recorder {
   uint64_t id_ = 1;
   const ThreadMode* owner_ = nullptr;
   std::map<const ThreadMode*, Error> waiting_errors_;
+  Tracer* tracer_ = nullptr;  // The one that the record is for.
   Record record_;
+  RecordFormulas formulas_;
+  std::shared_ptr<LateSizes> late_, last_late_;
   std::vector<Root> roots_;
   std::vector<int64_t> geometries_;
   std::vector<std::pair<int32_t, int32_t>> reshapes_;  // Those that alias: the result, and its root.
@@ -304,7 +347,7 @@ class Recorder {
   size_t entry_count_ = 0;
   int32_t tensor_count_ = 0;
   uint32_t check_count_ = 0;
-  bool is_compiled_ = false, has_work_ = false, touches_exposed_ = false;
+  bool is_compiled_ = false, has_work_ = false, touches_exposed_ = false, writes_input_ = false;
 };
 
 Recorder& recorder = *new Recorder;  // Never destroyed: tensors may outlive statics.
@@ -348,7 +391,7 @@ void check_early(const Signature& signature, const Operands& operands, const Spe
   Ints numbers;
   for (const TensorImpl* tensor : operands.tensors) {
     numbers.push_back(std::ssize(numbers));
-    record.add_external(*tensor, false);
+    record.add_external(*tensor, tensor->is_contiguous, 0);
   }
   record.add_operator(signature, operands, specialization.results.size(), numbers);
   record.close(false);
@@ -357,6 +400,8 @@ void check_early(const Signature& signature, const Operands& operands, const Spe
   executor.run(record.buffers);
 }
 
+constexpr const char* kLateSize = "a size that depends on data";
+
 void run_for_reader(const char* reason) {
   if (thread_mode.options.fullgraph) {
     fail(
@@ -364,12 +409,16 @@ void run_for_reader(const char* reason) {
         "move it out of the compiled function, or leave fullgraph off",
         reason);
   }
+  run_for_library(reason);
+}
+
+}  // namespace
+
+void run_for_library(const char* reason) {
   if (is_compiling()) ++counters.breaks;
   if (is_compiling() && record_observer) record_observer->value_needed(reason);
   recorder.run();
 }
-
-}  // namespace
 
 bool is_compiling() { return thread_mode.depth > 0; }
 bool is_outermost_compile() { return thread_mode.depth == 1; }
@@ -384,13 +433,12 @@ CompileOptions begin_compiling(const CompileOptions& options) {
 
 void end_compiling(const CompileOptions& outer) {
   thread_mode.options = outer;
-  if (--thread_mode.depth > 0) return;
-  recorder.claim();
-  recorder.run();
+  if (--thread_mode.depth == 0) run_record();
 }
 
 Tensors record_operator(const Signature& signature, const Operands& operands,
-                        const Specialization& specialization, const Slots& slots) {
+                        const Specialization& specialization, const Slots& slots,
+                        std::span<const Shape> shapes) {
   if (const Proxy* proxy = highest_proxy(operands.tensors)) return proxy->apply(signature, operands);
   Tensors results;
   for (const Specialization::Result& result : specialization.results) {
@@ -398,14 +446,15 @@ Tensors record_operator(const Signature& signature, const Operands& operands,
     for (const SizeProgram::Slot slot : result.sizes) sizes.push_back(slots[slot]);
     const Ints order = results.empty() ? first_result_order(signature.traits, operands, sizes) : Ints();
     results.push_back(result.exists ? make_unallocated(sizes, result.dtype, order) : Tensor());
+    if (result.exists && !shapes.empty()) set_shape(impl_of(results.back()), shapes[results.size() - 1]);
   }
   if (finish_on_meta(signature, operands, results)) return results;
   for (const Tensor& result : results) {
-    if (result && result->storage->bytes >= kMostUnstoredBytes)
+    if (result && result->storage->bytes >= kMostUnstoredBytes && (shapes.empty() || tracer()))
       const Allocation trial(result->storage->bytes);
   }
   recorder.admit(operands.tensors);
-  if (!specialization.checked_tensors.empty() && is_compiling())
+  if (!specialization.checked_tensors.empty() && is_compiling() && !operands.is_symbolic())
     check_early(signature, operands, specialization);
   recorder.add_operator(signature, operands, specialization, results);
   return results;
@@ -414,8 +463,7 @@ Tensors record_operator(const Signature& signature, const Operands& operands,
 void record_write(const Tensor& destination, const Tensor& value) {
   if (const Proxy* proxy = highest_proxy(std::array{&impl_of(destination), &impl_of(value)}))
     return proxy->write(destination, value);
-  // Two exposed storages may be the same memory, so what read them must be done first.
-  if (recorder.must_run()) recorder.run();
+  if (recorder.must_run_before_writing(*destination->storage)) recorder.run();
   if (!is_meta(impl_of(destination))) recorder.add_write(impl_of(destination), impl_of(value));
   ++destination->storage->version;
 }
@@ -424,10 +472,21 @@ void finish_step() {
   if (thread_mode.depth == 0 || recorder.must_run()) recorder.run();
 }
 
-Tensor record_view(const Tensor& source, const ViewStep& step, Geometry geometry) {
-  if (const Proxy* proxy = as_proxy(impl_of(source))) return proxy->view(step);
-  Tensor view = make_alias(source, std::move(geometry));
+void run_record() {
   recorder.claim();
+  recorder.run();
+}
+
+void admit_to_record(std::span<TensorImpl* const> tensors) {
+  recorder.claim();
+  if (recorder.has_late_sizes()) recorder.admit(tensors);
+}
+
+Tensor record_view(const Tensor& source, const ViewStep& step) {
+  recorder.claim();
+  Tensor view = make_view(source, step);
+  if (!view) return view;
+  if (const Proxy* proxy = as_proxy(impl_of(source))) return proxy->view(step);
   const bool is_recorded = recorder.root_of(*source->storage) != nullptr;
   if (!is_recorded && (!is_compiling() || source->storage->is_exposed || source->storage->failure))
     return view;
@@ -438,9 +497,11 @@ Tensor record_view(const Tensor& source, const ViewStep& step, Geometry geometry
   return view;
 }
 
-Tensor record_reshaped_copy(const Tensor& source, const ViewStep& step, IntSpan sizes) {
+Tensor record_reshaped_copy(const Tensor& source, const ViewStep& step) {
   if (const Proxy* proxy = as_proxy(impl_of(source))) return proxy->view(step);
+  const SizeList sizes = reshaped_sizes(impl_of(source), step);
   Tensor copy = make_unallocated(sizes, source->dtype);
+  if (sizes.is_symbolic()) set_shape(impl_of(copy), sizes.formulas());
   if (is_meta(impl_of(source))) return as_meta(copy);
   TensorImpl* const operand = &impl_of(source);
   recorder.admit({&operand, 1});
@@ -451,14 +512,33 @@ Tensor record_reshaped_copy(const Tensor& source, const ViewStep& step, IntSpan 
 
 Tensor make_twin(const Tensor& source) {
   if (const Proxy* proxy = as_proxy(impl_of(source))) return proxy->twin(false);
-  Tensor twin = make_alias(source, impl_of(source));
+  const SymbolicGeometry* formulas = formulas_of(impl_of(source));
+  Tensor twin = make_alias(source, impl_of(source), formulas);
   twin->mark = source->mark;
-  twin->is_static = source->is_static;
+  twin->static_dims = source->static_dims;
   return twin;
+}
+
+bool is_pending(const Tensor& tensor) {
+  recorder.claim();
+  return recorder.is_pending(*tensor->storage);
+}
+
+std::optional<Size> add_late_size() {
+  std::optional<Size> size = recorder.add_late_size();
+  if (!size) run_for_library(kLateSize);
+  return size;
+}
+
+void wait_for_sizes(const char* reason) {
+  recorder.claim();
+  if (!recorder.has_late_sizes()) return;
+  reason ? run_for_reader(reason) : run_for_library(kLateSize);
 }
 
 const std::byte* readable_storage(const Tensor& tensor, const char* reason) {
   recorder.claim();
+  if (Tracer* trace = tracer()) trace->require_constant(tensor, reason);
   if (recorder.is_pending(*tensor->storage)) run_for_reader(reason);
   if (tensor->storage->failure) throw Error(*tensor->storage->failure);
   return tensor->storage->data;

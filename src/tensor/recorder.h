@@ -33,22 +33,37 @@ void run_compiled(const CompileOptions& options, const Body& body) {
   end_compiling(outer);
 }
 
-/// Records a call, for which `specialize` gave the last two arguments, and gives its results, which are
-/// pending. Follow it with `finish_step`.
+/// Makes sure that `tensors` can all join the open record, running it first if not.
+void admit_to_record(std::span<TensorImpl* const> tensors);
+/// Records a call, for which `specialize` gave `slots` and `symbolic_shapes` gave `shapes`, and gives its
+/// results, which are pending. Follow it with `finish_step`.
 Tensors record_operator(const Signature& signature, const Operands& operands,
-                        const Specialization& specialization, const Slots& slots);
+                        const Specialization& specialization, const Slots& slots,
+                        std::span<const Shape> shapes = {});
 /// Records that `destination` takes the elements of `value`, which has its sizes and dtype and another
 /// storage. Follow it with `finish_step`.
 void record_write(const Tensor& destination, const Tensor& value);
 /// Runs the record unless it may go on growing.
 void finish_step();
 
-/// A view of `source` that has `geometry`, which `step` describes.
-Tensor record_view(const Tensor& source, const ViewStep& step, Geometry geometry);
+/// Runs the open record, whichever thread it belongs to.
+void run_record();
+
+/// The view of `source` that `step` describes; no tensor for a reshape that needs a copy.
+Tensor record_view(const Tensor& source, const ViewStep& step);
 /// A contiguous copy of `source` in a shape that no view has. Follow it with `finish_step`.
-Tensor record_reshaped_copy(const Tensor& source, const ViewStep& step, IntSpan sizes);
+Tensor record_reshaped_copy(const Tensor& source, const ViewStep& step);
 /// Another tensor with the same elements in the same memory, and no history.
 Tensor make_twin(const Tensor& source);
+
+/// Whether the open record has yet to compute or write to the tensor's storage.
+bool is_pending(const Tensor& tensor);
+/// A symbol for the next size that the open record reads, unless it cannot read another; then it has run.
+std::optional<Size> add_late_size();
+/// A break that `fullgraph` allows, because no Python code of the user's sees the value.
+void run_for_library(const char* reason);
+/// Runs the record if it has sizes to read. Give a `reason` if it is the user's code that asks.
+void wait_for_sizes(const char* reason = nullptr);
 
 /// The start of a tensor's storage, with all recorded work on it done. Under `compile` that may be a break,
 /// which `reason` explains.

@@ -5,16 +5,22 @@
 
 #include "graph/graph.h"
 #include "symbolic/size_program.h"
-#include "tensor/tensor_impl.h"
+#include "tensor/symbolic_tensor.h"
 
 namespace rushlight {
 
 /// What varies between calls of one signature.
 struct Operands {
   SmallVector<TensorImpl*, 6> tensors;
-  Ints sizes;
-  SmallVector<Bits, 4> numbers;
+  SizeList sizes;
+  SizeList numbers;              // Their bits.
   Ref<Counted> signature_owner;  // Keeps the signature during the call.
+
+  bool is_symbolic() const {
+    return any_tracer || sizes.is_symbolic() || numbers.is_symbolic() ||
+           std::any_of(tensors.begin(), tensors.end(),
+                       [](const TensorImpl* x) { return x->formulas != nullptr; });
+  }
 };
 
 /// The same while tracing.

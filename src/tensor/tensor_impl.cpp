@@ -3,6 +3,7 @@
 #include "tensor/geometry.h"
 #include "tensor/node_observer.h"
 #include "tensor/recorder.h"
+#include "tensor/symbolic_tensor.h"
 
 namespace rushlight {
 
@@ -21,9 +22,7 @@ void detail::destroy(Counted* object) noexcept {
   --depth;
 }
 
-GradNode::GradNode() : is_compiled(is_compiling()) {
-  static uint64_t next_sequence = 0;
-  sequence = ++next_sequence;
+GradNode::GradNode() : is_compiled(is_compiling()), sequence(next_sequence++) {
   if (on_new_node) on_new_node(*this);
 }
 
@@ -50,12 +49,14 @@ Tensor make_unallocated(IntSpan sizes, DType dtype, const Ints& order) {
   tensor->is_contiguous = order.empty() || is_dense_in(impl_of(tensor));
   tensor->storage = Ref<Storage>(new Storage);
   tensor->storage->bytes = tensor->numel * item_size(dtype);
+  if (Tracer* trace = tracer()) trace->note_new(impl_of(tensor));
   return tensor;
 }
 
 void allocate(Storage& storage) {
   storage.memory = Allocation(storage.bytes);
   storage.data = storage.memory.data();
+  if (Tracer* trace = tracer()) trace->note_allocated(storage);
 }
 
 Tensor make_empty(IntSpan sizes, DType dtype, const Ints& order) {
@@ -64,13 +65,24 @@ Tensor make_empty(IntSpan sizes, DType dtype, const Ints& order) {
   return tensor;
 }
 
-Tensor make_alias(const Tensor& source, Geometry geometry) {
+Tensor make_on_storage(Ref<Storage> storage, DType dtype, Geometry geometry) {
   Tensor tensor{Ref<TensorImpl>(new TensorImpl)};
   static_cast<Geometry&>(impl_of(tensor)) = std::move(geometry);
   tensor->refresh_layout();
-  tensor->dtype = source->dtype;
-  tensor->storage = source->storage;
+  tensor->dtype = dtype;
+  tensor->storage = std::move(storage);
+  return tensor;
+}
+
+Tensor make_alias(const Tensor& source, Geometry geometry, const SymbolicGeometry* formulas) {
+  Tensor tensor = make_on_storage(source->storage, source->dtype, std::move(geometry));
   tensor->is_data_alias = source->is_data_alias;
+  if (formulas) {
+    set_formulas(impl_of(tensor), *formulas);
+  } else if (formulas_of(impl_of(source))) [[unlikely]] {
+    fix_geometry(impl_of(source));
+    set_formulas(impl_of(tensor), constant_geometry_of(impl_of(tensor)));
+  }
   return tensor;
 }
 

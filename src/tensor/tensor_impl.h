@@ -7,6 +7,7 @@
 #include "base/small_vector.h"
 #include "runtime/allocator.h"
 #include "rushlight/tensor.h"
+#include "tensor/formulas.h"
 
 namespace rushlight {
 
@@ -32,6 +33,7 @@ struct Storage : Counted {
   bool is_exposed = false;  // Something outside can read or write it at any time.
   uint64_t loans = 0;       // Why it is exposed. Only those made for NumPy and DLPack ever end.
   RecordMark mark;
+  RecordMark cell;                        // The same for the trace that `jit` is making.
   SavedVersion* saved_version = nullptr;  // While the tape needs its present contents.
   std::shared_ptr<const Error> failure;   // Why its contents were never computed.
 };
@@ -63,6 +65,8 @@ struct GradNode : Counted {
   /// Frees what was saved for `apply`.
   virtual void release() {}
 
+  static inline uint64_t next_sequence = 1;
+
   SmallVector<Edge, 3> edges;
   uint32_t output_count = 1;
   bool is_compiled;
@@ -83,6 +87,9 @@ struct TensorExtras {
   std::vector<GradHook> leaf_hooks;
   std::shared_ptr<TensorImpl*>
       retainer;  // Lets the tape find a tensor that keeps its gradient, while it lives.
+  // For a mask: how many elements were set, in this storage at this version.
+  SizeList set_count;
+  std::pair<const Storage*, uint32_t> counted;
 };
 
 struct TensorImpl : Counted, Geometry {
@@ -96,9 +103,10 @@ struct TensorImpl : Counted, Geometry {
   Ref<Storage> storage;
   DType dtype = DType::Float32;
   bool is_contiguous = true;
-  bool is_static = false;  // Compiled plans take its sizes as constants.
+  uint32_t static_dims = 0;  // A bit for each size that compiled plans take as a constant.
   int64_t numel = 1;
   RecordMark mark;
+  std::unique_ptr<TensorFormulas> formulas;
 
   bool is_data_alias = false;  // It came from `.data`, whose writes must not make backward passes fail.
   bool is_grad_leaf = false;
@@ -123,8 +131,10 @@ inline bool same_tensor(const Tensor& a, const Tensor& b) {
 Tensor make_unallocated(IntSpan sizes, DType dtype, const Ints& order = {});
 Tensor make_empty(IntSpan sizes, DType dtype, const Ints& order = {});
 void allocate(Storage& storage);
-/// A tensor on the same storage, with no history and no place in the record.
-Tensor make_alias(const Tensor& source, Geometry geometry);
+Tensor make_on_storage(Ref<Storage> storage, DType dtype, Geometry geometry);
+/// A tensor on the same storage, with no history and no place in the record. If the source has formulas, pass
+/// the alias's too; otherwise the source's are fixed at their values.
+Tensor make_alias(const Tensor& source, Geometry geometry, const SymbolicGeometry* formulas = nullptr);
 /// A tensor on foreign memory.
 Tensor make_borrowed(void* address, DType dtype, Geometry geometry, std::shared_ptr<void> owner);
 

@@ -12,12 +12,6 @@ import rushlight
 
 CASES = Path(__file__).parent / "cases"
 EXPECTED = json.loads((CASES / "expected.json").read_text())
-KNOWN_FAILURES = {
-    "datadep_boolean_mask": pytest.mark.xfail(
-        raises=RuntimeError,
-        reason="a size that depends on data ends the record, which fullgraph=True forbids",
-    ),
-}
 
 
 def plain(value):
@@ -45,9 +39,7 @@ def test_eager(name, monkeypatch):
     assert same(got, EXPECTED[name]), got
 
 
-@pytest.mark.parametrize(
-    "name", [pytest.param(name, marks=KNOWN_FAILURES.get(name, ())) for name in EXPECTED]
-)
+@pytest.mark.parametrize("name", EXPECTED)
 def test_compiled(name, monkeypatch):
     case = load(name, monkeypatch)
     before = rushlight.compiler.stats()["compiles"]

@@ -46,7 +46,7 @@ MODULES = {
     # PyTorch's compiler.
     "compiler": Entry("_compat.dynamo", absent="set_stance"),
     "compiler.config": Settings(),
-    "_dynamo": Entry("_compat.dynamo", absent="export register_backend"),
+    "_dynamo": Entry("_compat.dynamo _jit.marks", absent="export register_backend"),
     "_dynamo.config": Settings(
         automatic_dynamic_shapes=True,
         accumulated_cache_size_limit=256,
@@ -61,7 +61,7 @@ MODULES = {
         verbose=False,
     ),
     "_dynamo._trace_wrapped_higher_order_op": Entry(TransformGetItemToIndex=nullcontext),
-    "_dynamo.decorators": Entry("_compat.dynamo"),
+    "_dynamo.decorators": Entry("_compat.dynamo _jit.marks"),
     "_dynamo.eval_frame": Entry("_compat.dynamo", "OptimizedModule is_dynamo_supported"),
     "_dynamo.exc": Entry("_compat.dynamo", "Unsupported TorchDynamoException BackendCompilerFailed"),
     "_dynamo.utils": Entry("_compat.dynamo", "is_compile_supported"),
@@ -95,6 +95,8 @@ MODULES = {
         "Graph GraphModule Interpreter Node Proxy Tracer Transformer replace_pattern symbolic_trace",
     ),
     "fx.experimental": Entry(),
+    "fx.experimental.symbolic_shapes": Entry("_jit"),
+    "_higher_order_ops": Entry("_jit", "cond while_loop"),
     "fx._symbolic_trace": Entry("_compat.torchscript", "is_fx_tracing"),
     "onnx": Entry("_compat.torchscript", "is_in_onnx_export register_custom_op_symbolic", "*"),
     "onnx.symbolic_helper": Entry("_compat.torchscript", "parse_args", "*"),

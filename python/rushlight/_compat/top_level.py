@@ -13,8 +13,6 @@ from .namespaces import classes, ops
 __all__ = [
     "_assert",
     "_assert_async",
-    "_check",
-    "_check_is_size",
     "_check_tensor_all",
     "_check_tensor_all_with",
     "_check_with",
@@ -93,23 +91,17 @@ def typename(obj: Any) -> str:
 
 
 def _check_with(error_type: type[Exception], cond: Any, message: Any = None) -> None:
-    if not cond:
-        raise error_type(message() if callable(message) else message or "a condition was expected to be true")
+    from .._jit.symbolic import require
+
+    require(cond.item() != 0 if isinstance(cond, Tensor) else cond, error_type, message)
 
 
-def _check(cond: Any, message: Any = None) -> None:
-    _check_with(RuntimeError, cond, message)
-
-
-_assert_async = _check
+def _assert_async(input: Tensor, message: Any = None) -> None:
+    _check_with(RuntimeError, input, message)
 
 
 def _assert(condition: Any, message: str) -> None:
     _check_with(AssertionError, condition, message)
-
-
-def _check_is_size(i: Any, message: Any = None, *, max: Any = None) -> None:
-    _check(i >= 0 and (max is None or i <= max), message)
 
 
 def _check_tensor_all_with(error_type: type[Exception], cond: Tensor, message: Any = None) -> None:
@@ -117,7 +109,7 @@ def _check_tensor_all_with(error_type: type[Exception], cond: Tensor, message: A
 
 
 def _check_tensor_all(cond: Tensor, message: Any = None) -> None:
-    _check(cond.all(), message)
+    _check_with(RuntimeError, cond.all(), message)
 
 
 def _shape_as_tensor(input: Tensor) -> Tensor:

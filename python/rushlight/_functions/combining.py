@@ -104,7 +104,7 @@ def _owners(counts: Tensor, total: int | None) -> Tensor:
         raise RuntimeError(
             f"repeat_interleave: repeats must be 0-d or 1-d, but has shape {list(counts.shape)}"
         )
-    return ops["_repeat_positions"](counts, int(counts.sum()) if total is None else total)
+    return ops["_repeat_owners"](counts) if total is None else ops["_repeat_positions"](counts, total)
 
 
 @method

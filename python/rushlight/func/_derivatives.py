@@ -54,7 +54,9 @@ class Evaluation:
         self.name, self.inputs = name, [_point(name, leaf) for leaf in leaves]
         try:
             with enable_grad():
-                result = func(*tree_unflatten(self.inputs, self.input_structure))
+                result = _C.call_transformed(
+                    func, tuple(tree_unflatten(self.inputs, self.input_structure)), {}
+                )
         finally:
             _C.retire(self.inputs)
         if has_aux and not (isinstance(result, tuple) and len(result) == 2):

@@ -112,7 +112,7 @@ def vmap(
         def run(batches: list[Any]) -> tuple[list[Any], list[int | None], TreeSpec]:
             with Level.fresh(_batch_size(batches, dims), randomness) as level:
                 samples = [level.sample(batch, dim) for batch, dim in zip(batches, dims)]
-                result = func(*tree_unflatten(samples, structure), **kwargs)
+                result = _C.call_transformed(func, tuple(tree_unflatten(samples, structure)), kwargs)
             results, returned = tree_flatten(result)
             places = _output_dims(out_dims, result, returned)
             return [_stacked(level, each, dim) for each, dim in zip(results, places)], places, returned
@@ -120,10 +120,10 @@ def vmap(
         if chunk_size is None or count <= chunk_size:
             results, _, returned = run(leaves)
             return tree_unflatten(results, returned)
-        state, runs = default_generator._get_state(), []
+        state, runs = default_generator.get_state(), []
         for chunk in _chunks(leaves, dims, count, chunk_size):
             if randomness == "same":
-                default_generator._set_state(state)
+                default_generator.set_state(state)
             runs.append(run(chunk))
         _, places, returned = runs[0]
         columns = zip(*(results for results, _, _ in runs))

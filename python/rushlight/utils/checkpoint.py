@@ -40,15 +40,15 @@ class _Circumstances:
     """The random state and the autocast of a call, for making it again."""
 
     def __init__(self, preserve_rng_state: bool) -> None:
-        self._random_state = default_generator._get_state() if preserve_rng_state else None
+        self._random_state = default_generator.get_state() if preserve_rng_state else None
         self._autocast = _C.get_autocast()
         self._levels = running.levels  # They say whether samples share their random numbers.
 
     @contextlib.contextmanager
     def restored(self) -> Iterator[None]:
-        present, (enabled, dtype) = default_generator._get_state(), self._autocast
+        present, (enabled, dtype) = default_generator.get_state(), self._autocast
         if self._random_state is not None:
-            default_generator._set_state(self._random_state)
+            default_generator.set_state(self._random_state)
         levels, running.levels = running.levels, self._levels
         try:
             with enable_grad(), autocast("cpu", dtype, enabled):
@@ -56,7 +56,7 @@ class _Circumstances:
         finally:
             running.levels = levels
             if self._random_state is not None:
-                default_generator._set_state(present)
+                default_generator.set_state(present)
 
 
 def _unrecognisable(tensor: Tensor) -> Tensor:

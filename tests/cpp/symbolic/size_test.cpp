@@ -98,10 +98,22 @@ Twin random_twin(std::mt19937& random, const std::array<Size, 3>& symbols, int d
   }
 }
 
+template <class Number>
+auto related(size_t relation, Number a, Number b) {
+  switch (relation) {
+    case 0: return a == b;
+    case 1: return a != b;
+    case 2: return a < b;
+    case 3: return a <= b;
+    case 4: return a > b;
+    default: return a >= b;
+  }
+}
+
 // Wherever the guards pass, every answer given while tracing and every formula must be right.
 TEST(Size, AnswersAndFormulasAgreeWithBruteForce) {
   std::mt19937 random(1);
-  int points_accepted = 0;
+  int points_accepted = 0, proofs = 0;
   for (int trial = 0; trial < 3000; ++trial) {
     SizeEnv env;
     const auto hint = [&] { return static_cast<int64_t>(random() % 4); };
@@ -110,10 +122,16 @@ TEST(Size, AnswersAndFormulasAgreeWithBruteForce) {
     std::vector<std::function<bool(const Point&)>> answers;
     for (int question = 0; question < 4; ++question) {
       const Twin a = random_twin(random, symbols, 2), b = random_twin(random, symbols, 1);
-      const bool asks_equal = random() % 2 == 0,
-                 answer = static_cast<bool>(asks_equal ? a.size == b.size : a.size < b.size);
-      answers.emplace_back(
-          [=](const Point& p) { return (asks_equal ? a.at(p) == b.at(p) : a.at(p) < b.at(p)) == answer; });
+      const size_t relation = random() % 6;
+      const bool answer = static_cast<bool>(related(relation, a.size, b.size));
+      answers.emplace_back([=](const Point& p) { return related(relation, a.at(p), b.at(p)) == answer; });
+      // What is then provable, most often of the same sizes a little apart, must hold too.
+      const Twin other = random() % 2 == 0 ? b : random_twin(random, symbols, 1);
+      const size_t claim = random() % 6;
+      const int64_t shift = static_cast<int64_t>(random() % 5) - 2;
+      if (!proves(related(claim, a.size + shift, other.size))) continue;
+      ++proofs;
+      answers.emplace_back([=](const Point& p) { return related(claim, a.at(p) + shift, other.at(p)); });
     }
     const Twin formula = random_twin(random, symbols, 3);
     const Size resolved = resolve(formula.size);
@@ -136,6 +154,42 @@ TEST(Size, AnswersAndFormulasAgreeWithBruteForce) {
     }
   }
   EXPECT_GT(points_accepted, 30000);
+  EXPECT_GT(proofs, 2000);
+}
+
+TEST(Size, FormulasFollowTheValuesThatSymbolsAreGiven) {
+  std::mt19937 random(2);
+  for (int trial = 0; trial < 1000; ++trial) {
+    SizeEnv env;
+    const std::array<Size, 3> symbols = {env.size_symbol(3), env.size_symbol(5), env.symbol(-2)};
+    const Twin formula = random_twin(random, symbols, 3);
+    const Point point = {static_cast<int64_t>(random() % 7), static_cast<int64_t>(random() % 7), -1};
+    SizeProgramBuilder builder(env);
+    builder.slot_of(formula.size);
+    const SizeProgram program = std::move(builder).finish();
+    std::vector<int64_t> slots(point.begin(), point.end());
+    slots.resize(program.slot_count());
+    if (!program.run(slots.data())) continue;
+    for (size_t index = 0; index < point.size(); ++index) env.set_value(symbols[index], point[index]);
+    ASSERT_EQ(env.value_of(formula.size), formula.at(point)) << "trial " << trial;
+  }
+}
+
+TEST(Size, ADeepFormulaNeedsNoDeepRecursion) {
+  SizeEnv env;
+  const Size first = env.size_symbol(1);
+  Size longest = first;
+  for (int index = 0; index < 50000; ++index) longest = max(longest, env.size_symbol(index % 7));
+  EXPECT_TRUE(first == 1);
+  EXPECT_EQ(resolve(longest).hint(), 6);
+  EXPECT_LT(formula_of(longest).size(), 100U);
+  SizeProgramBuilder builder(env);
+  const SizeProgram::Slot slot = builder.slot_of(longest);
+  const SizeProgram program = std::move(builder).finish();
+  std::vector<int64_t> slots(program.slot_count(), 1);
+  slots[777] = 9;
+  ASSERT_TRUE(program.run(slots.data()));
+  EXPECT_EQ(slots[slot], 9);
 }
 
 }  // namespace
