@@ -118,6 +118,7 @@ _LAZY = [
     "serialization",
     "serialization.load",
     "serialization.save",
+    "signal",
     "testing",
     "utils",
 ]

@@ -86,6 +86,8 @@ def combinations(input: Tensor, r: int = 2, with_replacement: bool = False) -> T
         raise RuntimeError(f"combinations: r must not be negative, but is {r}")
     if r == 0:
         return input.new_empty(0)
+    if r > input.size(0) and not with_replacement:
+        return input[:0].unsqueeze(1).repeat(1, r)
     positions = arange(input.size(0))
 
     def extended(chosen: Tensor, _: int) -> Tensor:

@@ -14,7 +14,8 @@ _NAMES = """
     index indices int_repr ipu is_coalesced map2_ module_load mtia output_nr q_per_channel_axis
     q_per_channel_scales q_per_channel_zero_points q_scale q_zero_point qscheme record_stream
     resize_as_sparse_ row_indices slice_inverse smm sparse_mask sparse_resize_ sparse_resize_and_clear_
-    sspaddmm to_mkldnn to_padded_tensor to_sparse to_sparse_bsc to_sparse_bsr to_sparse_coo to_sparse_csc
+    sspaddmm storage_type
+    to_mkldnn to_padded_tensor to_sparse to_sparse_bsc to_sparse_bsr to_sparse_coo to_sparse_csc
     to_sparse_csr values xpu
 """
 

@@ -5,8 +5,7 @@ from __future__ import annotations
 from functools import reduce
 from typing import Any
 
-from .. import _C
-from .._dtypes import bool_
+from .._dtypes import bool_, float32
 from .._shapes import Size
 from .._tensor import Tensor
 from .support import (
@@ -117,16 +116,15 @@ def addr(
     input: Tensor, vec1: Tensor, vec2: Tensor, *, beta: Any = 1, alpha: Any = 1, out: Tensor | None = None
 ) -> Tensor:
     """beta * input + alpha * outer(vec1, vec2)."""
-    require_tensors("addr", input)
-    product = ops["outer"](vec1, vec2)
-    dtype = _C.promote_types(input.dtype, product.dtype)
+    require_tensors("addr", input, vec1, vec2)
+    dtype = ops["cat"]([x.new_empty(0) for x in (input, vec1, vec2)]).dtype  # Complex dtypes promote too.
     if not (dtype.is_floating_point or dtype.is_complex) and float in (type(beta), type(alpha)):
         raise RuntimeError(f"addr: beta and alpha must be integers for {dtype} tensors")
-    input = input.to(dtype).expand(product.shape)
+    wide = float32 if dtype.is_floating_point and dtype.itemsize < 4 else dtype
+    result = ops["outer"](vec1.to(wide), vec2.to(wide)) * alpha
+    input = input.to(wide).expand(result.shape)
     # A zero beta ignores the input, even its NaNs.
-    result = (
-        input.masked_fill(input.isfinite().logical_not(), 0) if beta == 0 else input
-    ) * beta + product * alpha
+    result = result + input.where(input.new_full((), beta != 0, dtype=bool_), False) * beta
     return deliver("addr", result.to(dtype), out)
 
 

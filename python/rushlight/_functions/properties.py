@@ -14,6 +14,7 @@ __all__ = [
     "get_device",
     "is_distributed",
     "is_inference",
+    "is_neg",
     "is_nonzero",
     "is_same_size",
     "is_signed",
@@ -68,6 +69,12 @@ def get_device(input: Tensor) -> int:
 @method
 def is_inference(input: Tensor) -> bool:
     """False, since `inference_mode` makes ordinary tensors."""
+    return False
+
+
+@method
+def is_neg(input: Tensor) -> bool:
+    """False, since negation is never deferred."""
     return False
 
 

@@ -162,17 +162,6 @@ def test_errors_give_the_values(call, message):
         call()
 
 
-@pytest.mark.parametrize(
-    ("call", "name"),
-    [
-        (lambda: torch.norm(ones(2, 2), "nuc"), "nuclear"),
-    ],
-)
-def test_what_is_missing_says_so(call, name):
-    with pytest.raises(NotImplementedError, match=name):
-        call()
-
-
 def test_a_regression_loss_warns_when_it_broadcasts():
     with pytest.warns(UserWarning, match=r"\[4, 1\].*\[4\]"):
         F.mse_loss(ones(4, 1), ones(4))

@@ -69,7 +69,8 @@ def test_sample(text):
 
 
 def test_all_of_nn_functional_is_sampled():
-    named = set(re.findall(r"\w+", operator_samples.TABLE.read_text()))
+    tables = operator_samples.TABLE, operator_samples.TABLE.parents[1] / "nn" / "cases.txt"
+    named = {word for table in tables for word in re.findall(r"\w+", table.read_text())}
     functional = rushlight.nn.functional
     own = {name for name, value in vars(functional).items() if callable(value) and name.islower()}
     assert {name for name in own if not name.startswith("_")} - named - {

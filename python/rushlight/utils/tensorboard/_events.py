@@ -42,6 +42,7 @@ def _varint(value: int) -> bytes:
 
 
 def integer(number: int, value: int) -> bytes:
+    """A protocol buffer's field that holds an integer."""
     return _varint(number << 3) + _varint(value)
 
 
@@ -57,6 +58,7 @@ def single(number: int, value: float) -> bytes:
 
 
 def nested(number: int, *parts: bytes) -> bytes:
+    """A field that holds bytes, such as another message."""
     return b"".join([_varint(number << 3 | 2), _varint(sum(map(len, parts))), *parts])
 
 
