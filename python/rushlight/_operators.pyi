@@ -378,6 +378,7 @@ from .amp._state import is_autocast_enabled as is_autocast_enabled
 from ._complex.functions import is_conj as is_conj
 from ._functions.properties import is_distributed as is_distributed
 from ._functions.properties import is_inference as is_inference
+from ._functions.properties import is_neg as is_neg
 from ._functions.properties import is_nonzero as is_nonzero
 from ._functions.properties import is_same_size as is_same_size
 from ._functions.properties import is_signed as is_signed
@@ -929,6 +930,7 @@ class TensorMethods:
     def is_conj(self) -> bool: 'Whether a conjugation is still to be applied, which it never is.'
     def is_distributed(self) -> bool: 'False, since a tensor lives in one process.'
     def is_inference(self) -> bool: 'False, since `inference_mode` makes ordinary tensors.'
+    def is_neg(self) -> bool: 'False, since negation is never deferred.'
     def is_nonzero(self) -> bool: 'Whether the only element is not zero.'
     def is_same_size(self, other: Tensor) -> bool: 'Whether two tensors have the same shape.'
     def isclose(self, other: Tensor, rtol: float = 1e-05, atol: float = 1e-08, equal_nan: bool = False) -> Tensor: 'Whether |input - other| <= atol + rtol * |other|.'
