@@ -3,6 +3,11 @@
 
 #include "ops/elementary.h"
 
+/// Also declares the private method `_name_`, which serves `inplace=True`.
+#define RUSHLIGHT_ACTIVATION(name, function, schema, traits, doc) \
+  RUSHLIGHT_OP(name, function, schema, traits, doc);              \
+  RUSHLIGHT_OP("_" name, function, schema, kInPlace | kKeepsLayout, doc)
+
 namespace rushlight {
 namespace {
 
@@ -63,7 +68,7 @@ Values silu_derivative(const Backward& backward) {
 constexpr Function kSilu{"silu", define_silu, silu_derivative};
 
 Value silu(Value input) { return cast(call(kSilu, {floating_input(input)})[0], input.dtype()); }
-RUSHLIGHT_OP("silu", silu, "input: Tensor", kKeepsLayout, "input * sigmoid(input).");
+RUSHLIGHT_ACTIVATION("silu", silu, "input: Tensor", kKeepsLayout, "input * sigmoid(input).");
 
 Value logsigmoid(Value input) { return cast(log_sigmoid(floating_input(input)), input.dtype()); }
 RUSHLIGHT_OP("logsigmoid", logsigmoid, "input: Tensor", kKeepsLayout,
@@ -80,14 +85,14 @@ Value mish(Value input) {
   const Value x = floating_input(input);
   return cast(x * tanh(-log_sigmoid(-x)), input.dtype());
 }
-RUSHLIGHT_OP("mish", mish, "input: Tensor", kKeepsLayout, "input * tanh(softplus(input)).");
+RUSHLIGHT_ACTIVATION("mish", mish, "input: Tensor", kKeepsLayout, "input * tanh(softplus(input)).");
 
 Value leaky_relu(Value input, Value negative_slope) {
   const Value x = floating_input(input);
   return cast(where(x > 0, x, x * negative_slope), input.dtype());
 }
-RUSHLIGHT_OP("leaky_relu", leaky_relu, "input: Tensor, negative_slope: Number = 0.01", kKeepsLayout,
-             "input where it is positive, and input * negative_slope elsewhere.");
+RUSHLIGHT_ACTIVATION("leaky_relu", leaky_relu, "input: Tensor, negative_slope: Number = 0.01", kKeepsLayout,
+                     "input where it is positive, and input * negative_slope elsewhere.");
 
 Value prelu(Value input, Value weight) {
   require_floating(input);
@@ -113,23 +118,23 @@ Value exponential_below_zero(Value x, Value alpha) {
 Value elu(Value input, Value alpha) {
   return cast(exponential_below_zero(floating_input(input), alpha), input.dtype());
 }
-RUSHLIGHT_OP("elu", elu, "input: Tensor, alpha: Number = 1.0", kKeepsLayout,
-             "input where it is positive, and alpha * (exp(input) - 1) elsewhere.");
+RUSHLIGHT_ACTIVATION("elu", elu, "input: Tensor, alpha: Number = 1.0", kKeepsLayout,
+                     "input where it is positive, and alpha * (exp(input) - 1) elsewhere.");
 
 Value celu(Value input, Value alpha) {
   const Value x = floating_input(input), positive = x > 0;
   return cast(where(positive, x, scaled(expm1(where(positive, 0, x) / alpha), alpha)), input.dtype());
 }
-RUSHLIGHT_OP("celu", celu, "input: Tensor, alpha: Number = 1.0", kKeepsLayout,
-             "input where it is positive, and alpha * (exp(input / alpha) - 1) elsewhere.");
+RUSHLIGHT_ACTIVATION("celu", celu, "input: Tensor, alpha: Number = 1.0", kKeepsLayout,
+                     "input where it is positive, and alpha * (exp(input / alpha) - 1) elsewhere.");
 
 Value replace_below(Value input, Value threshold, Value value) {
   require_not_bool(input);
   const Value limit = cast(threshold, compute_type(input.dtype()));
   return where(widen(input) <= limit, element(value, input.dtype()), input);
 }
-RUSHLIGHT_OP("threshold", replace_below, "input: Tensor, threshold: Number, value: Number",
-             kFunction | kKeepsLayout, "input where it exceeds threshold, and value elsewhere.");
+RUSHLIGHT_ACTIVATION("threshold", replace_below, "input: Tensor, threshold: Number, value: Number",
+                     kFunction | kKeepsLayout, "input where it exceeds threshold, and value elsewhere.");
 
 Value hardshrink(Value input, Value lambd) { return where(abs(floating_input(input)) <= lambd, 0, input); }
 RUSHLIGHT_OP("hardshrink", hardshrink, "input: Tensor, lambd: Number = 0.5", kGeneral | kKeepsLayout,
@@ -146,7 +151,8 @@ Value selu(Value input) {
   return cast(1.0507009873554805 * exponential_below_zero(floating_input(input), 1.6732632423543772),
               input.dtype());
 }
-RUSHLIGHT_OP("selu", selu, "input: Tensor", kFunction | kKeepsLayout, "elu, scaled to keep unit variance.");
+RUSHLIGHT_ACTIVATION("selu", selu, "input: Tensor", kFunction | kKeepsLayout,
+                     "elu, scaled to keep unit variance.");
 
 /// Unlike clamp, it passes no gradient on the bounds themselves.
 Value hardtanh(Value input, Value min_val, Value max_val) {
@@ -154,15 +160,15 @@ Value hardtanh(Value input, Value min_val, Value max_val) {
   const Value low = cast(min_val, input.dtype()), high = cast(max_val, input.dtype());
   return where(input <= low, low, where(input >= high, high, input));
 }
-RUSHLIGHT_OP("hardtanh", hardtanh, "input: Tensor, min_val: Number = -1.0, max_val: Number = 1.0",
-             kKeepsLayout, "Limits each element to [min_val, max_val].");
+RUSHLIGHT_ACTIVATION("hardtanh", hardtanh, "input: Tensor, min_val: Number = -1.0, max_val: Number = 1.0",
+                     kKeepsLayout, "Limits each element to [min_val, max_val].");
 
 Value hard_gate(Value x) { return hardtanh(x + 3, 0, 6) / 6; }
 Value hardsigmoid(Value input) { return cast(hard_gate(floating_input(input)), input.dtype()); }
 Value hardswish(Value input) { return cast(widen(input) * hard_gate(floating_input(input)), input.dtype()); }
-RUSHLIGHT_OP("hardsigmoid", hardsigmoid, "input: Tensor", kKeepsLayout,
-             "input / 6 + 1 / 2, limited to [0, 1].");
-RUSHLIGHT_OP("hardswish", hardswish, "input: Tensor", kKeepsLayout, "input * hardsigmoid(input).");
+RUSHLIGHT_ACTIVATION("hardsigmoid", hardsigmoid, "input: Tensor", kKeepsLayout,
+                     "input / 6 + 1 / 2, limited to [0, 1].");
+RUSHLIGHT_ACTIVATION("hardswish", hardswish, "input: Tensor", kKeepsLayout, "input * hardsigmoid(input).");
 
 Value softsign(Value input) {
   const Value x = to_floating(input);
@@ -183,3 +189,5 @@ RUSHLIGHT_OP("glu", glu, "input: Tensor, dim: int = -1", 0,
 
 }  // namespace
 }  // namespace rushlight
+
+#undef RUSHLIGHT_ACTIVATION

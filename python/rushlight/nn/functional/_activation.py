@@ -62,11 +62,7 @@ tanh = _ops["tanh"]
 
 
 def _activate(name: str, inplace: bool, input: Tensor, *arguments: Any) -> Tensor:
-    if not inplace:
-        return _ops[name](input, *arguments)
-    # The gradient needs the values that are about to be overwritten.
-    original = input.clone() if input.requires_grad else input
-    return input.copy_(_ops[name](original, *arguments))
+    return getattr(input, f"_{name}_")(*arguments) if inplace else _ops[name](input, *arguments)
 
 
 def relu(input: Tensor, inplace: bool = False) -> Tensor:

@@ -93,6 +93,7 @@ def embedding_bag(
     bags, count = _bag_of_each(input, offsets, include_last_offset)
     ids = input.flatten()
     rows = embedding(ids, weight, padding_idx, max_norm, norm_type, scale_grad_by_freq)
+    rows = rows.float() if rows.dtype.itemsize < 4 else rows
     if per_sample_weights is not None:
         if per_sample_weights.shape != input.shape:
             raise ValueError(
@@ -101,15 +102,14 @@ def embedding_bag(
             )
         if mode != "sum":
             raise NotImplementedError(f"embedding_bag: per_sample_weights needs mode 'sum', not {mode!r}")
-        rows = rows * per_sample_weights.flatten()[:, None]
+        rows = rows * per_sample_weights.flatten()[:, None].to(rows.dtype)
     if padding_idx is not None:
         bags = bags.where(ids != padding_idx % weight.size(0), count)
     if mode == "max":
-        return _greatest_in_bags(rows, bags, count + 1)[:count]
-    wide = rows.float() if rows.dtype.itemsize < 4 else rows
-    totals = wide.new_zeros(count + 1, rows.size(1)).index_add(0, bags, wide)[:count]
+        return _greatest_in_bags(rows, bags, count + 1)[:count].to(weight.dtype)
+    totals = rows.new_zeros(count + 1, rows.size(1)).index_add(0, bags, rows)[:count]
     if mode == "mean":
         totals = totals / bags.new_zeros(count + 1).index_add(0, bags, ones_like(bags))[:count, None].clamp(
             min=1
         )
-    return totals.to(rows.dtype)
+    return totals.to(weight.dtype)

@@ -140,6 +140,8 @@ class RNNBase(Module):
 
     def _check_input(self, data: Tensor, weight: Tensor, ranks: tuple[int, ...]) -> None:
         name = self._get_name()
+        if not isinstance(data, Tensor):
+            raise TypeError(f"{name}: expected a tensor or a PackedSequence, not {type(data).__name__}")
         if data.ndim not in ranks:
             raise ValueError(
                 f"{name}: expected {' or '.join(map(str, ranks))} dimensions, not shape {list(data.shape)}"
@@ -160,6 +162,8 @@ class RNNBase(Module):
     def _run(
         self, cells: list[Cell], data: Tensor, state: State, batch_sizes: list[int] | None
     ) -> tuple[Tensor, State]:
+        if data.size(0) == 0:
+            raise RuntimeError(f"{self._get_name()}: the sequence has no steps")
         directions, finals = len(cells) // self.num_layers, []
         for layer in range(self.num_layers):
             data, outputs = F.dropout(data, self.dropout, self.training) if layer else data, []
