@@ -46,6 +46,8 @@ class Adafactor(CompiledOptimizer):
         return ("row_var", "col_var", "variance")
 
     def _add_buffer(self, state: dict[str, Any], name: str, parameter: Tensor, group: Group) -> None:
+        if parameter.is_complex():
+            raise RuntimeError("Adafactor: complex parameters are not supported; use Adam")
         if (name == "variance") == (parameter.ndim < 2):
             super()._add_buffer(state, name, parameter, group)
 

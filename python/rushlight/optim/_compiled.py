@@ -105,7 +105,10 @@ class CompiledOptimizer(Optimizer):
     def _add_buffer(self, state: dict[str, Any], name: str, parameter: Tensor, group: Group) -> None:
         if all(value is None for value in state.values()):
             self._start(state)
-        state[name] = self._new_buffer(name, parameter, group)
+        if parameter.is_complex():  # Both parts start at the initial value.
+            _StateAsPairs(state)[name] = self._new_buffer(name, to_pairs(parameter.detach()), group)
+        else:
+            state[name] = self._new_buffer(name, parameter, group)
 
     def _update_all(self, work: list[tuple[Group, Entries]]) -> None:
         for group, entries in work:

@@ -6,12 +6,17 @@ from collections.abc import Iterable
 from typing import Any, Callable
 
 from .. import _C
+from .._complex import to_pairs
 from .._grad_mode import enable_grad, no_grad
 from .._tensor import Tensor
 from ._line_search import Point, WolfeSearch
 from .optimizer import Optimizer
 
 __all__ = ["LBFGS"]
+
+
+def _real(tensor: Tensor) -> Tensor:
+    return to_pairs(tensor) if tensor.is_complex() else tensor
 
 
 def _remember(state: dict[str, Any], gradient: Tensor, history_size: int) -> None:
@@ -76,14 +81,12 @@ class LBFGS(Optimizer):
         return self.param_groups[0]["params"]
 
     def _gather_flat_grad(self) -> Tensor:
-        parts = [
-            each.new_zeros(each.numel()) if each.grad is None else each.grad.reshape(-1)
-            for each in self._params
-        ]
-        return _C.operators["cat"](parts)
+        gradients = [each.new_zeros(each.shape) if each.grad is None else each.grad for each in self._params]
+        return _C.operators["cat"]([_real(each).reshape(-1) for each in gradients])
 
     def _move(self, step: Any, direction: Tensor) -> None:
-        for parameter, part in zip(self._params, direction.split([each.numel() for each in self._params])):
+        parameters = list(map(_real, self._params))
+        for parameter, part in zip(parameters, direction.split([each.numel() for each in parameters])):
             parameter.add_(part.view_as(parameter), alpha=step)
 
     def _search(

@@ -71,6 +71,20 @@ class Vocabulary:
             saved = optimizer.state_dict()
         return model.state_dict(), saved
 
+    def descend_complex(self, kind, **options):
+        point = self.torch.tensor([1 + 2j, -1j], requires_grad=True)
+        optimizer = kind([point], **options)
+
+        def closure():
+            optimizer.zero_grad()
+            loss = (point - 1j).abs().pow(3).sum()
+            loss.backward()
+            return loss
+
+        for _ in range(2):
+            optimizer.step(closure)
+        return self.torch.view_as_real(point.detach())
+
     def minimize(self, *args, **kwargs):
         point = self.torch.tensor([-1.2, 1.0, 0.5], dtype=self.torch.float64, requires_grad=True)
         optimizer, losses = self.optim.LBFGS([point], *args, **kwargs), []
