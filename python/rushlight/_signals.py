@@ -157,7 +157,7 @@ def istft(
     def overlapped(x: Tensor) -> Tensor:
         return x.new_zeros(*x.shape[:-2], total).index_add(-1, places, x.flatten(-2))[..., kept]
 
-    envelope = overlapped((weights * weights.conj()).expand(count, n_fft))
+    envelope = overlapped((weights * weights).expand(count, n_fft))
     if (envelope.abs() < 1e-11).any():
         raise RuntimeError("istft: the windows leave some samples with no weight; use a smaller hop_length")
     signal = overlapped(frames) / envelope

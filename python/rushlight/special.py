@@ -6,6 +6,7 @@ from typing import Any, Callable
 
 from . import _C, _missing
 from ._delivery import deliver
+from ._polynomials import polynomial as _polynomial
 from ._tensor import Tensor
 
 _ops = _C.operators
@@ -53,6 +54,19 @@ log_ndtr = _of_one_tensor("log_ndtr", "The logarithm of `ndtr`, accurate in both
 ndtr = _of_one_tensor("ndtr", "The standard normal distribution function.")
 ndtri = _of_one_tensor("ndtri", "The inverse of `ndtr`.")
 modified_bessel_i0, modified_bessel_i1 = i0, i1
+
+chebyshev_polynomial_t = _polynomial("chebyshev_polynomial_t")
+chebyshev_polynomial_u = _polynomial("chebyshev_polynomial_u")
+chebyshev_polynomial_v = _polynomial("chebyshev_polynomial_v")
+chebyshev_polynomial_w = _polynomial("chebyshev_polynomial_w")
+shifted_chebyshev_polynomial_t = _polynomial("shifted_chebyshev_polynomial_t")
+shifted_chebyshev_polynomial_u = _polynomial("shifted_chebyshev_polynomial_u")
+shifted_chebyshev_polynomial_v = _polynomial("shifted_chebyshev_polynomial_v")
+shifted_chebyshev_polynomial_w = _polynomial("shifted_chebyshev_polynomial_w")
+hermite_polynomial_h = _polynomial("hermite_polynomial_h")
+hermite_polynomial_he = _polynomial("hermite_polynomial_he")
+laguerre_polynomial_l = _polynomial("laguerre_polynomial_l")
+legendre_polynomial_p = _polynomial("legendre_polynomial_p")
 
 
 def polygamma(n: int, input: Tensor, *, out: Tensor | None = None) -> Tensor:

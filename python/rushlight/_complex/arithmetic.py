@@ -44,6 +44,8 @@ def _mul(input: Any, other: Any) -> Tensor:
     for z, x in ((input, other), (other, input)):
         if isinstance(z, ComplexTensor) and not is_complex_value(x):
             return _by_real(_ops["mul"], z, x)
+    if isinstance(input, ComplexTensor) and isinstance(other, ComplexTensor) and input.dtype is other.dtype:
+        return wrap(_ops["complex_product"](pairs_of(input), pairs_of(other)))
     a, b, c, d = split_all(input, other)
     return joined(a * c - b * d, a * d + b * c)
 

@@ -24,6 +24,8 @@ from ._derived import (
     HalfCauchy,
     HalfNormal,
     InverseGamma,
+    Kumaraswamy,
+    LogisticNormal,
     LogNormal,
     Pareto,
     RelaxedBernoulli,
@@ -46,7 +48,7 @@ _MODULE_NAMES = {
     _categories: "categorical multinomial one_hot_categorical",
     _combinations: "independent mixture_same_family transformed_distribution",
     _derived: "half_cauchy half_normal inverse_gamma log_normal pareto relaxed_bernoulli relaxed_categorical "
-    "weibull",
+    "kumaraswamy logistic_normal weibull",
     _gamma: "beta chi2 dirichlet exponential fishersnedecor gamma",
     _gaussians: "lowrank_multivariate_normal multivariate_normal",
     _location: "cauchy gumbel laplace normal studentT uniform",

@@ -10,11 +10,18 @@ from .._tensor import Tensor
 from . import constraints
 from ._categories import Choice
 from ._combinations import TransformedDistribution
-from ._gamma import Exponential, Gamma
-from ._location import Cauchy, Normal
+from ._gamma import Beta, Exponential, Gamma
+from ._location import Cauchy, Normal, Uniform
 from ._trials import Trials
-from .transforms import AbsTransform, AffineTransform, ExpTransform, PowerTransform, SigmoidTransform
-from .utils import _softplus, broadcast_all, clamp_probs, euler_constant
+from .transforms import (
+    AbsTransform,
+    AffineTransform,
+    ExpTransform,
+    PowerTransform,
+    SigmoidTransform,
+    StickBreakingTransform,
+)
+from .utils import _log_beta, _softplus, broadcast_all, clamp_probs, euler_constant
 
 
 def _of_base(name: str) -> Any:
@@ -181,6 +188,53 @@ class Weibull(TransformedDistribution):
 
     def entropy(self) -> Tensor:
         return euler_constant * (1 - 1 / self.concentration) + (self.scale / self.concentration).log() + 1
+
+
+class Kumaraswamy(TransformedDistribution):
+    """A distribution much like `Beta`, whose `cdf` is `1 - (1 - x ** concentration1) ** concentration0`."""
+
+    arg_constraints: ClassVar = Beta.arg_constraints
+    support = constraints.unit_interval
+    has_rsample = True
+
+    def __init__(self, concentration1: Any, concentration0: Any, validate_args: bool | None = None) -> None:
+        self.concentration1, self.concentration0 = a, b = broadcast_all(concentration1, concentration0)
+        steps: list[Any] = [PowerTransform(1 / b), AffineTransform(1.0, -1.0), PowerTransform(1 / a)]
+        super().__init__(Uniform(a.new_zeros(a.shape), 1, validate_args), steps, validate_args)
+
+    def _moment(self, order: int) -> Tensor:
+        return self.concentration0 * _log_beta(1 + order / self.concentration1, self.concentration0).exp()
+
+    @property
+    def mean(self) -> Tensor:
+        return self._moment(1)
+
+    @property
+    def mode(self) -> Tensor:
+        a, b = self.concentration1, self.concentration0
+        return (((a - 1) / (a * b - 1)) ** (1 / a)).where((a >= 1) & (b >= 1), math.nan)
+
+    @property
+    def variance(self) -> Tensor:
+        return self._moment(2) - self.mean.square()
+
+    def entropy(self) -> Tensor:
+        a, b = self.concentration1, self.concentration0
+        return 1 - 1 / b + (1 - 1 / a) * ((b + 1).digamma() + euler_constant) - (a * b).log()
+
+
+class LogisticNormal(TransformedDistribution):
+    """Probabilities that `StickBreakingTransform` makes of a normal vector."""
+
+    arg_constraints: ClassVar = Normal.arg_constraints
+    support = constraints.simplex
+    has_rsample = True
+    loc = property(lambda self: self.base_dist.base_dist.loc)
+    scale = property(lambda self: self.base_dist.base_dist.scale)
+
+    def __init__(self, loc: Any, scale: Any, validate_args: bool | None = None) -> None:
+        base = Normal(loc, scale, validate_args)
+        super().__init__(base.expand(base.batch_shape or (1,)), StickBreakingTransform(), validate_args)
 
 
 class LogitRelaxedBernoulli(Trials):

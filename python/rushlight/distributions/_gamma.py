@@ -143,7 +143,7 @@ class Dirichlet(Parametric, ExponentialFamily):
     def variance(self) -> Tensor:
         return self.mean * (1 - self.mean) / (self.concentration.sum(-1, keepdim=True) + 1)
 
-    def _log_normalizer(self) -> Tensor:
+    def _log_total(self) -> Tensor:
         return self.concentration.lgamma().sum(-1) - self.concentration.sum(-1).lgamma()
 
     def _mean_logarithm(self) -> Tensor:
@@ -153,10 +153,10 @@ class Dirichlet(Parametric, ExponentialFamily):
         return _draw_proportions(self.concentration.expand(self._extended_shape(sample_shape)))
 
     def log_prob(self, value: Tensor) -> Tensor:
-        return (self.concentration - 1).xlogy(self._checked(value)).sum(-1) - self._log_normalizer()
+        return (self.concentration - 1).xlogy(self._checked(value)).sum(-1) - self._log_total()
 
     def entropy(self) -> Tensor:
-        return self._log_normalizer() - ((self.concentration - 1) * self._mean_logarithm()).sum(-1)
+        return self._log_total() - ((self.concentration - 1) * self._mean_logarithm()).sum(-1)
 
 
 class Beta(Parametric, ExponentialFamily):

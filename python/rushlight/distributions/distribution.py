@@ -6,9 +6,10 @@ from collections.abc import Sequence
 from typing import Any, ClassVar
 
 from .. import _C
-from .._grad_mode import no_grad
+from .._grad_mode import enable_grad, no_grad
 from .._shapes import Size
 from .._tensor import Tensor
+from ..autograd import grad
 from . import constraints
 from .utils import broadcast_all, lazy_property
 
@@ -185,7 +186,21 @@ class Distribution:
 
 
 class ExponentialFamily(Distribution):
-    """A base for distributions of the exponential family. Each defines its own `entropy`."""
+    """A base whose subclasses get `entropy` from `_natural_params` and `_log_normalizer(*parameters)`."""
+
+    _natural_params: Any
+    _log_normalizer: Any
+    _mean_carrier_measure: Any
+
+    def entropy(self) -> Tensor:
+        if not hasattr(self, "_natural_params"):
+            raise self._lacks("entropy")
+        with enable_grad():
+            natural = [each.clone().requires_grad_() for each in self._natural_params]
+            normalizer = self._log_normalizer(*natural)
+            means = grad(normalizer.sum(), natural, create_graph=True)
+        terms = ((each * mean).reshape((*self.batch_shape, -1)).sum(-1) for each, mean in zip(natural, means))
+        return normalizer - self._mean_carrier_measure - sum(terms)
 
 
 class Parametric(Distribution):

@@ -81,7 +81,7 @@ def _poisson(p: Poisson, q: Poisson) -> Tensor:
 @register_kl(Dirichlet, Dirichlet)
 def _dirichlet(p: Dirichlet, q: Dirichlet) -> Tensor:
     drift = ((p.concentration - q.concentration) * p._mean_logarithm()).sum(-1)
-    return drift + q._log_normalizer() - p._log_normalizer()
+    return drift + q._log_total() - p._log_total()
 
 
 @register_kl(Beta, Beta)

@@ -223,6 +223,16 @@ def test_a_gamma_draw_moves_so_that_its_quantile_stays(shape):
     assert_close(gradient, expected, rtol=1e-5, atol=0)
 
 
+def test_an_exponential_family_derives_its_entropy():
+    class Waiting(distributions.ExponentialFamily):
+        _natural_params, _mean_carrier_measure = (-torch.tensor([0.5, 3.0]),), 0
+
+        def _log_normalizer(self, x):
+            return -(-x).log()
+
+    assert_close(Waiting((2,)).entropy(), distributions.Exponential(torch.tensor([0.5, 3.0])).entropy())
+
+
 def test_distributions_import_by_pytorchs_paths(python):
     code = "from torch.distributions.normal import Normal; from torch.distributions.kl import kl_divergence"
     done = python("-m", "rushlight", "-c", f"{code}; print(kl_divergence(Normal(0, 1), Normal(1, 1)))")
