@@ -48,6 +48,11 @@ def _for_each_spatial_dim(input: Tensor, name: str, given: Any) -> list[Any]:
     return list(given)
 
 
+def _scaled_length(length: int, factor: float) -> int:
+    # A whole factor leaves the length symbolic under jit.
+    return length * int(factor) if factor == int(factor) else int(length * factor)
+
+
 def interpolate(
     input: Tensor,
     size: int | Sequence[int] | None = None,
@@ -76,7 +81,7 @@ def interpolate(
         factors = _for_each_spatial_dim(input, "scale_factor", scale_factor)
         if mode == "nearest" and 3 <= input.ndim <= 5 and all(each in _EXACT_FACTORS for each in factors):
             return _ops["_enlarge"](input, [int(each) for each in factors])
-        sizes = [int(length * factor) for length, factor in zip(input.shape[2:], factors)]
+        sizes = [_scaled_length(length, factor) for length, factor in zip(input.shape[2:], factors)]
     elif recompute_scale_factor:
         raise ValueError("interpolate: recompute_scale_factor has no meaning with a size")
     else:
