@@ -23,7 +23,7 @@ INSTALL := scripts/build.sh $(PYTHON) .venv $(BUILD)
 PYTORCH := $(if $(filter file,$(origin TORCH_PYTHON)),build/pytorch/ready)
 
 .NOTPARALLEL:
-.PHONY: build demo generate test conformance bench lint sanitize pypy packages clean
+.PHONY: build demo generate fashion-mnist test conformance bench lint sanitize pypy packages clean
 
 build:
 	@$(INSTALL)
@@ -34,6 +34,10 @@ demo: packages build
 generate: packages
 	@$(INSTALL) examples
 	$(BIN)/python examples/generate.py $(ARGS)
+
+fashion-mnist: packages build
+	@scripts/install-packages.sh dataset-fashion-mnist
+	$(BIN)/python examples/train_fashion_mnist.py $(ARGS)
 
 test: packages
 	@scripts/install-packages.sh chromium
@@ -47,6 +51,7 @@ conformance: packages $(PYTORCH)
 	$(BIN)/python conformance/op_db.py --torch-python $(TORCH_PYTHON)
 	$(BIN)/python conformance/layers.py --torch-python $(TORCH_PYTHON)
 	$(TORCH_PYTHON) tests/python/operators/mathematics.py --check
+	$(BIN)/python conformance/files.py --torch-python $(TORCH_PYTHON)
 	$(BIN)/python conformance/programs.py --torch-python $(TORCH_PYTHON)
 	$(BIN)/python conformance/transforms.py --torch-python $(TORCH_PYTHON)
 	RUSHLIGHT_EVERY_OPERATOR=1 $(BIN)/python -m pytest -q tests/python/operators/test_operator_batching.py

@@ -14,6 +14,10 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 _DEVICE_TYPES = ("cpu", "cuda", "meta", "mps", "opencl", "xla", "xpu")
 
 
+class MissingDeviceError(RuntimeError, AssertionError):
+    """PyTorch raises one or the other, by the device."""
+
+
 class device:
     """A place for tensors, such as `device("cpu")`."""
 
@@ -76,7 +80,7 @@ def resolve_device(place: Any) -> device:
         return place
     named = device(place)
     if named.type not in ("cpu", "meta"):
-        raise RuntimeError(f"Rushlight has no back end for the device '{named}'; use 'cpu'")
+        raise MissingDeviceError(f"Rushlight has no back end for the device '{named}'; use 'cpu'")
     return CPU if named.type == "cpu" else META
 
 

@@ -27,7 +27,8 @@ class _NamedResults(tuple):
 def named_results(operator: str, fields: tuple[str, ...]) -> type[_NamedResults]:
     """The class of an operator's results. `collections.namedtuple` would slow the import down."""
     getters = {field: property(itemgetter(index)) for index, field in enumerate(fields)}
-    return type(operator, (_NamedResults,), {"__slots__": (), "_fields": fields, **getters})
+    attributes = {"__module__": "rushlight.return_types", "__slots__": (), "_fields": fields}
+    return type(operator, (_NamedResults,), {**attributes, **getters})
 
 
 def _rebuild(operator: str, fields: tuple[str, ...], values: tuple[Any, ...]) -> _NamedResults:

@@ -94,7 +94,7 @@ class Future(Generic[_T]):
 
 
 def collect_all(futures: Sequence[Future[Any]]) -> Future[list[Future[Any]]]:
-    """A future of the list of `futures`, done when they all are."""
+    """A future of the list of `futures`, done when they all are. It fails if one of them does."""
     futures = list(futures)
     whole: Future[list[Future[Any]]] = Future()
     arrivals = iter(range(len(futures), -1, -1))
@@ -104,7 +104,7 @@ def collect_all(futures: Sequence[Future[Any]]) -> Future[list[Future[Any]]]:
         with lock:
             is_last = next(arrivals) == 0
         if is_last:
-            whole.set_result(futures)
+            whole._complete(futures, next((each._error for each in futures if each._error is not None), None))
 
     for future in futures:
         future.add_done_callback(count)

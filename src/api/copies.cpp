@@ -1,6 +1,7 @@
 // The functions that copy, fill or convert whole tensors.
 #include "api/copies.h"
 
+#include "autograd/write_checks.h"
 #include "tensor/geometry.h"
 #include "tensor/recorder.h"
 
@@ -23,7 +24,12 @@ Tensors copy_into(const Bound& arguments) {
   assign(arguments[0]->tensor, *arguments[1]);
   return {arguments[0]->tensor};
 }
-RUSHLIGHT_NATIVE("copy_", copy_into, "input: Tensor, src: Operand, non_blocking: bool = False",
+
+Tensors copy_apart(const Bound& arguments) {
+  check_overlap("src", arguments[0]->tensor, arguments[1]->tensor);
+  return copy_into(arguments);
+}
+RUSHLIGHT_NATIVE("copy_", copy_apart, "input: Tensor, src: Operand, non_blocking: bool = False",
                  kMethod | kSymbolic, "Takes the elements of `src`, broadcast and converted.");
 
 Tensors fill(const Bound& arguments) {

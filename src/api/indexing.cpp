@@ -4,6 +4,7 @@
 #include "api/data_sizes.h"
 #include "api/views.h"
 #include "autograd/batched.h"
+#include "autograd/write_checks.h"
 
 namespace rushlight {
 namespace {
@@ -136,6 +137,7 @@ void set_item(const Tensor& destination, std::span<const Index> indices, const A
                            source->dtype == view->dtype &&
                            is_identical(geometry_of(impl_of(source)), geometry_of(impl_of(view))) &&
                            !(grad_enabled && requires_grad(impl_of(view)));
+    if (source && source->numel == view->numel) check_overlap("assignment", view, source);
     if (!is_itself) assign(view, value);
     return;
   }

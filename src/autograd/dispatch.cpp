@@ -4,6 +4,7 @@
 #include "autograd/batched.h"
 #include "autograd/operator_node.h"
 #include "autograd/out_arguments.h"
+#include "autograd/write_checks.h"
 #include "base/permutation.h"
 #include "tensor/geometry.h"
 #include "tensor/late_sizes.h"
@@ -157,6 +158,7 @@ Tensors dispatch(const Operator& op, bool in_place, std::span<const Argument> po
   BoundCall call;
   bind(op, positional, keywords, call);
   if (chosen) *chosen = call.overload;
+  if (in_place || call.out) check_overlap(op, call, in_place);
   Tensors results;
   if (call.overload->native) {
     try {
@@ -212,6 +214,7 @@ void check_writable(TensorImpl& destination, bool value_requires_grad) {
     fail("{}a leaf tensor that requires grad is being used in an in-place operation; do that under no_grad()",
          destination.is_grad_leaf ? "" : "a view of ");
   }
+  check_not_split(destination);
 }
 
 void assign(const Tensor& destination, const Argument& source) {

@@ -45,6 +45,14 @@ Value divisor(Value other, DType dtype) {
   return checked(b, not_equal(b, 0), ErrorKind::Runtime, "ZeroDivisionError: an integer was divided by zero");
 }
 
+/// The least integer over -1 has no value in its dtype, and PyTorch's process dies of it.
+Value checked_quotient(Value quotient, Value b) {
+  if (quotient.dtype() != DType::Int64 && quotient.dtype() != DType::Int32) return quotient;
+  const int64_t least = quotient.dtype() == DType::Int64 ? INT64_MIN : INT32_MIN;
+  return checked(quotient, not_equal(b, -1) | not_equal(quotient, least), ErrorKind::Runtime,
+                 "the quotient of {0} and -1 overflows");
+}
+
 /// Whether the truncated quotient that left `rest` lies above the exact one.
 Value rounded_up(Value rest, Value b) { return not_equal(rest, 0) & ((rest < 0) ^ (b < 0)); }
 
@@ -65,7 +73,7 @@ Value floor_divide(Value input, Value other) {
   const DType dtype = result_type({input, other});
   const Value b = divisor(other, dtype), a = operand(input, dtype);
   if (is_floating(dtype)) return cast(call(kFlooredQuotient, {a, b})[0], dtype);
-  const Value quotient = binary(ScalarOp::Div, a, b);
+  const Value quotient = checked_quotient(binary(ScalarOp::Div, a, b), b);
   return quotient - cast(rounded_up(a - quotient * b, b), dtype);
 }
 RUSHLIGHT_OP("floor_divide", floor_divide, "input: Operand, other: Operand", kPointwise,
@@ -79,7 +87,7 @@ Value div(Value input, Value other, std::optional<std::string_view> rounding_mod
     fail("rounding_mode must be None, 'trunc' or 'floor', not '{}'", *rounding_mode);
   const Value b = divisor(other, dtype),
               quotient = cast(binary(ScalarOp::Div, operand(input, dtype), b), dtype);
-  return is_floating(dtype) ? pointwise(ScalarOp::Trunc, quotient) : quotient;
+  return is_floating(dtype) ? pointwise(ScalarOp::Trunc, quotient) : checked_quotient(quotient, b);
 }
 RUSHLIGHT_OP("div", div, "input: Operand, other: Operand, *, rounding_mode: str? = None", kPointwise,
              "input / other, exact or rounded by 'trunc' or 'floor'.");

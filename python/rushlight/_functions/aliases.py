@@ -29,9 +29,6 @@ _SECOND_NAMES = {
     "subtract": "sub",
     "swapdims": "transpose",
     "trapz": "trapezoid",
-    "unsafe_chunk": "chunk",
-    "unsafe_split": "split",
-    "unsafe_split_with_sizes": "split_with_sizes",
 }
 _IN_PLACE_FUNCTIONS = """
     abs acos acosh addmv arccos arccosh arcsin arcsinh arctan arctanh asin asinh atan atanh ceil clamp

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Sequence
 from typing import Any, Callable
 
@@ -40,6 +41,9 @@ __all__ = [
     "rot90",
     "split_with_sizes",
     "tensor_split",
+    "unsafe_chunk",
+    "unsafe_split",
+    "unsafe_split_with_sizes",
     "vsplit",
 ]
 
@@ -204,7 +208,30 @@ def tensor_split(
     if not 0 < cuts < 2**23:
         raise RuntimeError(f"tensor_split: {cuts} is not a possible number of sections")
     length, longer = input.size(dim) // cuts, input.size(dim) % cuts
-    return input.split([length + 1] * longer + [length] * (cuts - longer), dim)
+    # Unlike the results of `split`, these may be written to under autograd.
+    return tuple(input.narrow(dim, n * length + min(n, longer), length + (n < longer)) for n in range(cuts))
+
+
+def _as_slices(input: Tensor, parts: Sequence[Tensor], dim: int) -> tuple[Tensor, ...]:
+    return tensor_split(input, list(itertools.accumulate(part.size(dim) for part in parts[:-1])), dim)
+
+
+@method
+def unsafe_split(input: Tensor, split_size: Any, dim: int = 0) -> tuple[Tensor, ...]:
+    """`split`, whose results may be written to under autograd."""
+    return _as_slices(input, input.split(split_size, dim), dim)
+
+
+@method
+def unsafe_split_with_sizes(input: Tensor, split_sizes: Sequence[int], dim: int = 0) -> tuple[Tensor, ...]:
+    """`split_with_sizes`, whose results may be written to under autograd."""
+    return unsafe_split(input, list(split_sizes), dim)
+
+
+@method
+def unsafe_chunk(input: Tensor, chunks: int, dim: int = 0) -> tuple[Tensor, ...]:
+    """`chunk`, whose results may be written to under autograd."""
+    return _as_slices(input, input.chunk(chunks, dim), dim)
 
 
 def _split_evenly(

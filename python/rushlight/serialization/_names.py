@@ -112,6 +112,8 @@ def find(module: str, name: str) -> Any:
         raise AttributeError(
             f"the checkpoint needs '{module}.{name}', which Rushlight does not have"
         ) from None
+    if module == "torch.return_types":  # PyTorch also passes a dict of unnamed fields, which is empty.
+        return lambda values, *_: found(values)
     return found
 
 

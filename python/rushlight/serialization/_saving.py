@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 
 import rushlight
 
-from .. import _C, _dtypes, _files, _shapes, _utils
+from .. import _C, _dtypes, _files, _shapes, _utils, return_types
 from .._device import device
+from .._results import _NamedResults
 from .._storage_bytes import pieces_of
 from .._tensor import Tensor
 from ..nn.parameter import Parameter
@@ -95,6 +96,8 @@ class _Describer:
             owner = next(base for base in kind.__mro__ if "__reduce_ex__" in vars(base))
             return self._describe_tensor(obj) if owner.__module__.startswith("rushlight.") else NotImplemented
         if kind is _shapes.Size:
+            return kind, (tuple(obj),)
+        if issubclass(kind, _NamedResults) and getattr(return_types, kind.__name__, None) is kind:
             return kind, (tuple(obj),)
         if kind is device:
             return kind, (obj.type,) if obj.index is None else (obj.type, obj.index)

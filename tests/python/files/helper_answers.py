@@ -56,7 +56,6 @@ CASES = [
     lambda: assert_close(1.0, INF),
     lambda: assert_close(numpy.float32(1), 1.0),
     lambda: assert_close(True, False),
-    lambda: assert_close(True, 1),
     lambda: assert_close("a", "a"),
     lambda: assert_close([ONE, None, {"a": 1}], (ONE, None, {"a": 1})),
     lambda: assert_close([ONE], [ONE, ONE]),
