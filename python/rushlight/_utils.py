@@ -7,6 +7,7 @@ from typing import Any, Callable
 import rushlight
 
 from . import _C, _dtypes
+from ._complex.tensor import ComplexTensor, complex_class
 from ._missing import missing_name_hook
 from ._shapes import MAX_RANK
 from ._tensor import Tensor, _rebuild
@@ -26,9 +27,7 @@ def _real_dtype(dtype: Any) -> _dtypes.dtype:
     """The dtype of the memory: a complex number is two real ones."""
     if not isinstance(dtype, _dtypes.dtype):
         raise TypeError(f"a tensor's dtype is a {type(dtype).__name__}")
-    if dtype.is_complex:
-        return _dtypes.BY_NAME[f"float{4 * dtype.itemsize}"]
-    return _dtypes.resolve_dtype(dtype)
+    return _dtypes.resolve_dtype(dtype).to_real()
 
 
 def _tensor_on(memory: Tensor, dtype: _dtypes.dtype, offset: int, size: Any, stride: Any) -> Tensor:
@@ -43,7 +42,7 @@ def _tensor_on(memory: Tensor, dtype: _dtypes.dtype, offset: int, size: Any, str
         tensor = _C.reinterpret(memory, real, size, stride, offset)
     except RuntimeError as error:
         raise ValueError(str(error)) from None
-    return rushlight.view_as_complex(tensor) if dtype.is_complex else tensor
+    return _rebuild(ComplexTensor, tensor, False) if dtype.is_complex else tensor
 
 
 def _rebuild_tensor_v3(
@@ -98,7 +97,7 @@ def _rebuild_device_tensor_from_cpu_tensor(
     data: Tensor, dtype: Any, device: Any, requires_grad: bool
 ) -> Tensor:
     """From a device whose tensors have no storage, such as XLA's. It stays on the CPU."""
-    return _rebuild(Tensor, data, requires_grad is True)
+    return Tensor.detach(data).requires_grad_(requires_grad is True)
 
 
 def _rebuild_parameter(data: Tensor, requires_grad: bool, backward_hooks: Any = None) -> Parameter:
@@ -142,6 +141,7 @@ def _rebuild_from_type_v2(
     if not issubclass(new_type, Tensor):
         raise TypeError(f"a tensor's class is {new_type.__name__}")
     tensor = func(*args)
+    new_type = complex_class(new_type) if tensor.is_complex() else new_type
     return _set_state(
         tensor if new_type is Tensor else _rebuild(new_type, tensor, tensor.requires_grad), state
     )

@@ -16,16 +16,15 @@ from .._tensor import TENSOR_TYPES
 from ..storage import UntypedStorage
 from ._errors import corrupt
 
-_STORAGE_PREFIXES = {
-    **{kind._name: name[len("torch.") : -len("Tensor")] for kind, name in _dtypes.TENSOR_TYPE_NAMES.items()},
-    "complex64": "ComplexFloat",
-    "complex128": "ComplexDouble",
-}
 # FloatStorage and its like, which only say what a storage's elements are.
 STORAGE_TYPES = {
-    kind: type(f"{prefix}Storage", (), {"__module__": __name__}) for kind, prefix in _STORAGE_PREFIXES.items()
+    kind: type(name.removeprefix("torch.").replace("Tensor", "Storage"), (), {"__module__": __name__})
+    for kind, name in _dtypes.TENSOR_TYPE_NAMES.items()
 }
-_ELEMENT_NAMES = {"UntypedStorage": "uint8", **{cls.__name__: kind for kind, cls in STORAGE_TYPES.items()}}
+_ELEMENT_TYPES = {
+    "UntypedStorage": _dtypes.uint8,
+    **{cls.__name__: kind for kind, cls in STORAGE_TYPES.items()},
+}
 globals().update({cls.__name__: cls for cls in STORAGE_TYPES.values()})
 
 # PyTorch's module for what we keep elsewhere.
@@ -73,9 +72,9 @@ def element_type_named(kind: Any) -> _dtypes.dtype:
     if isinstance(kind, _dtypes.dtype):
         return kind
     name = kind.rpartition(".")[2] if isinstance(kind, str) else getattr(kind, "__name__", "")
-    if name not in _ELEMENT_NAMES:
+    if name not in _ELEMENT_TYPES:
         raise corrupt(f"it has a storage of the unknown type {name[:50]!r}")
-    return getattr(rushlight, _ELEMENT_NAMES[name])
+    return _ELEMENT_TYPES[name]
 
 
 def _our_place(module: str, name: str) -> tuple[str, str]:
@@ -122,6 +121,8 @@ def _their_place(module: str, name: str) -> tuple[str, str]:
         return module, name
     if (module, name) in _THEIR_MODULES:
         return _THEIR_MODULES[module, name], name
+    if name == "gelu":  # Transformer layers keep it, and PyTorch allows it only under this name.
+        return "torch._C._nn", name
     if "._" not in module or module == "rushlight._utils":
         return module.replace("rushlight", "torch", 1), name
     # From a private module, it goes by the name that a package exports. If none does, only we can load it.

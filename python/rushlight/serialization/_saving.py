@@ -8,9 +8,8 @@ import pickle
 from collections import OrderedDict
 from typing import Any, NamedTuple
 
-import rushlight
-
 from .. import _C, _dtypes, _files, _shapes, _utils, return_types
+from .._complex.tensor import ComplexTensor
 from .._device import device
 from .._results import _NamedResults
 from .._storage_bytes import pieces_of
@@ -61,7 +60,7 @@ class _Describer:
         if obj.device.type == "meta":
             raise RuntimeError("save: a storage on the device 'meta' has no data; save its tensor instead")
         stored = self._note(obj.untyped(), getattr(obj, "dtype", None))
-        kind = UntypedStorage if stored.dtype is None else _names.STORAGE_TYPES[stored.dtype._name]
+        kind = UntypedStorage if stored.dtype is None else _names.STORAGE_TYPES[stored.dtype]
         saved = "storage", kind, stored.key, "cpu", stored.count
         return (*saved, None) if self._is_legacy else saved
 
@@ -69,8 +68,10 @@ class _Describer:
         dtype, size = tensor.dtype, tuple(tensor.shape)
         if tensor.is_meta:
             return _utils._rebuild_meta_tensor_no_storage, (dtype, size, tensor.stride(), requires_grad)
-        memory = rushlight.view_as_real(tensor.detach().resolve_conj()) if dtype.is_complex else tensor
-        memory, parts = _C.TensorBase.__new__(Tensor, memory), 1 + dtype.is_complex
+        memory, parts = (
+            _C.TensorBase.__new__(Tensor, tensor),
+            1 + dtype.is_complex,
+        )  # Complex ones become pairs.
         stride = tuple(step // parts for step in memory.stride()[: len(size)])
         storage = untyped_storage(memory)
         arguments = memory.storage_offset() // parts, size, stride, requires_grad, OrderedDict()
@@ -79,9 +80,11 @@ class _Describer:
         return _utils._rebuild_tensor_v3, (storage, *arguments, dtype)
 
     def _describe_tensor(self, tensor: Tensor) -> Any:
-        kind, state = getattr(tensor, "_real_class", type(tensor)), _state_of(tensor)
+        plain = ComplexTensor if tensor.is_complex() else Tensor
+        kind = Tensor if type(tensor) is plain else vars(type(tensor)).get("_real_class", type(tensor))
+        state = _state_of(tensor)
         if isinstance(tensor, Parameter):  # As in PyTorch, a subclass comes back as a Parameter.
-            arguments = Tensor._make_subclass(Tensor, tensor), tensor.requires_grad, OrderedDict()
+            arguments = _C.TensorBase.__new__(plain, tensor), tensor.requires_grad, OrderedDict()
             if state:
                 return _utils._rebuild_parameter_with_state, (*arguments, state)
             return _utils._rebuild_parameter, arguments

@@ -31,6 +31,13 @@ def views():
     return [whole, whole, whole[1:, ::2], whole.t(), whole[2].expand(2, 4), *odd]
 
 
+def complex_views():
+    whole = torch.complex(torch.arange(4.0), torch.ones(4))
+    tagged = whole.to(torch.complex128).requires_grad_()
+    tagged.note = "kept"
+    return [whole, whole[1::2], nn.Parameter(whole), tagged, whole.to("meta"), (whole * 2).conj()]
+
+
 def training():
     weight = nn.Parameter(torch.ones(2))
     optimizer = torch.optim.Adam([weight], lr=0.5, betas=(0.5, 0.75), eps=0.0)
@@ -40,7 +47,7 @@ def training():
 
 
 def values():
-    ours = [torch.bfloat16, torch.bool, torch.Size([2, 3]), torch.device("cuda", 1), torch.strided]
+    ours = [torch.complex64, torch.bool, torch.Size([2, 3]), torch.device("cuda", 1), torch.strided]
     pythons = [None, True, -(2**70), 0.1, "é", b"\xff", bytearray(b"a"), 1j, {1}, {(1, 2): []}]
     return [*ours, *pythons, collections.Counter("aab"), torch.FloatTensor]
 
@@ -49,7 +56,7 @@ def everything():
     dtypes = [torch.arange(3).to(getattr(torch, name)) for name in DTYPES]
     return {
         "dtypes": dtypes,
-        "views": views(),
+        "views": views() + complex_views(),
         "training": training(),
         "values": values(),
         "module": network(),
@@ -60,8 +67,9 @@ def describe(value, storages):
     if isinstance(value, torch.Tensor):
         storage = storages.setdefault(value.untyped_storage()._cdata, len(storages))
         layout = value.dtype, value.device, value.shape, value.stride(), value.storage_offset()
-        elements = None if value.is_meta else value.tolist()
-        return f"{type(value).__name__} {storage} {layout} {value.requires_grad} {vars(value)} {elements}"
+        elements = None if value.is_meta else value.resolve_conj().tolist()
+        kind = "Parameter" if isinstance(value, nn.Parameter) else "Tensor"
+        return f"{kind} {storage} {layout} {value.requires_grad} {vars(value)} {elements}"
     if isinstance(value, nn.Module):
         return [repr(value), value.eval()(torch.ones(1, 1, 2, 2)).mul(1000).round().tolist()]
     if isinstance(value, dict):

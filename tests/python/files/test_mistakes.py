@@ -23,7 +23,7 @@ def run(program):
 
 @pytest.fixture
 def confined(tmp_path, monkeypatch):
-    """An empty folder; and too little address space for terabytes, even where the system would promise them."""
+    """An empty folder, and no room for terabytes even where the system would promise them."""
     monkeypatch.chdir(tmp_path)
     soft, hard = resource.getrlimit(resource.RLIMIT_AS)
     if soft == resource.RLIM_INFINITY:
@@ -64,10 +64,11 @@ g.split(2)[0].view(2, 1).mul_(2); [row.mul_(2) for row in g]
 TAKEN = """
 x[:] = x[0]; x.add_(x); x.add_(x[0].expand(9)); m[:] = m[0]; m[1:] = m[1]; m.sub_(m[:, :1]); m.t().add_(m.t())
 x[:1] = x[0]; m[:, 1:].add_(m[:, :-1]); x[::2].add_(x[:5]); m[0] += m[1]; m.addmm_(m.t(), m); m.fill_(m[0, 1])
-m.masked_fill_(m > 2, m[0, 1]); b[b] = False; x[x > 4] = x[0]; x.index_fill_(0, i, x[0]); x.masked_scatter_(x > 4, x)
+m.masked_fill_(m > 2, m[0, 1]); b[b] = False; x[x > 4] = x[0]; x.index_fill_(0, i, x[0])
 torch.sum(m, 0, out=m[0]); torch.mm(m, m.t(), out=m); x.split(3)[0].mul_(2); g.tensor_split(2)[0].mul_(2)
 g.unsafe_chunk(2)[0].mul_(2); g.split(2)[0].detach().mul_(2); g.split(2)[0].data.mul_(2); g[:2].mul_(2)
 g.view(2, 2).t().split(2)[0].reshape(4)[1:].mul_(2); (g.split(2)[0] * 1)[:1].mul_(2)
+x.masked_scatter_(x > 4, x)
 """
 
 
