@@ -167,6 +167,11 @@ def test_a_regression_loss_warns_when_it_broadcasts():
         F.mse_loss(ones(4, 1), ones(4))
 
 
-def test_the_lowest_integer_divided_by_minus_one_wraps():
-    lowest = torch.tensor([-(2**63)])
-    assert torch.equal(torch.div(lowest, -1, rounding_mode="trunc"), lowest)
+@pytest.mark.parametrize("mode", ["trunc", "floor"])
+@pytest.mark.parametrize("dtype", [torch.int32, torch.int64])
+def test_only_the_lowest_integer_divided_by_minus_one_overflows(mode, dtype):
+    lowest = torch.tensor([torch.iinfo(dtype).min], dtype=dtype)
+    assert torch.equal(torch.div(lowest, 1, rounding_mode=mode), lowest)
+    assert torch.div(lowest + 1, -1, rounding_mode=mode).item() == torch.iinfo(dtype).max
+    with pytest.raises(RuntimeError, match="overflows"):
+        torch.div(lowest, -1, rounding_mode=mode)
