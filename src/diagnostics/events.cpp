@@ -108,6 +108,7 @@ class Watcher final : public RecordObserver, public LaunchObserver {
       follower_.start(owner_->site, owner_->part,
                       owner_->is_explaining || (owner_->site && owner_->site->is_traced));
       break_reason_ = nullptr;
+      unreported_building_ = 0;
     }
     follower_.follow(record, owner_->site);
   }
@@ -125,6 +126,22 @@ class Watcher final : public RecordObserver, public LaunchObserver {
 
   void plan_chosen(const Record& record, const Plan& plan, int64_t build_nanoseconds) override {
     if (!plan.notes) return;
+    if (build_nanoseconds > 0) profile_compile(build_nanoseconds);
+    if (plan.notes->reads_sizes) {
+      unreported_building_ += build_nanoseconds;
+    } else {
+      report_plan(record, plan, build_nanoseconds);
+    }
+  }
+
+  void sizes_read(const Record& record, const Plan& plan) override {
+    if (!plan.notes || !plan.notes->reads_sizes) return;
+    const int64_t building = std::exchange(unreported_building_, 0);
+    if (building > 0) plan.notes->take_sizes(record);
+    report_plan(record, plan, building);
+  }
+
+  void report_plan(const Record& record, const Plan& plan, int64_t build_nanoseconds) {
     ThreadWatch& thread = thread_watch;
     const bool is_built = build_nanoseconds > 0;
     // A record that another thread began says nothing about this thread's function.
@@ -135,7 +152,6 @@ class Watcher final : public RecordObserver, public LaunchObserver {
     if (is_traced && has_places) plan.notes->places = follower_.places();  // For the replays.
     const EntryPlaces& places = has_places ? follower_.places() : plan.notes->places;
     Site* const site = is_own && !is_traced ? thread.site : nullptr;
-    if (is_built) profile_compile(build_nanoseconds);
     if (is_built && site && site->first_planned_call != 0 && site->first_planned_call != site->calls)
       report_recompile(*site, record, plan, places, build_nanoseconds);
     if (thread.is_explaining && is_own == is_followed) {
@@ -241,9 +257,8 @@ class Watcher final : public RecordObserver, public LaunchObserver {
       key = hash_mix(hash_mix(key, uint64_t(place.file)), uint64_t(place.line));
     if (!explained_.insert(key).second) return;
     if (build_nanoseconds > 0) return describe(*plan.notes, plan, places, record.buffers, build_nanoseconds);
-    SizeEnv sizes;
-    PlanNotes fresh(record, trace_record(record, sizes), plan);
-    fresh.id = plan.notes->id;
+    PlanNotes fresh = *plan.notes;
+    fresh.take_sizes(record);
     describe(fresh, plan, places, record.buffers, 0, start);
   }
 
@@ -283,6 +298,7 @@ class Watcher final : public RecordObserver, public LaunchObserver {
   ThreadWatch* owner_ = nullptr;
   RecordFollower follower_;
   const char* break_reason_ = nullptr;
+  int64_t unreported_building_ = 0;  // Nanoseconds, while its plan reads sizes.
 
   std::set<const ThreadWatch*> interrupted_;  // Threads whose present call was split by another.
   int64_t plan_count_ = 0;

@@ -42,7 +42,7 @@ std::string entry_members(std::span<const uint64_t> words) {
   switch (static_cast<Entry>(words[0])) {
     case Entry::External:
       return members("input", "input", "", {}) +
-             fmt::format(R"(,"contiguous":{},"static":{})", words[3] != 0, words[4] != 0);
+             fmt::format(R"(,"contiguous":{},"static":{})", words[3] != 0, words[4]);
     case Entry::Operator: {
       const Signature& signature = *signature_in(words);
       return members("operator", familiar_name(signature.name), signature.settings, words.subspan(3));
@@ -68,13 +68,28 @@ std::string step_json(const PlanNotes& notes, size_t step, const EntryPlaces& pl
                      source.guard_end, place.file, place.line);
 }
 
+std::vector<std::optional<PlanNotes::TensorNote>> tensor_notes(const Program& program) {
+  std::vector<std::optional<PlanNotes::TensorNote>> notes(program.tensors.size());
+  for (size_t index = 0; index < notes.size(); ++index) {
+    if (const Value value = program.tensors[index])
+      notes[index] = PlanNotes::TensorNote{value.dtype(), hints_of(value->shape)};
+  }
+  return notes;
+}
+
+bool reads_size(const Launch& launch) {
+  const auto* check = std::get_if<DataCheck>(&launch.work);
+  return check && check->format.empty();
+}
+
 std::string launch_json(const Launch& launch) {
   const auto* kernel = std::get_if<Kernel>(&launch.work);
   const auto* routine = std::get_if<RoutineCall>(&launch.work);
   return fmt::format(R"({{"kind":"{}","routine":{},"origins":{},"code":{}}})",
-                     kernel    ? "kernel"
-                     : routine ? "routine"
-                               : "check",
+                     kernel               ? "kernel"
+                     : routine            ? "routine"
+                     : reads_size(launch) ? "read"
+                                          : "check",
                      json::quoted(routine ? routine->name : ""), launch.origins,
                      json::quoted(kernel ? to_string(*kernel) : ""));
 }
@@ -90,11 +105,14 @@ PlanNotes::PlanNotes(const Record& record, const Program& program, const Plan& p
       roots(record.roots),
       sources(program.sources),
       sizes(plan.sizes) {
-  tensors.reserve(program.tensors.size());
-  for (const Value value : program.tensors) {
-    tensors.emplace_back();
-    if (value) tensors.back() = TensorNote{value.dtype(), hints_of(value->shape)};
-  }
+  reads_sizes = std::any_of(plan.launches.begin(), plan.launches.end(), reads_size);
+  tensors = tensor_notes(program);
+}
+
+void PlanNotes::take_sizes(const Record& record) {
+  SizeEnv env;
+  tensors = tensor_notes(trace_record(record, env));
+  integers = record.integers;
 }
 
 std::string_view familiar_name(std::string_view name) {

@@ -24,11 +24,15 @@ struct PlanNotes {
 
   PlanNotes(const Record& record, const Program& program, const Plan& plan);
 
+  /// Takes the sizes of another call with the same words.
+  void take_sizes(const Record& record);
+
   int64_t id = 0;
   std::vector<uint64_t> words;
   std::vector<Ref<Counted>> signature_owners;  // The words point to them.
   size_t entry_words;
   bool is_dynamic;
+  bool reads_sizes = false;  // Until it has run, the record has stand-ins for them.
   std::vector<int64_t> integers;
   std::vector<RootNote> roots;
   std::vector<Program::Source> sources;

@@ -25,10 +25,12 @@ struct StepRunner {
     for (const auto [index, slot] : step.integers) record.integers[index] = frame.slots[slot];
     for (const auto [index, slot] : step.numbers)
       record.numbers[index] = static_cast<Bits>(frame.slots[slot]);
-    Executor& executor = executor_for(record, true);
     SmallVector<void*, 32> buffers;
     for (const RunStep::Memory& external : step.externals)
       buffers.push_back(frame.cells[external.cell]->data + frame.slots[external.bytes]);
+    // Diagnostics tell tensors by their addresses.
+    std::copy(buffers.begin(), buffers.end(), record.buffers.begin());
+    Executor& executor = executor_for(record, true);
     for (Bits& number : record.numbers) buffers.push_back(&number);
     for (const RunStep::Memory& output : step.outputs) {
       Ref<Storage>& storage = frame.cells[output.cell];

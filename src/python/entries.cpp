@@ -39,7 +39,8 @@ bool bind_entry(const JitEntry& known, PyObject* positional, PyObject* keywords,
          jit::bind_call(*known.script, leaves.tensors, leaves.numbers, call);
 }
 
-/// Takes the list of entries, the call's arguments and its site. Gives the list itself if no entry fits.
+/// Takes the list of entries, the call's arguments, its site and the function. Gives the list itself if no
+/// entry fits.
 PyObject* replay_first_fit(PyObject*, PyObject* const* arguments, Py_ssize_t) {
   return guarded([&] {
     PyObject* entries = arguments[0];
@@ -53,7 +54,9 @@ PyObject* replay_first_fit(PyObject*, PyObject* const* arguments, Py_ssize_t) {
         const WatchedCall watched(site_of(arguments[3]));
         jit::run_steps(*known.script, known.script->steps, call.frame);
       }
-      return known.finish(call);
+      Object result = known.finish(call);
+      deliver_events(arguments[4], arguments[1], arguments[2]);
+      return result;
     }
     return Object::borrow(entries);
   });

@@ -1,5 +1,6 @@
 #include "tensor/late_sizes.h"
 
+#include "tensor/observers.h"
 #include "tensor/plan_cache.h"
 #include "tensor/recorder.h"
 #include "tensor/symbolic_tensor.h"
@@ -84,6 +85,7 @@ void LateSizes::run(Record& record, const RecordFormulas& formulas, const Execut
     started = &executor;
     is_done = executor.run_reading_sizes(record.buffers, reader);
   }
+  if (record_observer) record_observer->sizes_read(record, started->plan());
 }
 
 void LateSizes::close() {

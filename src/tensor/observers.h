@@ -20,6 +20,8 @@ class RecordObserver {
                                                 const Plan& plan) = 0;
   /// `plan` is about to run for the closed record. `build_nanoseconds` is 0 if it was in the cache.
   virtual void plan_chosen(const Record& record, const Plan& plan, int64_t build_nanoseconds) = 0;
+  /// A plan that reads sizes from its data has run, and the record now has their real values.
+  virtual void sizes_read(const Record& record, const Plan& plan) = 0;
 };
 
 /// Told of each operator call and each step of a backward pass.

@@ -35,6 +35,8 @@ class Site:
     def __init__(self, name: str, traces: bool = False) -> None:
         self.name = name.encode(errors="backslashreplace").decode().replace("\0", " ")
         self.traces = traces
+        self.retraces = 0
+        self.entries: list[_C.JitEntry] = []  # The traces that `jit` replays.
         self.handle = _C.new_site(self.name, traces)
 
     @classmethod
@@ -56,13 +58,21 @@ def name_of(function: Any) -> str:
     return name.rpartition("<locals>.")[2] if isinstance(name, str) else type(function).__name__
 
 
+def split_place(text: str) -> tuple[str, int]:
+    file, _, line = text.rpartition(":")
+    return (file, int(line)) if line.isdecimal() else (text, 0)
+
+
 def report_trace(
-    function: str, reason: str | None, file: str, line: int, guards: Sequence[str], seconds: float
+    site: Site, reason: str | None, place: str, guards: Sequence[tuple[str, str]], seconds: float
 ) -> None:
-    """Notes that `jit` has just traced a function. `reason` is None for its first trace."""
+    """Notes that `jit` has just traced a function. `reason` is None for its first trace.
+
+    Each guard is a text and a place, and a place is `file:line`.
+    """
     from . import events
 
-    events.report_trace(function, reason, (file, line), guards, seconds)
+    events.report_trace(site, reason, place, guards, seconds)
 
 
 def explain(function: Callable[..., Any]) -> Callable[..., Explanation]:

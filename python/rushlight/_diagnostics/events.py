@@ -8,12 +8,12 @@ from __future__ import annotations
 import json
 import time
 import warnings
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Sequence
 from typing import Any, Callable
 
 from .. import _C
-from . import RecompileWarning, reasons
+from . import RecompileWarning, Site, reasons, split_place
 from .findings import Recompile
 from .names import Call, Names, tensor_names
 from .records import Record, describe_plan, place_of
@@ -30,7 +30,6 @@ _FORCED_RUN = (
 
 listeners: list[Callable[[list[Event]], None]] = []
 recent_recompiles: deque[Recompile] = deque(maxlen=1000)
-_retraces: Counter[str] = Counter()
 seconds_spent = 0.0  # In `deliver`, which `explain` leaves out of its times.
 
 
@@ -49,22 +48,30 @@ def deliver(call: Call | None = None, with_totals: bool = False) -> None:
     seconds_spent += time.perf_counter() - start
 
 
+def describe_guards(guards: Sequence[tuple[str, str]]) -> list[Event]:
+    """Those of a trace."""
+    return [
+        {"text": text, "operator": None, "at": split_place(place) if place else None}
+        for text, place in guards
+    ]
+
+
 def report_trace(
-    function: str, reason: str | None, at: tuple[str, int], guards: Sequence[str], seconds: float
+    site: Site, reason: str | None, place: str, guards: Sequence[tuple[str, str]], seconds: float
 ) -> None:
     deliver()
-    common = {"time": time.time(), "function": function, "at": at, "seconds": seconds, "explained": True}
-    found = [{"event": "trace", **common, "guards": list(guards)}]
+    common = {
+        "time": time.time(),
+        "function": site.name,
+        "at": split_place(place),
+        "seconds": seconds,
+        "explained": True,
+    }
+    found = [{"event": "trace", **common, "guards": describe_guards(guards)}]
     if reason is not None:
-        _retraces[function] += 1
+        site.retraces += 1
         found.append(
-            {
-                "event": "recompile",
-                **common,
-                "kind": "trace",
-                "reason": reason,
-                "repeats": _retraces[function],
-            }
+            {"event": "recompile", **common, "kind": "trace", "reason": reason, "repeats": site.retraces}
         )
     _publish(found)
 

@@ -29,7 +29,7 @@ class Operator:
 
 @dataclass
 class Launch:
-    """A generated `kernel`, a tuned `routine` or a `check` on data, and the operators whose work it does."""
+    """A generated `kernel`, a tuned `routine`, a `check` on data or the `read` of a size from it."""
 
     kind: str
     operators: list[Operator]
@@ -117,6 +117,11 @@ def explain_call(function: Callable[..., Any], args: tuple[Any, ...], kwargs: di
     site = getattr(function, "_compile_site", None)
     compiled = function if isinstance(site, Site) else compile(function)
     found: list[Event] = []
+    for entry in site.entries if isinstance(site, Site) else ():
+        if not found and entry.misfit(args, kwargs) is None:
+            found.append(
+                {"event": "trace", "explained": True, "guards": events.describe_guards(entry.guards())}
+            )
     events.deliver(with_totals=True)
     events.listeners.append(found.extend)
     was_explaining = _C.set_explaining(True)
@@ -148,11 +153,7 @@ def _gather(name: str, result: Any, found: list[Event], seconds: float, compilin
     sharers = Counter(event["plan"] for event in of_kind("plan"))
     plans = [_plan(event, runs.get(event["plan"], []), sharers[event["plan"]]) for event in of_kind("plan")]
     breaks = Counter((event["cause"], SourceLine._of(event["at"])) for event in of_kind("break"))
-    traced = [
-        Guard(text, None, SourceLine._of(event["at"]))
-        for event in of_kind("trace")
-        for text in event["guards"]
-    ]
+    traced = [_guard(guard) for event in of_kind("trace") for guard in event["guards"]]
     launching = sum(launch.seconds for plan in plans for launch in plan.launches)
     describing = sum(event["describing_seconds"] for event in of_kind("plan"))
     return Explanation(
@@ -166,6 +167,10 @@ def _gather(name: str, result: Any, found: list[Event], seconds: float, compilin
         compile_seconds=compiling,
         launch_seconds=launching,
     )
+
+
+def _guard(guard: Event) -> Guard:
+    return Guard(guard["text"], guard["operator"], SourceLine._of(guard["at"]))
 
 
 def _plan(event: Event, runs: list[Event], sharers: int) -> Plan:
@@ -182,9 +187,7 @@ def _plan(event: Event, runs: list[Event], sharers: int) -> Plan:
     return Plan(
         operators=[step for step, raw in zip(steps, event["graph"]) if raw["kind"] == "operator"],
         launches=launches,
-        guards=[
-            Guard(guard["text"], guard["operator"], SourceLine._of(guard["at"])) for guard in event["guards"]
-        ],
+        guards=[_guard(guard) for guard in event["guards"]],
         runs=max(sum(run["count"] for run in runs) // sharers, 1),
         was_cached=event["seconds"] == 0,
         temporary_bytes=sum(event["memory"]["temporaries"]),
@@ -217,7 +220,7 @@ def _paragraphs(found: Explanation) -> Iterator[str]:
     traced = found.guards[: len(found.guards) - sum(len(plan.guards) for plan in found.plans)]
     if traced:
         yield "\nGuards of the trace"
-        yield from _limited(f"  {guard.text}" for guard in traced)
+        yield from _limited(f"  {guard.text}  (at {guard.source._quoted()})" for guard in traced)
     yield from _limited("\n".join(_plan_lines(plan, number)) for number, plan in enumerate(found.plans, 1))
 
 

@@ -66,7 +66,10 @@ class _Log:
             if event["plan"] in self._plans:
                 return
             self._plans.add(event["plan"])
-        for at in [event.get("at"), *(step["at"] for step in event.get("graph", ()))]:
+        for at in [
+            event.get("at"),
+            *(row["at"] for part in ("graph", "guards") for row in event.get(part, ())),
+        ]:
             if at and at not in self._lines:
                 self._lines.add(at)
                 yield {"event": "source", "at": at, "text": linecache.getline(*at).strip()[:200]}

@@ -50,7 +50,7 @@ def tensor_names(call: Call | None) -> Names:
 def _roots(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Iterator[tuple[str, Any]]:
     owner = function
     if isinstance(function, Module):
-        function = function.forward
+        function = function._modules.get("_orig_mod", function).forward
     if isinstance(function, MethodType):
         function, args = function.__func__, (function.__self__, *args)
     function = inspect.unwrap(function) if isinstance(function, FunctionType) else None

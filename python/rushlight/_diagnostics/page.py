@@ -159,11 +159,15 @@ def _breaks(processes: list[Process], sources: Sources) -> Markup:
     return table(["Function", "Cause", "Where", "#Times"], rows)
 
 
-def _traces(processes: list[Process]) -> Markup:
+def _traces(processes: list[Process], sources: Sources) -> Markup:
     rows = (
         [
             tag("code", first["function"]),
-            [tag("div", tag("code", guard)) for guard in first["guards"]] or "none",
+            [
+                tag("div", tag("code", guard["text"]), " at ", source_line(guard["at"], sources))
+                for guard in first["guards"]
+            ]
+            or "none",
             who,
         ]
         for first, _, who in _grouped(processes, "trace", "function", "guards")
@@ -196,7 +200,7 @@ def page_of(processes: list[Process], problems: list[str]) -> str:
         "Functions": _functions(processes),
         "Recompiles": _recompiles(processes, sources),
         "Breaks": _breaks(processes, sources),
-        **({"Traces": _traces(processes)} if any(_all(processes, "trace")) else {}),
+        **({"Traces": _traces(processes, sources)} if any(_all(processes, "trace")) else {}),
         "Plans": _plans(plans, sources),
     }
     links = tag("nav", (tag("a", title, href=f"#{title.lower()}") for title in sections))

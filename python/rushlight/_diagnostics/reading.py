@@ -22,6 +22,7 @@ class _Optional:
 
 
 _AT = _Optional((str, int))
+_GUARDS = [{"text": str, "operator": _Optional(str), "at": _AT}]
 _START = {"time": float, "pid": int, "rank": _Optional(int), "program": str}
 _FORMS = {
     "source": {"at": (str, int), "text": str},
@@ -35,7 +36,7 @@ _FORMS = {
     },
     "breaks": {"function": _Optional(str), "count": int, "cause": str, "at": _AT},
     "recompile": {"time": float, "function": str, "kind": str, "reason": str, "at": _AT, "seconds": float},
-    "trace": {"time": float, "function": str, "at": _AT, "seconds": float, "guards": [str]},
+    "trace": {"time": float, "function": str, "at": _AT, "seconds": float, "guards": _GUARDS},
     "runs": {"plan": int, "count": int, "seconds": [float]},
     "plan": {
         "time": float,
@@ -43,7 +44,7 @@ _FORMS = {
         "function": str,
         "seconds": float,
         "graph": [{"kind": str, "name": str, "text": str, "reads": [int], "at": _AT}],
-        "guards": [{"text": str, "operator": _Optional(str), "at": _AT}],
+        "guards": _GUARDS,
         "launches": [{"kind": str, "routine": str, "steps": [int], "code": _Optional(int)}],
         "code": [str],
         "memory": {"inputs": int, "outputs": int, "temporaries": [int]},

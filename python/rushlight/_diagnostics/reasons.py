@@ -87,11 +87,13 @@ def _inputs_differ(old: Record, now: Record, step: int) -> Reason:
         state = "is contiguous, and was not" if after["contiguous"] else "is not contiguous, and was"
         return Reason("layout", f"{name} {state} before", step)
     if before["static"] != after["static"]:
-        state = (
-            "fixed sizes, as a parameter does, and had not" if after["static"] else "no fixed sizes, and had"
+        fixed, old_fixed = (
+            [dim for dim in range(len(sizes)) if one["static"] >> dim & 1] for one in (after, before)
         )
-        return Reason("size", f"{name} has {state} before", step)
-    return Reason("size", f"{shapes}; its sizes are fixed, as a parameter's are", step)
+        return Reason(
+            "size", f"{name} has fixed sizes in dimensions {fixed}, and had in {old_fixed} before", step
+        )
+    return Reason("size", f"{shapes}; it is a parameter, or `mark_static` has fixed its sizes", step)
 
 
 def _ends_differ(old: Record, now: Record) -> Reason:

@@ -109,8 +109,8 @@ class Record:
         found, index = self.steps[step], integer - self._first(1, step)
         if found["kind"] == "input":
             tensor = self._first(0, step)
-            size_count = 0 if found["static"] else len(self.tensors[tensor][1])
-            member = f"size({index})" if index < size_count else f"stride({index - size_count})"
+            dims = [dim for dim in range(len(self.tensors[tensor][1])) if not found["static"] >> dim & 1]
+            member = f"size({dims[index]})" if index < len(dims) else f"stride({index - len(dims)})"
             return f"{self.phrase(tensor)}.{member}"
         roles = _VIEW_INTEGERS.get(found["name"], ()) if found["kind"] == "view" else ()
         return f"<{roles[index] if index < len(roles) else f'size argument {index}'} of {found['name']}>"

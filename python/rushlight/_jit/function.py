@@ -25,9 +25,10 @@ class _Traces:
     """The traces of one function. The newest comes first."""
 
     def __init__(self, function: Callable[..., Any], is_dynamic: bool, is_checked: bool) -> None:
-        self.function, self.site = function, Site.of(function)
+        self.function, self.site = function, Site.of(function, traces=True)
         self._is_dynamic, self._is_checked = is_dynamic, is_checked
         self.entries: list[_C.JitEntry] = []  # What the extension replays. Checking keeps it empty.
+        self.site.entries = self.entries
         self._traces: list[tuple[Traced, dict[str, Any]]] = []
         self._lasting_state: str | None = None
 
@@ -60,9 +61,8 @@ class _Traces:
         if trace.lasting_state is None:
             self._traces = [(traced, seen), *self._traces[: MOST_TRACES - 1]]
             self.entries[:] = [] if self._is_checked else [each.entry for each, _ in self._traces]
-        guards = [f"{text} at {where}" for text, where in traced.entry.guards()]
-        file, line = places.split_place(place or places.place())
-        report_trace(self.site.name, reason or None, file, line, guards, time.perf_counter() - start)
+        seconds = time.perf_counter() - start
+        report_trace(self.site, reason or None, place or places.place(), traced.entry.guards(), seconds)
         return result
 
     def _why(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[str | None, str]:
@@ -96,7 +96,7 @@ def _replaying(function: Callable[..., Any], is_dynamic: bool, is_checked: bool)
     replay, entries, site = _C.replay, traces.entries, traces.site.handle
 
     def jitted(*args: Any, **kwargs: Any) -> Any:
-        result = replay(entries, args, kwargs, site)
+        result = replay(entries, args, kwargs, site, function)
         return traces.call(args, kwargs) if result is entries else result
 
     wrapper = paced(jitted)

@@ -9,6 +9,8 @@ import sys
 from collections.abc import Iterable
 from types import FrameType
 
+from .._diagnostics import split_place
+
 _PACKAGE = os.path.join(os.path.dirname(os.path.dirname(sys._getframe().f_code.co_filename)), "")
 
 
@@ -29,11 +31,6 @@ def place() -> str:
     while frame.f_back is not None and not is_users(frame):
         frame = frame.f_back
     return f"{frame.f_code.co_filename}:{frame.f_lineno}".encode(errors="backslashreplace").decode()
-
-
-def split_place(text: str) -> tuple[str, int]:
-    file, _, line = text.rpartition(":")
-    return (file, int(line)) if line.isdecimal() else (text, 0)
 
 
 def _with_source(text: str) -> str:

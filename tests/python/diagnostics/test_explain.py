@@ -9,7 +9,6 @@ import pytest
 
 import rushlight as torch
 from rushlight import nn
-from rushlight._diagnostics import report_trace
 
 
 class Block(nn.Module):
@@ -226,10 +225,40 @@ def test_a_call_split_by_a_thread_does_not_warn():
 
 
 def test_retraces_are_recompiles_too():
+    @torch.jit
+    def unrolled(x):
+        return sum(x[index] for index in range(x.shape[0]))
+
     with pytest.warns(torch.compiler.RecompileWarning, match="traced again") as caught:
-        for size in range(12):
-            report_trace("stepper", f"n is {size}" if size else None, __file__, 1, [f"n == {size}"], 0.01)
-    assert len(caught) == 1 and torch.compiler.recompiles()[-1].reason == "n is 11"
+        for size in range(2, 12):
+            unrolled(torch.ones(size))
+    found = torch.compiler.recompiles()[-10:]
+    assert len(caught) == 1 and [one.function for one in found].count("unrolled") == 9
+    assert found[-1].kind == "trace" and "range(x.shape[0])" in found[-1].source.text
+
+
+def test_a_traced_function_is_explained_when_traced_and_when_replayed():
+    @torch.jit
+    def halved(x, y):
+        if x.shape[0] > 2:
+            x = x / 2
+        return (x - y).square()
+
+    for rows in (3, 8):
+        found = torch.explain(halved)(torch.ones(rows, 2), torch.ones(2))
+        assert found.function == "halved" and found.result.shape == (rows, 2) and not found.breaks
+        assert "if x.shape[0] > 2:" in [guard.source.text for guard in found.guards]
+        (plan,) = found.plans
+        assert plan.operators[1].text.endswith(f", y): float32[{rows}, 2]")
+        assert plan.operators[0].source.text == "x = x / 2" and plan.launches[0].seconds > 0
+    assert torch.explain(torch.jit(Block(2)))(torch.ones(1, 2), 1).function == "Block"
+
+
+def test_sizes_that_depend_on_data_are_the_real_ones():
+    for count in (3, 5):
+        (plan,) = torch.explain(lambda x: x[x > 0].exp())(torch.arange(count + 1.0)).plans
+        assert plan.operators[-1].text.endswith(f"float32[{count}]")
+        assert "read" in [launch.kind for launch in plan.launches]
 
 
 def test_a_compiled_module_still_copies():
