@@ -132,7 +132,7 @@ torch.cat([b, f]); b.sum(); b.prod(); b.trace(); b.quantile(0.5); torch.cdist(b,
 torch.linalg.inv(b); torch.linalg.cholesky(b); torch.linalg.solve(b, b); torch.linalg.svd(b)
 torch.linalg.qr(b)
 torch.linalg.eigh(b); torch.linalg.eigvalsh(b); torch.linalg.svdvals(b); torch.linalg.lstsq(b, b)[0]
-torch.inverse(b); torch.pinverse(b); torch.cholesky_solve(b, b); torch.svd(b); torch.linalg.pinv(f)
+torch.inverse(b); torch.pinverse(b); torch.cholesky_solve(b, b); torch.svd(b); torch.pinverse(f)
 torch.linalg.inv(f); torch.linalg.solve(f, f); torch.linalg.det(f); torch.linalg.matrix_power(f, 2)
 torch.fft.rfft(b); torch.fft.fft(f); torch.fft.fft2(b); torch.polar(b, b); f.cfloat() @ f.cfloat()
 nn.MultiheadAttention(4, 2)(f, f, f)[0]; nn.GRU(4, 4)(f)[0]

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Callable, NamedTuple
 
 from . import _C
 from ._complex import from_pairs
+from ._dtypes import int64
 
 if TYPE_CHECKING:
     from ._tensor import Tensor
@@ -147,30 +148,30 @@ def room_for_draws(blank: Tensor) -> Tensor:
     return batched_like(blank, drawn_for_samples(lambda size: _C.empty(size, blank.dtype), ()))
 
 
-class DrawsForSamples(_C.Generator):
-    """Gives a generator's draws the randomness that the running calls ask for."""
+class PlainDraws(_C.Generator):
+    """A generator's own draws. It is a Python class so that `jit` can watch them."""
+
+
+class DrawsForSamples(PlainDraws):
+    """Gives the draws the randomness that the running calls ask for."""
 
     def _permutation(self, count: int) -> Tensor:
         draw = super()._permutation
-        if not running.levels:
-            return draw(count)
-        return drawn_for_samples(
-            lambda size: _C.operators["stack"](_each(size[:-1], lambda: draw(count))).view(size), (count,)
-        )
+
+        def several(size: Sequence[int]) -> Tensor:
+            return _C.operators["stack"]([draw(count) for _ in range(math.prod(size[:-1]))]).view(size)
+
+        return drawn_for_samples(several, (count,)) if running.levels else draw(count)
 
     def _key(self) -> Any:
-        draw = super()._key
-        if not running.levels or not _differing_levels():
-            return draw()
-        return drawn_for_samples(lambda size: _C.from_data(_each(size, draw), None).view(size), ())
+        if running.levels and _differing_levels():
+            return self._integers((), int64, 0, 2**63 - 1)
+        return super()._key()
 
 
-def _each(size: Sequence[int], draw: Callable[[], Any]) -> list[Any]:
-    return [draw() for _ in range(math.prod(size))]
-
-
-def _for_samples(draw: Callable[..., Tensor]) -> Callable[..., Tensor]:
-    def method(self: _C.Generator, size: Sequence[int], *args: Any) -> Tensor:
+def _by_size(name: str) -> Callable[..., Tensor]:
+    def method(self: PlainDraws, size: Sequence[int], *args: Any) -> Tensor:
+        draw = getattr(PlainDraws, name)
         if not running.levels:
             return draw(self, size, *args)
         return drawn_for_samples(lambda whole: draw(self, whole, *args), size)
@@ -178,5 +179,20 @@ def _for_samples(draw: Callable[..., Tensor]) -> Callable[..., Tensor]:
     return method
 
 
+def _by_parameters(name: str) -> Callable[..., Tensor]:
+    def method(self: PlainDraws, *parameters: Tensor) -> Tensor:
+        def draw(_: Sequence[int]) -> Tensor:
+            batches = list(parameters)
+            for level in reversed(_differing_levels()):
+                batches = [level.batch(each).contiguous() for each in batches]
+            return getattr(PlainDraws, name)(self, *batches)
+
+        return drawn_for_samples(draw, ())
+
+    return method
+
+
 for _name in ("_uniform", "_normal", "_integers", "_exponential"):
-    setattr(DrawsForSamples, _name, _for_samples(getattr(_C.Generator, _name)))
+    setattr(DrawsForSamples, _name, _by_size(_name))
+for _name in ("_gamma", "_poisson", "_binomial"):
+    setattr(DrawsForSamples, _name, _by_parameters(_name))

@@ -120,6 +120,7 @@ Object watch_nodes(PyObject*, PyObject* arguments) {
 Object push_saved_tensor_hooks(PyObject*, PyObject* arguments) {
   PyObject *pack = nullptr, *unpack = nullptr;
   parse(arguments, "OO", &pack, &unpack);
+  ++transform_depth;  // A replay would save tensors past the hooks, and a trace would pack its own.
   packers().emplace_back(
       [pack = Object::borrow(pack), unpack = Object::borrow(unpack)](const Tensor& tensor) {
         return [unpack, packed = call_python(pack.get(), wrap(tensor))] {
@@ -135,6 +136,7 @@ Object push_saved_tensor_hooks(PyObject*, PyObject* arguments) {
 Object pop_saved_tensor_hooks(PyObject*, PyObject*) {
   if (packers().empty()) fail("saved_tensors_hooks: this thread has none to remove");
   packers().pop_back();
+  --transform_depth;
   return none();
 }
 

@@ -5,7 +5,7 @@
 namespace rushlight::python {
 
 void add_nodes(PyObject* module);
-/// How many of `rushlight.func`'s transforms this thread is inside. A jitted function then runs its Python.
+/// How many transforms and saved-tensor hooks this thread is inside. A jitted function then runs its Python.
 inline thread_local int transform_depth = 0;
 
 void add_transforms(PyObject* module);

@@ -11,6 +11,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, Callable, NoReturn
 
 from .. import _C
+from .._batching import PlainDraws
 from .._creation import ones_like
 from ..nn.modules.module import Module
 from ..optim.lr_scheduler import LRScheduler
@@ -87,8 +88,10 @@ class LiveState:
             if "step" in vars(kind):
                 self._wrap(kind, "step", self._step_scheduler)
         self._wrap(LRScheduler, "get_last_lr", self._last_rates)
-        for name in (*_STREAM_METHODS, *_DRAWS):
+        for name in _STREAM_METHODS:
             self._wrap(Generator, name, self._use_generator)
+        for name in _DRAWS:
+            self._wrap(PlainDraws, name, self._use_generator)
         for name in ("_get_state", "_set_state"):  # Copying or pickling a generator.
             self._wrap(Generator, name, self._call_unrepeatably)
 

@@ -90,6 +90,7 @@ def _from_lower_triangle(function: str, x: Tensor) -> Tensor:
     return fixed.where(is_lower, fixed.mH) + change
 
 
+@_in_float32
 def pinv(
     input: Tensor,
     rcond: Any = None,

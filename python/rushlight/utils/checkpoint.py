@@ -206,7 +206,8 @@ def checkpoint(
             raise ValueError(
                 f"checkpoint: Unexpected keyword arguments: {named}; they need use_reentrant=False"
             )
-        return CheckpointFunction.apply(function, preserve_rng_state, *args)
+        if not _C.is_tracing():  # A trace takes its derivative with `grad`, which that way cannot serve.
+            return CheckpointFunction.apply(function, preserve_rng_state, *args)
     if determinism_check not in ("default", "none"):
         raise ValueError(
             f"checkpoint: determinism_check must be 'default' or 'none', not {determinism_check!r}"

@@ -150,15 +150,17 @@ def test_checkpoints_refuse_what_would_be_wrong():
 
 
 PEAK = """
-import resource, sys, rushlight as torch
+import re, rushlight as torch
 from rushlight.utils.checkpoint import checkpoint_sequential
 model = torch.nn.Sequential(*[m for _ in range(48) for m in (torch.nn.Linear(16, 16), torch.nn.Tanh())])
 x = torch.ones(16384, 16, requires_grad=True)
+def peak():  # Unlike getrusage, this starts afresh in each program.
+    return int(re.search(r'VmHWM:\\s*(\\d+)', open('/proc/self/status').read())[1])
 def step():
     checkpoint_sequential(model, {segments}, x, {use_reentrant}).sum().backward()
-before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+before = peak()
 torch.compile(step, disable={eager})()
-print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before)
+print(peak() - before)
 """
 
 

@@ -184,6 +184,7 @@ def test_bad_arguments_are_named():
         lambda x: torch.bernoulli(x / 2),
         lambda x: torch.multinomial(x, 9),
         lambda x: torch.normal(x, x),
+        lambda x: torch.poisson(torch.full((64,), 9.0)),
     ],
 )
 def test_randomness(draw):
