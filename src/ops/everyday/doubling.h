@@ -8,7 +8,8 @@ namespace rushlight {
 /// A number of bits that holds `length`. It is guarded, and goes up in threes so that few plans serve all
 /// sizes.
 inline int bits_for(Size length) {
-  int bits = 3;
+  int bits =
+      is_unbacked(length) ? 33 : 3;  // A size that depends on data may be far greater in the next call.
   while (bits < 60 && length.hint() >= int64_t{1} << bits) bits += 3;
   ensure(static_cast<bool>(length < int64_t{1} << bits), "a length has under 60 bits");
   return bits;

@@ -10,10 +10,15 @@ Value count_before(Value sorted, Value values, bool with_equal) {
   const int64_t last = sorted.rank() - 1;
   const Size length = sorted.size(last);
   Value count = full(values.shape(), 0, DType::Int64);
-  if (length == 0) return count;
+  if (is_unbacked(length)) {  // It may be 0 in the next call, and there must be an element to read.
+    sorted = concat({sorted, full(with_size(sorted.shape(), last, 1), 0, sorted.dtype())}, last);
+  } else if (length == 0) {
+    return count;
+  }
   for (int bit = bits_for(length); bit-- > 0;) {
     const Value further = minimum(count + (int64_t{1} << bit), number(length));
-    const Value met = last == 0 ? take_slices(sorted, 0, further - 1) : take_along(sorted, last, further - 1);
+    const Value place = maximum(further - 1, 0);
+    const Value met = last == 0 ? take_slices(sorted, 0, place) : take_along(sorted, last, place);
     count = where((with_equal ? met <= values : met < values) | is_nan(values), further, count);
   }
   return count;
@@ -67,7 +72,7 @@ Value is_in(Value elements, Value test_elements, bool /*assume_unique*/, bool in
   const Value x = cast(elements, dtype),
               set = merge_dims(cast(test_elements, dtype), 0, test_elements.rank());
   Value found;
-  if (set.size(0) < 64) {
+  if (is_unbacked(set.size(0)) || set.size(0) < 64) {
     found = squeeze(reduce(ScalarOp::Max, equal(unsqueeze(x, x.rank()), set), {x.rank()}), {x.rank()});
   } else {
     const Value sorted = take_slices(set, 0, argsort(set, 0, false, set.size(0)));

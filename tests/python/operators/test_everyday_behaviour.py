@@ -90,6 +90,17 @@ def test_one_plan_serves_many_sizes_without_a_break():
     assert torch.compiler.stats()["compiles"] == before
 
 
+def test_a_trace_searches_sequences_whose_length_depends_on_data():
+    def search(x):
+        kept = x[x > 0]
+        return torch.searchsorted(kept, x), torch.isin(x, kept)
+
+    traced = torch.jit(search)
+    for count in (3, 0, 90):
+        x = torch.arange(100.0) + count - 99
+        assert all(map(torch.equal, traced(x), search(x)))
+
+
 def test_python_functions_are_applied_in_place():
     x = torch.tensor([[1, 2], [3, 4]])
     assert x.apply_(lambda a: a * a).map_(torch.tensor([1, 2]), lambda a, b: a - b).tolist() == [
