@@ -11,11 +11,17 @@ from typing import Any, Callable
 _keys = itertools.count()
 
 
+def _discard(hooks: OrderedDict[int, Any], key: int) -> None:
+    hooks.pop(key, None)
+
+
 class RemovableHandle:
     """Removes a hook, by `remove()` or at the end of a `with` block. It does not keep the owner alive."""
 
-    def __init__(self, owner: Any, key: int, remover: Callable[[Any, int], Any]) -> None:
-        self.id = key
+    def __init__(
+        self, owner: Any, key: int | None = None, remover: Callable[[Any, int], Any] = _discard
+    ) -> None:
+        self.id = next(_keys) if key is None else key
         self._owner: Callable[[], Any] | None = weakref.ref(owner)
         self._remover = remover
 
@@ -36,10 +42,6 @@ class RemovableHandle:
         # A module may keep its own handles, and its copy's handles must refer to the copied hooks.
         owner = self._owner() if self._owner else None
         return RemovableHandle, (OrderedDict() if owner is None else owner, self.id, self._remover)
-
-
-def _discard(hooks: OrderedDict[int, Any], key: int) -> None:
-    hooks.pop(key, None)
 
 
 def add_hook(hooks: OrderedDict[int, Any], hook: Any, prepend: bool = False) -> RemovableHandle:

@@ -120,3 +120,9 @@ def test_bytes_are_resized_with_pytorchs_fixed_point_weights():
     row = (torch.arange(24) * 37 % 256).byte().view(1, 1, 1, 24)
     resized = torch.nn.functional.interpolate(row, (1, 7), mode="bilinear", antialias=True)
     assert resized.flatten().tolist() == [57, 146, 79, 149, 83, 150, 82]
+
+
+def test_a_forked_generator_is_put_back():
+    with torch.random.fork_rng():
+        inside = torch.rand(3)
+    assert torch.equal(torch.rand(3), inside)

@@ -22,6 +22,14 @@ def _key(module: str) -> str | None:
     return rest if package == _PACKAGE else None
 
 
+def _entry(key: str | None) -> Entry | None:
+    """Below a module whose every name is a placeholder, every module is one too."""
+    if key is None or key in MODULES:
+        return MODULES.get(key)  # type: ignore[arg-type]
+    parent = _entry(key.rpartition(".")[0])
+    return Entry(absent="*") if parent and parent.absent == "*" else None
+
+
 def _from_entry(entry: Entry, key: str, name: str) -> Any:
     if name in entry.values:
         return entry.values[name]
@@ -45,9 +53,10 @@ def lookup(module: str, name: str) -> Any:
         return MISSING
     if f"{key}.{name}".lstrip(".") in MODULES:
         return importlib.import_module(f"{module}.{name}")
-    if key not in MODULES:
+    entry = _entry(key)
+    if entry is None:
         return MISSING
-    found = [] if name == "__path__" else _from_entry(MODULES[key], key, name)
+    found = [] if name == "__path__" else _from_entry(entry, key, name)
     if found is not MISSING:
         setattr(sys.modules[module], name, found)
     return found
@@ -57,7 +66,7 @@ class _TableFinder:
     """Makes the modules of the table that have no file."""
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
-        return ModuleSpec(name, self, is_package=True) if _key(name) in MODULES else None  # type: ignore[arg-type]
+        return ModuleSpec(name, self, is_package=True) if _entry(_key(name)) else None  # type: ignore[arg-type]
 
     def create_module(self, spec: ModuleSpec) -> None:
         return None
@@ -66,8 +75,8 @@ class _TableFinder:
         from .._missing import missing_name_hook
 
         vars(module)["__getattr__"] = missing_name_hook(module.__name__)
-        entry = MODULES[_key(module.__name__) or ""]
-        if entry.is_settings:
+        entry = _entry(_key(module.__name__))
+        if entry and entry.is_settings:
             from .settings import fill_settings
 
             fill_settings(module, entry.values)

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import contextlib
+from collections.abc import Iterator
+from types import SimpleNamespace
 from typing import Any
 
-from .. import _C
+from .. import _C, _printing
 from .._device import CPU, device
 from .._dtypes import dtype
 from .._shapes import Size
+from .._tensor import parse_destination
 
 __all__ = [
     "DispatchKeySet",
@@ -17,6 +21,7 @@ __all__ = [
     "_get_privateuse1_backend_name",
     "_get_tracing_state",
     "_log_api_usage_once",
+    "_nn",
     "device",
     "dtype",
 ]
@@ -52,3 +57,32 @@ def is_traceable_wrapper_subclass(t: Any) -> bool:
         and hasattr(t, "__tensor_flatten__")
         and hasattr(t, "__tensor_unflatten__")
     )
+
+
+def _parse_to(
+    *args: Any, device: Any = None, dtype: Any = None, non_blocking: bool = False, memory_format: Any = None
+) -> tuple[Any, ...]:
+    return *parse_destination(args, device, dtype)[:2], non_blocking, memory_format
+
+
+_nn = SimpleNamespace(_parse_to=_parse_to)
+
+
+@contextlib.contextmanager
+def printoptions(**options: Any) -> Iterator[None]:
+    """`set_printoptions` for one block."""
+    before = dict(_printing._options)
+    _printing.set_printoptions(**options)
+    try:
+        yield
+    finally:
+        _printing._options.update(before)
+
+
+def get_device_states(*args: Any) -> tuple[list[int], list[Any]]:
+    """The accelerators that hold these tensors, and their generators' states: none."""
+    return [], []
+
+
+def set_device_states(devices: Any, states: Any, *, device_type: str | None = None) -> None:
+    """Restores what `get_device_states` gave, which is nothing."""

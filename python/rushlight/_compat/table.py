@@ -11,6 +11,7 @@ class Entry:
     """Offers `values`, and what the modules listed in `source` export, or only `names` of that.
 
     Each name in `absent`, or any name if that is "*", is a placeholder that raises an error when used.
+    So is any module below one with "*".
     """
 
     is_settings = False
@@ -32,7 +33,7 @@ def _absent(modules: str) -> dict[str, Entry]:
 PYTORCH_RELEASE = "2.14.1+rushlight"  # The metadata in `_alias/` repeats it.
 
 MODULES = {
-    "": Entry("_compat.top_level", absent="Event Stream"),
+    "": Entry("_compat.top_level", absent="Event Stream svd_lowrank"),
     "_C": Entry("_compat.extension", absent="Graph Value DispatchKey ScriptModule"),
     "torch_version": Entry("_compat.versions"),
     "version": Entry(__version__=PYTORCH_RELEASE, cuda=None, hip=None, xpu=None, debug=False, git_version=""),
@@ -40,6 +41,9 @@ MODULES = {
     "library": Entry("_compat.library", absent="opcheck triton_op wrap_triton"),
     "_ops": Entry("_compat.namespaces", "OpOverload OpOverloadPacket", absent="HigherOrderOperator"),
     "_subclasses": Entry(absent="FakeTensor FakeTensorMode"),
+    "_tensor_str": Entry("_compat.extension", "printoptions"),
+    "utils.checkpoint": Entry("_compat.extension", "get_device_states set_device_states"),
+    "utils.hooks": Entry("_hooks", "RemovableHandle"),
     "utils._python_dispatch": Entry(
         "_compat.extension", "is_traceable_wrapper_subclass", "TorchDispatchMode"
     ),
@@ -84,7 +88,6 @@ MODULES = {
         triton=Group(cudagraph_trees=True, cudagraphs=False, unique_kernel_names=True),
     ),
     "_higher_order_ops.associative_scan": Entry("_compat.scan"),
-    "_higher_order_ops": Entry(),
     "_logging": Entry("_compat.dynamo", "set_logs"),
     # Capturing and exporting programs.
     "jit": Entry("_compat.torchscript", absent="trace trace_module save load freeze optimize_for_inference"),
@@ -101,8 +104,7 @@ MODULES = {
     "onnx": Entry("_compat.torchscript", "is_in_onnx_export register_custom_op_symbolic", "*"),
     "onnx.symbolic_helper": Entry("_compat.torchscript", "parse_args", "*"),
     **_absent("fx.graph fx.graph_module fx.node fx.proxy export _custom_ops _subclasses.fake_tensor"),
-    **_absent("onnx.operators onnx.symbolic_opset9 onnx.symbolic_opset11 onnx.symbolic_opset12"),
-    **_absent("ao ao.quantization quantization sparse"),
+    **_absent("ao quantization sparse utils.cpp_extension distributions.wishart"),
     "nn.functional": Entry(
         "overrides",
         "has_torch_function has_torch_function_unary has_torch_function_variadic handle_torch_function",
@@ -122,6 +124,7 @@ MODULES = {
     "cuda.nccl": Entry("_compat.accelerators", "is_available", "version"),
     "cuda.nvtx": Entry("_compat.switches", "range range_push range_pop"),
     "cuda.random": Entry("_compat.accelerators"),
+    "mtia": Entry("_compat.accelerators"),
     "mps": Entry("_compat.accelerators"),
     "xpu": Entry("_compat.accelerators"),
     "backends": Settings(fp32_precision="none"),
@@ -154,13 +157,4 @@ MODULES = {
     "backends.quantized": Settings(engine="none", supported_engines=["none"]),
     # Several processes.
     "distributed": Entry("_compat.distributed", absent="*"),
-    **_absent(
-        """distributed._functional_collectives distributed._tensor distributed._composable
-        distributed._composable.fsdp distributed.algorithms distributed.algorithms.join
-        distributed.algorithms._checkpoint distributed.algorithms._checkpoint.checkpoint_wrapper
-        distributed.autograd distributed.checkpoint distributed.checkpoint.state_dict distributed.device_mesh
-        distributed.distributed_c10d distributed.fsdp distributed.fsdp.wrap distributed.nn
-        distributed.nn.functional distributed.optim distributed.rpc distributed.tensor
-        distributed.tensor.device_mesh distributed.tensor.parallel"""
-    ),
 }
