@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from typing import Any, Callable
 
 from .. import _C
-from .._creation import arange, tensor
+from .._batching import batched_like, level_of
+from .._creation import arange, empty_like, tensor
 from .._dtypes import bool_, uint8
 from .._shapes import Size
 from .._tensor import Tensor
@@ -190,7 +191,7 @@ def diagflat(input: Tensor, offset: int = 0) -> Tensor:
 
 def _with_part(name: str, input: Tensor, src: Tensor, part_of: Callable[[Tensor], Tensor]) -> Tensor:
     require_tensors(name, input, src)
-    result = input.clone()
+    result = batched_like(empty_like(input), src).copy_(input) if level_of(src) else input.clone()
     part = part_of(result)
     if part.shape != src.shape:
         raise RuntimeError(f"{name}: src must have shape {list(part.shape)}, but has {list(src.shape)}")

@@ -134,6 +134,7 @@ def test_vmap_writes_views_and_indexing():
     of_loop = torch.autograd.grad(expected.sum(), x)[0]
     same(vmap(grad(lambda *pair: f(*pair).sum()))(x, indices), of_loop)
     same(torch.autograd.grad(vmap(f)(x, indices).sum(), x)[0], of_loop)
+    same(vmap(lambda row: torch.ones(2, 4).select_scatter(row, 0, 1))(x)[:, 1], x)
     target = torch.zeros(2, 3)
     vmap(lambda column, value: column.add_(value), (1, 0))(target, torch.arange(3.0))
     assert target.tolist() == [[0, 1, 2]] * 2

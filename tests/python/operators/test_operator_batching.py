@@ -15,10 +15,12 @@ NEEDS_DATA = re.compile("cannot be read here|that all samples share|depends on t
 
 
 def chosen_samples():
-    """For each combination of functions, the first sample with inputs that is not random."""
+    """For each combination of functions, the first sample with inputs that is neither random nor ragged."""
     first = {}
     for text in operator_samples.load():
-        if re.search(r"\b[fpuikbt]\(", text) and not re.search("dropout|rrelu|gumbel|rand|fractional", text):
+        if re.search(r"\b[fpuikbt]\(", text) and not re.search(
+            "dropout|rrelu|gumbel|rand|fractional|unique", text
+        ):
             first.setdefault(frozenset(re.findall(r"\.(\w+)\(", text)) or text, text)
     return list(first.values())[:: 1 if os.environ.get("RUSHLIGHT_EVERY_OPERATOR") else 11]
 
