@@ -56,7 +56,7 @@ std::string real_formula_of(const Atom& atom) {
   };
   if (is_unary(atom.op)) return fmt::format("{}({})", name_of(atom.op), operand(atom.a));
   constexpr const char* kArithmetic[] = {"+", "-", "*", "/", "//", "%", "**"};
-  constexpr const char* kComparisons[] = {"<", "<=", "==", "is"};
+  constexpr const char* kComparisons[] = {"<", "<=", "==", "is exactly"};
   if (atom.op > RealOp::Power && !gives_truth(atom.op))
     return fmt::format("{}({}, {})", name_of(atom.op), operand(atom.a), operand(atom.b));
   const auto code = static_cast<int>(atom.op);
@@ -243,9 +243,19 @@ std::string formula_of(ShapeSpan shape) {
 }
 
 std::string formula_of(const Condition& condition) {
+  const SizeTerms terms = terms_of(condition.difference);
+  if (!terms.empty() && terms.back().factors.size() == 1 && (terms.size() == 1 || (terms.size() == 2 && terms[0].factors.empty()))) {
+    // A comparison of floats is a truth value already, and reads best alone.
+    const SizeEnv& env = env_of(condition.difference);
+    const Atom& atom = env.atom(terms.back().factors[0]);
+    if (atom.kind == Atom::Kind::Real && gives_truth(atom.op)) {
+      const bool is_wanted = holds(condition.difference.hint(), condition.relation) == (atom.hint != 0);
+      return (is_wanted ? "" : "not ") + formula_of(env, terms.back().factors[0]);
+    }
+  }
   // Negative terms read best on the other side.
   Size right = 0;
-  for (const SizeTerm& term : terms_of(condition.difference)) {
+  for (const SizeTerm& term : terms) {
     if (term.coefficient >= 0) continue;
     right = right - (term.factors.empty() ? term.coefficient : env_of(condition.difference).single(term));
   }

@@ -54,10 +54,14 @@ def broadcast_shapes(*shapes: Any) -> Size:
     common = [1] * max(map(len, listed), default=0)
     for shape in listed:
         for dim, size in enumerate(shape, len(common) - len(shape)):
-            if size < 0 or (size != common[dim] and size != 1 and common[dim] != 1):
+            # Under jit a comparison with 1 is a guard, so a plain 1 and equal sizes are looked for first.
+            is_free = type(common[dim]) is int and common[dim] == 1
+            is_plain_one = type(size) is int and size == 1
+            if size >= 0 and not is_free and (is_plain_one or size == common[dim] or size == 1):
+                continue
+            if size < 0 or common[dim] != 1:
                 raise RuntimeError(f"broadcast_shapes: {[list(x) for x in listed]} do not broadcast together")
-            if size != 1:
-                common[dim] = size
+            common[dim] = size
     return Size(common)
 
 

@@ -13,6 +13,7 @@ from typing import Any, Callable, NoReturn
 from .. import _C
 from .._batching import PlainDraws
 from .._creation import ones_like
+from .._tensor import Tensor
 from ..nn.modules.module import Module
 from ..optim.lr_scheduler import LRScheduler
 from ..optim.optimizer import Optimizer
@@ -42,7 +43,7 @@ class _RateAfterSchedule:
     __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = __truediv__ = __rtruediv__ = _refuse_in_jit
 
 
-def _subclasses(kind: type) -> Iterator[type]:
+def _subclasses(kind: Any) -> Iterator[type]:
     yield kind
     for subclass in kind.__subclasses__():
         yield from _subclasses(subclass)
@@ -250,7 +251,7 @@ class LiveState:
         if method.__name__ == "set_state":
             return generator
         try:
-            return method(*(ones_like(item) if isinstance(item, _C.TensorBase) else item for item in args))
+            return method(*(ones_like(item) if isinstance(item, Tensor) else item for item in args))
         finally:
             generator._set_state(state)
 

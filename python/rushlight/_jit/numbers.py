@@ -274,13 +274,13 @@ class _Integer(_Number):
 class SymInt(_Integer):
     """An int that may differ from call to call. `isinstance(n, int)` holds, as it does in eager mode."""
 
-    __class__ = property(lambda self: int)  # type: ignore[assignment]
+    __class__ = property(lambda self: int)
 
 
 class SymBool(_Integer):
     """A truth value that may differ from call to call. Branching on it makes a guard."""
 
-    __class__ = property(lambda self: bool)  # type: ignore[assignment]
+    __class__ = property(lambda self: bool)
     _joined: tuple[str, Any, Any] | None = None
     _question: tuple[Any, int] | None = None
     _opposite: tuple[Any, int] | None = None
@@ -293,17 +293,13 @@ class SymBool(_Integer):
             return repr(self._hint())
         if self._joined:
             return "({1!r}) {0} ({2!r})".format(*self._joined)
-        difference, relation = question_of(self)
-        # A comparison of floats is already a truth value, and reads best alone.
-        if relation != NON_NEGATIVE and _is_truth(difference):
-            return f"{difference!r}" if relation == NONZERO else f"not {difference!r}"
-        return _C.ask(TEXT, difference, relation)
+        return _C.ask(TEXT, *question_of(self))
 
 
 class SymFloat(_Number):
     """A float that may differ from call to call. Its arithmetic is Python's, bit for bit."""
 
-    __class__ = property(lambda self: float)  # type: ignore[assignment]
+    __class__ = property(lambda self: float)
 
     def __neg__(self) -> Any:
         return on_reals("neg", operator.neg, self)
@@ -325,14 +321,6 @@ class SymFloat(_Number):
 
     def is_integer(self) -> Any:
         return self % 1.0 == 0.0
-
-
-def _is_truth(value: Any) -> bool:
-    return (
-        repr(value).startswith("(")
-        and _C.ask(PROVES, value, NON_NEGATIVE)
-        and _C.ask(PROVES, 1 - value, NON_NEGATIVE)
-    )
 
 
 def question_of(truth: SymBool) -> tuple[Any, int]:

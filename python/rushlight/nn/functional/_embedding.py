@@ -11,7 +11,7 @@ __all__ = ["embedding", "embedding_bag", "one_hot"]
 
 def one_hot(tensor: Tensor, num_classes: int = -1) -> Tensor:
     """A new last dimension that holds 1 at each class. By default it ends at the greatest class."""
-    return _ops["one_hot"](tensor, int(tensor.max()) + 1 if num_classes == -1 else num_classes)
+    return _ops["one_hot"](tensor, tensor.max().long().item() + 1 if num_classes == -1 else num_classes)
 
 
 def _limit_rows(weight: Tensor, input: Tensor, max_norm: float, norm_type: float) -> None:
