@@ -244,7 +244,8 @@ std::string formula_of(ShapeSpan shape) {
 
 std::string formula_of(const Condition& condition) {
   const SizeTerms terms = terms_of(condition.difference);
-  if (!terms.empty() && terms.back().factors.size() == 1 && (terms.size() == 1 || (terms.size() == 2 && terms[0].factors.empty()))) {
+  if (!terms.empty() && terms.back().factors.size() == 1 &&
+      (terms.size() == 1 || (terms.size() == 2 && terms[0].factors.empty()))) {
     // A comparison of floats is a truth value already, and reads best alone.
     const SizeEnv& env = env_of(condition.difference);
     const Atom& atom = env.atom(terms.back().factors[0]);

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import os
 import time
@@ -12,13 +13,15 @@ from .._diagnostics import Site, report_trace
 from .._pypy import before_run, paced
 from ..compiler import _CompiledModule
 from ..nn.modules.module import Module
-from . import arguments, checking, places
+from . import arguments, checking, places, state
 from .checking import StaleTraceError
 from .trace import Trace, Traced, summarize
 
 __all__ = ["StaleTraceError", "jit"]
 
 MOST_TRACES = 64
+_PATIENT_CALLS = 8  # In a row that keep state, after which tracing is tried ever more rarely.
+_LONGEST_WAIT_SECONDS = 2  # For another thread's trace, which may itself be waiting for this thread.
 
 
 class _Traces:
@@ -30,7 +33,8 @@ class _Traces:
         self.entries: list[_C.JitEntry] = []  # What the extension replays. Checking keeps it empty.
         self.site.entries = self.entries
         self._traces: list[tuple[Traced, dict[str, Any]]] = []
-        self._lasting_state: str | None = None
+        self._lasting_state: str | None = None  # Why the last trace was not kept,
+        self._lasting_calls = 0  # and how many calls in a row have left none.
 
     def call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         """For a call that no entry has served."""
@@ -41,10 +45,17 @@ class _Traces:
         for traced, seen in self._traces if self._is_checked else ():
             if traced.entry.misfit(args, kwargs) is None:
                 return checking.call_both(self.function, traced, seen, args, kwargs, self._call_compiled)
-        try:
-            return self._trace(args, kwargs)
-        except arguments.Untraceable:
-            return self._call_compiled(args, kwargs)
+        if self._lasting_calls > _PATIENT_CALLS and self._lasting_calls & (self._lasting_calls - 1):
+            self._lasting_calls += 1
+        elif (lock := state.lock).acquire(timeout=_LONGEST_WAIT_SECONDS):
+            try:
+                # The lock is re-entrant: a trace of this thread may be suspended.
+                if state.current is None:
+                    with contextlib.suppress(arguments.Untraceable):
+                        return self._trace(args, kwargs)
+            finally:
+                lock.release()
+        return self._call_compiled(args, kwargs)
 
     def _call_compiled(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         return _C.call_compiled(self.function, args, kwargs, False, True, before_run, self.site.handle)
@@ -54,27 +65,26 @@ class _Traces:
         seen = checking.python_state(self.function) if self._is_checked else {}
         start, trace = time.perf_counter(), Trace()
         traced, result = trace.run(self.function, args, kwargs, self._is_dynamic, self.site)
-        # State is usually made once, as by an optimizer's first step, and that is no news.
-        self._lasting_state = trace.lasting_state and (
-            trace.lasting_state if reason or self._lasting_state is not None else ""
-        )
+        self._lasting_state = trace.lasting_state
+        self._lasting_calls = self._lasting_calls + 1 if trace.lasting_state else 0
         if trace.lasting_state is None:
             self._traces = [(traced, seen), *self._traces[: MOST_TRACES - 1]]
             self.entries[:] = [] if self._is_checked else [each.entry for each, _ in self._traces]
         seconds = time.perf_counter() - start
-        report_trace(self.site, reason or None, place or places.place(), traced.entry.guards(), seconds)
+        report_trace(self.site, reason, place or places.place(), traced.entry.guards(), seconds)
         return result
 
     def _why(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[str | None, str]:
         """The reason for another trace, and the line to blame."""
-        if self._lasting_state is not None or not self._traces:
-            return self._lasting_state, ""
+        if self._lasting_calls or not self._traces:
+            # State is usually made once, as by an optimizer's first step, and that is no news.
+            return self._lasting_state if self._lasting_calls > 1 else None, ""
         misfits = [(traced.entry.misfit(args, kwargs), traced) for traced, _ in self._traces]
         # A trace that got as far as its guards is the nearest miss.
         misfit, traced = max(
             misfits, key=lambda pair: type(pair[0]) is tuple and (bool(pair[0][0]) + bool(pair[0][1]))
         )
-        if type(misfit) is int:
+        if isinstance(misfit, int):
             return f"{traced.watch_names[misfit]} changed", ""
         if misfit and misfit[0]:
             return misfit
@@ -111,7 +121,7 @@ class _JittedModule(_CompiledModule):
         return _replaying(self._orig_mod, *self._settings)
 
     @property
-    def _compile_site(self) -> Site:  # type: ignore[override]
+    def _compile_site(self) -> Site:
         return self._replay._compile_site
 
     def forward(self, *args: Any, **kwargs: Any) -> Any:

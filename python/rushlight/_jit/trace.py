@@ -43,17 +43,16 @@ class Trace:
     def run(
         self, function: Callable[..., Any], args: Any, kwargs: Any, is_dynamic: bool, site: Site
     ) -> tuple[Traced, Any]:
-        """Gives the trace and the function's result."""
-        with state.lock:
-            state.current = self
-            try:
-                traced, result = self._call(function, args, kwargs, is_dynamic, site)
-                self._find_lasting_state()
-                return traced, result
-            finally:
-                self.core.close()
-                self.live.restore()
-                state.current = None
+        """Gives the trace and the function's result. The caller holds `state.lock`."""
+        state.current = self
+        try:
+            traced, result = self._call(function, args, kwargs, is_dynamic, site)
+            self._find_lasting_state()
+            return traced, result
+        finally:
+            state.current = None
+            self.live.restore()
+            self.core.close()
 
     def _call(
         self, function: Callable[..., Any], args: Any, kwargs: Any, is_dynamic: bool, site: Site

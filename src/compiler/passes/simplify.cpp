@@ -80,6 +80,8 @@ Program simplify(const Program& program, const Target& target) {
   for (size_t id = 0; id < graph.size(); ++id) {
     if (!is_live[id]) continue;
     const Value node = graph[id];
+    ensure(node->primitive != Primitive::Hole || node->attributes.empty(),
+           "a value that is used was saved or defined");
     if (sources[id]) {
       rebuilt[id] = rebuilt[sources[id]->id];
     } else if (node->primitive == Primitive::Result) {

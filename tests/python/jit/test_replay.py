@@ -402,6 +402,20 @@ def test_threads_trace_and_replay_together():
     assert not failures
 
 
+def test_a_trace_may_wait_for_a_thread_that_needs_one(monkeypatch):
+    monkeypatch.setattr("rushlight._jit.function._LONGEST_WAIT_SECONDS", 0.01)
+    inner, found = torch.jit(lambda x: x + 1), []
+
+    def outer(x):
+        thread = threading.Thread(target=lambda: found.append(inner(torch.ones(1)).item()))
+        doubled = x * 2
+        thread.start()
+        thread.join()
+        return doubled + 1
+
+    assert (torch.jit(outer)(torch.ones(1)).item(), found) == (3, [2])
+
+
 def test_a_module_that_holds_its_own_trace_is_freed():
     model = nn.Linear(2, 2)
     model.fast = torch.jit(model.forward)
