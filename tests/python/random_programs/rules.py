@@ -41,6 +41,7 @@ VIEWS = rules("""
     {x}.split(2, {d})[-1].clone() ;; {x}.chunk(3, {d})[0].clone()
     {x}.as_strided(({x}.numel() // 3, 2), ({step}, 1)) ;; {x}.as_strided(({x}.numel() // 2,), (2,), 0)  # own
     {x}.clone().as_strided(({x}.numel() // 3, 2), ({step}, 1))
+    {x}[...].unsqueeze_({d}) ;; {x}.int().view(torch.int16) ;; torch.from_numpy({x}.detach().numpy())  # own
 """)
 
 ELEMENTWISE = [
@@ -102,6 +103,8 @@ REDUCTIONS = [
         {x}.min({d}, keepdim={flag}).indices ;; {x}.argmax({d}) ;; {x}.argmin() ;; {x}.any({d}) ;; {x}.all()
         {x}.count_nonzero({d}) ;; {x} - {x}.amax({d}, keepdim=True) ;; {x}.cummax({d}).values
         {x}.sort(dim={d}, stable=True).values.contiguous() ;; {x}.argsort(dim={d}, stable=True).contiguous()
+        {x}.median({d}).values ;; {x}.kthvalue(1, {d}).values.detach() ;; {x}.detach().long().unique()
+        {x}.scatter_reduce({d}, {indices}, {like}, "amax").detach().contiguous()
         {x}.topk(min({size}, 2), {d}).indices  # own
         """,
         jumps=True,
@@ -135,6 +138,9 @@ MOVES = rules("""
     {x}.scatter({d}, {indices}, {like}) ;; {x}.index_copy({d}, {index}, {rows})  # own
     torch.cat([{x}, {like}], {d}).contiguous() ;; torch.stack([{x}, {like}], {d}).contiguous()
     torch.cat([{x}[{at}{slice}], {x}, {rows}], {d}).contiguous() ;; {x}.repeat_interleave(2, {d})
+    {x} + {one}.item() ;; {x}[{at}{one}.long() % max({size}, 1)] ;; {x}.masked_select({mask})
+    {x}.masked_scatter({mask}.expand_as({x}), {like}).contiguous() ;; {x}.take({first_index})
+    {x}.slice_scatter({like}[{at}1:], {d}, 1).contiguous() ;; {x}.diag_embed()  # own
     {x}.repeat(2, *[1] * {x}.dim()) ;; F.pad({x}, ({step}, {shift}), value=1)
 """)
 
@@ -147,6 +153,7 @@ WRITES = [
         {x}[{at}{slice}] = {one} ;; {x}[{leading_mask}] = {n} ;; {x}[{leading_mask}] *= 2
         {x}[{at}{index}] = {n} ;; {x}[{at}{index}] += 1 ;; {x}.scatter_({d}, {indices}, {n})
         {x}.copy_({x}.flip({d})) ;; {x}[{at}1:] = {x}[{at}:-1].clone() ;; {x}.data.mul_(2).add_(1)  # own
+        {x}.transpose_({d}, {e}) ;; {x}.data = {like}.detach().clone() ;; {x}.detach().add_({one})  # own
         {x}[{at}1:] += {x}[{at}:-1] ;; {x}[{at}:-1] = {x}[{at}1:] ;; {x}.add_({x}.transpose({d}, {e}))  # own
         {x}[{at}{index}] = {rows} ;; {x}.scatter_({d}, {indices}, {like}) ;; {x}.sub_({x}[{at}:1])  # own
         {x}[{at}1:] = {x}[{at}:-1].clone() ;; torch.add({like}, {source}, out={x}) ;; {x}.tril_()
