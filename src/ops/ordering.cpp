@@ -9,11 +9,24 @@ void require_elements(Value x, const Dims& dims, ErrorKind kind) {
   fail(kind, "input {} has no elements along dimensions {}, so it has no extreme", x.shape(), dims);
 }
 
+// (x) -> its extreme. Attributes: ScalarOp, then the dimensions. Unlike max(), which gives a NaN the
+// gradient, it makes the gradient NaN for all that was compared with one.
+Values define_shared_extreme(const Values& inputs, const Ints& attributes) {
+  return {reduce(static_cast<ScalarOp>(attributes[0]), inputs[0], IntSpan(attributes).subspan(1))};
+}
+Values shared_extreme_derivative(const Backward& backward) {
+  const Value x = backward.inputs[0], wins = cast(equal(x, backward.outputs[0]), x.dtype());
+  return {backward.gradients[0] / sum(wins, IntSpan(backward.attributes).subspan(1)) * wins};
+}
+constexpr Function kSharedExtreme{"shared_extreme", define_shared_extreme, shared_extreme_derivative};
+
 template <ScalarOp kOp>
 Value extreme(Value input, const std::optional<Ints>& dim, bool keepdim) {
   const Dims dims = reduced_dims(dim, input.rank());
   require_elements(input, dims, dim && !dim->empty() ? ErrorKind::Index : ErrorKind::Runtime);
-  return drop_unless(keepdim, reduce(kOp, input, dims), dims);
+  Ints attributes{static_cast<int64_t>(kOp)};
+  attributes.append(dims);
+  return drop_unless(keepdim, call(kSharedExtreme, {input}, attributes)[0], dims);
 }
 RUSHLIGHT_OP("amax", extreme<ScalarOp::Max>, "input: Tensor, dim: ints? = None, keepdim: bool = False",
              kGeneral, "The greatest element over dim. Equal ones share the gradient.");
@@ -72,7 +85,9 @@ Values extreme_along(Value input, int64_t dim, bool keepdim) {
 
 template <ScalarOp kOp>
 Value extreme_of_all(Value input) {
-  return extreme<kOp>(input, std::nullopt, false);
+  const Dims dims = dim_range(0, input.rank());
+  require_elements(input, dims, ErrorKind::Runtime);
+  return drop_unless(false, reduce(kOp, input, dims), dims);
 }
 
 constexpr const char* kAlongDim = "input: Tensor, dim: int, keepdim: bool = False -> values, indices";

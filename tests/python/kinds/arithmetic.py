@@ -65,6 +65,12 @@ def nan_in_an_unused_branch(compile):
     return y, torch.autograd.grad(y.sum(), x)
 
 
+def gradients_of_extremes_that_meet_nan(compile):
+    x = torch.tensor([[1.0, NAN, 3.0], [2.0, 2.0, 0.0]], requires_grad=True)
+    extremes = compile(lambda: (x.amax(1), x.amin(0), x.max(), x.min(1).values))()
+    return [torch.autograd.grad(y.sum(), x) for y in extremes]
+
+
 def every_cast_rounds(compile):
     @compile
     def f(x):
