@@ -18,6 +18,7 @@ SERVE = f"import sys, {__name__} as ways; ways.serve(*sys.argv[1:])"
 WRAPPERS = {
     "eager": lambda torch, body: body,
     "compile": lambda torch, body: torch.compile(body),
+    "jit": lambda torch, body: torch.jit(body),
     "static": lambda torch, body: torch.compile(body, dynamic=False),
 }
 
@@ -94,7 +95,7 @@ class Way:
     """Runs programs in this process."""
 
     rounds_alike = True  # Whether `exp` and its like give eager mode's bits.
-    lays_out_alike = True  # PyTorch orders some results of stretched or mixed layouts otherwise.
+    is_pytorch = False
     excused = ()  # Parts of the messages of errors that eager mode need not raise.
 
     def __init__(self, wrap):
@@ -114,7 +115,7 @@ class Worker(contextlib.AbstractContextManager):
         library = "torch" if torch_python else "rushlight"
         self.command = [torch_python or sys.executable, "-c", SERVE, library, wrapper]
         self.environment = {**os.environ, **({"RUSHLIGHT_CPU": cpu} if cpu else {})}
-        self.lays_out_alike = not torch_python
+        self.is_pytorch = bool(torch_python)
         self.rounds_alike = not torch_python and cpu != "evaluator"
         self.excused, self.process = excused, None
 
