@@ -70,6 +70,7 @@ RUSHLIGHT_NATIVE("_clone", clone, "input: Tensor, order: ints? = None", kMethod 
 Tensors contiguous(const Bound& arguments) {
   const Tensor& x = arguments[0]->tensor;
   const Ints order = arguments[1]->kind == Argument::Kind::None ? Ints() : order_from(*arguments[1], x);
+  if (order.empty()) return {made_contiguous(x)};
   return {is_surely_dense(impl_of(x), order) ? x : copy_in_order(x, order)};
 }
 RUSHLIGHT_NATIVE("_contiguous", contiguous, "input: Tensor, order: ints? = None", kMethod | kSymbolic,

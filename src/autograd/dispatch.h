@@ -23,6 +23,8 @@ void note_write(TensorImpl& destination, const Edge& value);
 
 /// `step` must be valid for `source`. A reshape copies if it must.
 Tensor apply_view(const Tensor& source, const ViewStep& step);
+/// The tensor itself if it is row-major, else such a copy.
+Tensor made_contiguous(const Tensor& source);
 /// Consecutive slices that cover `dim`, with one node on the tape.
 Tensors apply_split(const Tensor& source, int64_t dim, const SizeList& lengths);
 

@@ -3,6 +3,7 @@
 #include "base/permutation.h"
 #include "tensor/geometry.h"
 #include "tensor/meta.h"
+#include "tensor/proxy.h"
 #include "tensor/recorder.h"
 #include "tensor/view_geometry.h"
 
@@ -35,6 +36,7 @@ class ViewNode : public GradNode {
       case Kind::Expand: return call("_sum_to", {gradient, argument_of(sizes_)});
       case Kind::Reshape: return apply_view(gradient, {Kind::Reshape, {}, sizes_});
       case Kind::Regroup:
+        if (structure[0] == structure[1] && step_.sizes.size() == 0) return gradient;
         return apply_view(gradient,
                           {Kind::Regroup,
                            {structure[0], structure[0] + static_cast<int64_t>(step_.sizes.size())},
@@ -187,6 +189,22 @@ Tensor apply_view(const Tensor& source, const ViewStep& step) {
   }
   if (copies) finish_step();
   return view;
+}
+
+Tensor made_contiguous(const Tensor& source) {
+  const bool is_dense = is_surely_dense(impl_of(source));
+  if (as_proxy(impl_of(source))) return is_dense ? source : copy_in_order(source);
+  // A size of 1 can make any layout dense. Both cases record the same reshape, so one plan serves them.
+  const ViewStep step{Kind::Regroup, {0, 0}};
+  if (is_dense) {
+    if (is_compiling() && !formulas_of(impl_of(source))) source->mark = record_view(source, step)->mark;
+    return source;
+  }
+  Tensor copy = record_reshaped_copy(source, step);
+  if (grad_enabled && requires_grad(impl_of(source)))
+    copy->history.node = node_after<ViewNode>(impl_of(source), step, sizes_of(impl_of(source)));
+  finish_step();
+  return copy;
 }
 
 Tensors apply_split(const Tensor& source, int64_t dim, const SizeList& lengths) {

@@ -16,7 +16,9 @@ SizeEnv& env_of(Size a, Size b = 0) { return *(a.is_constant() ? b : a).expr()->
 
 /// Constants are compared without subtracting them, which could overflow.
 Size signed_difference(Size a, Size b) {
-  if (!a.is_constant() || !b.is_constant()) return a - b;
+  // Most comparisons are of sizes that earlier guards made equal, which needs no polynomial.
+  if (!a.is_constant() || !b.is_constant())
+    return a.hint() == b.hint() && identical(resolve(a), resolve(b)) ? 0 : a - b;
   return int64_t{a.hint() > b.hint()} - int64_t{a.hint() < b.hint()};
 }
 

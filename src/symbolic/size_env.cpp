@@ -207,6 +207,12 @@ Size SizeEnv::resolve_term(const SizeTerm& term) {
 Size SizeEnv::resolve(Size size) {
   const SizeExpr* expr = size.expr();
   if (expr->resolved_at == rewrite_count_) return expr->resolved;
+  const auto is_free = [&](uint32_t id) {
+    const Atom& atom = atoms_[id];
+    return atom.kind == Atom::Kind::Symbol && !atom.equal_to && atom.products.empty();
+  };
+  const auto is_final = [&](const SizeTerm& term) { return std::ranges::all_of(term.factors, is_free); };
+  if (std::ranges::all_of(expr->terms, is_final)) return size;
   Size result = 0;
   for (const SizeTerm& term : expr->terms) result = result + resolve_term(term);
   // Substituting may have formed a product that has a rule.

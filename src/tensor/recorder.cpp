@@ -20,6 +20,9 @@ namespace {
 // A record runs when it has this many entries, so that a long loop needs bounded memory.
 constexpr size_t kMostEntries = 16384;
 
+// Each write takes its destination's chain of views again, so a longer chain starts a new record.
+constexpr int32_t kMostViewsInChain = 32;
+
 // Fused, a tensor may be larger than memory. From this size it must fit, or a mistake would run for hours.
 constexpr int64_t kMostUnstoredBytes = int64_t{1} << 40;
 
@@ -122,6 +125,8 @@ class Recorder {
       add_view_entry(number_of(source), step);
     }
     view.mark = {id_, tensor_count_++};
+    chain_lengths_.resize(tensor_count_);
+    if (step.kind != ViewStep::Kind::Strided) chain_lengths_.back() = chain_length_of(source) + 1;
     if (step.kind == ViewStep::Kind::Reshape || step.kind == ViewStep::Kind::Regroup) {
       reshapes_.emplace_back(view.mark.index, source.storage->mark.index);
     }
@@ -135,7 +140,8 @@ class Recorder {
       // A plan stores only final values, but an earlier write must stay if a check between the two fails.
       const bool spans_check =
           root->is_external() && root->is_written && root->checks_before_write != check_count_;
-      if (root->is_tangled || is_new_external || spans_check) run();
+      const bool is_remote = root->is_written && chain_length_of(destination) > kMostViewsInChain;
+      if (root->is_tangled || is_new_external || spans_check || is_remote) run();
     }
     const int32_t to = number_of(destination), from = number_of(value);
     count_entry();
@@ -199,6 +205,11 @@ class Recorder {
     owner_ = thread;
     tracer_ = tracer();
     if (const auto waiting = waiting_errors_.extract(thread)) throw Error(waiting.mapped());
+  }
+
+  int32_t chain_length_of(const TensorImpl& tensor) const {
+    const bool is_listed = tensor.mark.record == id_ && tensor.mark.index < std::ssize(chain_lengths_);
+    return is_listed ? chain_lengths_[tensor.mark.index] : 0;
   }
 
   void count_entry() {
@@ -322,6 +333,7 @@ class Recorder {
     record_.clear();
     geometries_.clear();
     reshapes_.clear();
+    chain_lengths_.clear();
     outputs_.clear();
     entry_count_ = 0;
     tensor_count_ = 0;
@@ -343,6 +355,7 @@ class Recorder {
   std::vector<Root> roots_;
   std::vector<int64_t> geometries_;
   std::vector<std::pair<int32_t, int32_t>> reshapes_;  // Those that alias: the result, and its root.
+  std::vector<int32_t> chain_lengths_;                 // For each tensor, how many views lead to it.
   std::vector<const Root*> outputs_;
   size_t entry_count_ = 0;
   int32_t tensor_count_ = 0;

@@ -3,6 +3,8 @@
 import json
 from pathlib import Path
 
+import rushlight as torch
+
 BENCH = Path(__file__).parents[2] / "bench"
 
 
@@ -41,3 +43,17 @@ for name, (job, steps) in WORKLOADS.items():
     assert run.returncode == 0, run.stderr
     late_plans = dict(map(str.split, run.stdout.splitlines()))
     assert len(late_plans) == 8 and set(late_plans.values()) == {"0"}, late_plans
+
+
+def test_writes_through_an_ever_longer_chain_of_views_run_in_short_pieces():
+    @torch.compile(fullgraph=True)
+    def staircase(x):
+        for _ in range(len(x)):
+            x = x[1:]
+            x.add_(1)
+
+    x, before = torch.zeros(3000), torch.compiler.stats()
+    staircase(x)
+    plans, hits = (torch.compiler.stats()[name] - before[name] for name in ("compiles", "cache_hits"))
+    assert x.tolist() == list(range(3000))
+    assert plans <= 3 and hits >= 50

@@ -77,7 +77,7 @@ def attention(compile):
     return over_lengths(compile(Attention()))
 
 
-@plans(2)
+@plans(1)
 def attention_written_out(compile):
     layer, positions = Attention(), nn.Embedding(8, 4)
     layer.register_buffer("causal", torch.ones(8, 8).tril().view(1, 1, 8, 8))
