@@ -7,9 +7,13 @@ import sys
 
 from .generate import generate
 from .search import failures
-from .ways import WRAPPERS, Worker
+from .ways import EXCUSED, WRAPPERS, Worker
 
 PROCESSORS = ("evaluator", "avx2")
+
+
+def worker_for(name):
+    return Worker("compile", cpu=name) if name in PROCESSORS else Worker(name, excused=EXCUSED.get(name, ()))
 
 
 def main():
@@ -29,10 +33,7 @@ def main():
     faulthandler.enable()
     failed = 0
     with contextlib.ExitStack() as stack:
-        ways = {
-            name: stack.enter_context(Worker("compile", cpu=name) if name in PROCESSORS else Worker(name))
-            for name in args.ways
-        }
+        ways = {name: stack.enter_context(worker_for(name)) for name in args.ways}
         for report in failures(seeds, ways):
             print(report, flush=True)
             failed += 1

@@ -21,6 +21,8 @@ WRAPPERS = {
     "jit": lambda torch, body: torch.jit(body),
     "static": lambda torch, body: torch.compile(body, dynamic=False),
 }
+# What jit refuses, it refuses under its own name.
+EXCUSED = {"jit": ("jit: ",)}
 
 
 class Seen(NamedTuple):
@@ -92,14 +94,13 @@ def run(torch, wrap, program):
 
 
 class Way:
-    """Runs programs in this process."""
+    """Runs programs in this process. An error whose message has a part in `excused` is no difference."""
 
     rounds_alike = True  # Whether `exp` and its like give eager mode's bits.
     is_pytorch = False
-    excused = ()  # Parts of the messages of errors that eager mode need not raise.
 
-    def __init__(self, wrap):
-        self.wrap = wrap
+    def __init__(self, wrap, excused=()):
+        self.wrap, self.excused = wrap, excused
 
     def __call__(self, program):
         return run(importlib.import_module("rushlight"), self.wrap, program)
