@@ -87,7 +87,7 @@ running = _Running()
 
 def innermost_level(values: Iterable[Any]) -> Level | None:
     """The latest `vmap` call to which any of the values belongs."""
-    sample = max(values, key=level_of, default=None)
+    sample: Any = max(values, key=level_of, default=None)
     number = level_of(sample)
     if not number:
         return None

@@ -44,7 +44,8 @@ Object node_name(PyObject* self, PyObject*) { return wrap_text(node_of(self)->na
 
 Object node_edges(PyObject* self, PyObject*) {
   return tuple_of(node_of(self)->edges, [](const Edge& edge) {
-    return tuple_of(std::array{wrap_node(edge.node), wrap_int(edge.output)}, [](Object item) { return item; });
+    return tuple_of(std::array{wrap_node(edge.node), wrap_int(edge.output)},
+                    [](Object item) { return item; });
   });
 }
 
