@@ -132,9 +132,7 @@ _TENSOR_MAKERS: tuple[Callable[..., Tensor], ...] = (
 )
 
 
-def _rebuild_from_type_v2(
-    func: Callable[..., Tensor], new_type: type[Tensor], args: Any, state: Any
-) -> Tensor:
+def _rebuild_from_type_v2(func: Callable[..., Tensor], new_type: Any, args: Any, state: Any) -> Tensor:
     """A tensor with attributes, or of a subclass."""
     if not any(func is maker for maker in _TENSOR_MAKERS) or type(args) is not tuple:
         raise TypeError("a tensor is not made by any of the functions for that")

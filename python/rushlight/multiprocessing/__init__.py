@@ -1,7 +1,7 @@
 """Python's `multiprocessing`, in which tensors travel by shared memory."""
 
 import multiprocessing as _python
-from multiprocessing import *  # type: ignore[assignment]
+from multiprocessing import *
 from typing import Any as _Any
 
 from .._missing import missing_name_hook as _missing_name_hook

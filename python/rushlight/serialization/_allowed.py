@@ -75,7 +75,7 @@ def _device(kind: str, index: int | None = None) -> device:
         raise pickle.UnpicklingError(f"{error!s:.300}") from None
 
 
-_REBUILDERS = (
+_REBUILDERS: tuple[Callable[..., Any], ...] = (
     *_utils._TENSOR_MAKERS,
     _utils._rebuild_parameter,
     _utils._rebuild_parameter_with_state,

@@ -143,8 +143,9 @@ def with_torch_names(pickled: bytes) -> bytes:
     """Rewrites a pickle. Python's pickler writes only names that it can import, which `torch` may not be."""
     if b"rushlight" not in pickled:
         return pickled
-    stream, parts, copied = io.BytesIO(pickled), [], 0
-    memo: dict[int, Any] = {}
+    stream, copied = io.BytesIO(pickled), 0
+    parts: list[bytes] = []
+    memo: dict[Any, Any] = {}
     below = top = None  # What the last two instructions pushed, which is all that STACK_GLOBAL takes.
     for opcode, argument, begin in pickletools.genops(stream):
         name, replacement = opcode.name, None

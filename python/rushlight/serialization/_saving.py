@@ -74,9 +74,12 @@ class _Describer:
         )  # Complex ones become pairs.
         stride = tuple(step // parts for step in memory.stride()[: len(size)])
         storage = untyped_storage(memory)
-        arguments = memory.storage_offset() // parts, size, stride, requires_grad, OrderedDict()
+        arguments: Any = memory.storage_offset() // parts, size, stride, requires_grad, OrderedDict()
         if self._note(storage, dtype).dtype is dtype:
-            return _utils._rebuild_tensor_v2, (TypedStorage(wrap_storage=storage, dtype=dtype), *arguments)
+            return _utils._rebuild_tensor_v2, (
+                TypedStorage(wrap_storage=storage, dtype=tensor.dtype),
+                *arguments,
+            )
         return _utils._rebuild_tensor_v3, (storage, *arguments, dtype)
 
     def _describe_tensor(self, tensor: Tensor) -> Any:
@@ -84,7 +87,7 @@ class _Describer:
         kind = Tensor if type(tensor) is plain else vars(type(tensor)).get("_real_class", type(tensor))
         state = _state_of(tensor)
         if isinstance(tensor, Parameter):  # As in PyTorch, a subclass comes back as a Parameter.
-            arguments = _C.TensorBase.__new__(plain, tensor), tensor.requires_grad, OrderedDict()
+            arguments: Any = _C.TensorBase.__new__(plain, tensor), tensor.requires_grad, OrderedDict()
             if state:
                 return _utils._rebuild_parameter_with_state, (*arguments, state)
             return _utils._rebuild_parameter, arguments
