@@ -657,12 +657,9 @@ def unfold_copy(input: Tensor, *args: Any, out: Any = ..., **kwargs: Any) -> Any
 from ._functions.counting import unique as unique
 from ._functions.counting import unique_consecutive as unique_consecutive
 from ._functions.selecting import unravel_index as unravel_index
-def unsafe_chunk(input: Tensor, chunks: int, dim: int = 0, *, out: Any = None) -> tuple[Tensor, ...]: 'Views of up to `chunks` equal pieces; the last may be shorter.'
-@overload
-def unsafe_split(tensor: Tensor, split_size_or_sections: Sequence[int] | int, dim: int = 0, *, out: Any = None) -> tuple[Tensor, ...]: 'Views of consecutive pieces, of one size or of the sizes listed.'
-@overload
-def unsafe_split(tensor: Tensor, split_size: Sequence[int] | int, dim: int = 0, *, out: Any = None) -> tuple[Tensor, ...]: 'Views of consecutive pieces, of one size or of the sizes listed.'
-def unsafe_split_with_sizes(input: Tensor, split_sizes: Sequence[int], dim: int = ...) -> tuple[Tensor, ...]: 'Views of consecutive pieces of the sizes listed.'
+from ._functions.reshaping import unsafe_chunk as unsafe_chunk
+from ._functions.reshaping import unsafe_split as unsafe_split
+from ._functions.reshaping import unsafe_split_with_sizes as unsafe_split_with_sizes
 def unsqueeze(input: Tensor, dim: int, *, out: Any = None) -> Tensor: 'Adds a dimension of size 1.'
 def unsqueeze_copy(input: Tensor, *args: Any, out: Any = ..., **kwargs: Any) -> Any: 'A contiguous copy of what `unsqueeze` gives.'
 from ._functions.products import vander as vander
@@ -1206,12 +1203,9 @@ class TensorMethods:
     def unfold(self, dimension: int, size: int, step: int) -> Tensor: 'Sliding windows, in a new last dimension.'
     def unique(self, sorted: bool = ..., return_inverse: bool = ..., return_counts: bool = ..., dim: int | None = ...) -> Any: 'The distinct elements, or slices along `dim`, always in ascending order.'
     def unique_consecutive(self, return_inverse: bool = ..., return_counts: bool = ..., dim: int | None = ...) -> Any: 'As `unique`, but without sorting: it keeps the first of each run of equal elements.'
-    def unsafe_chunk(self, chunks: int, dim: int = 0) -> tuple[Tensor, ...]: 'Views of up to `chunks` equal pieces; the last may be shorter.'
-    @overload
-    def unsafe_split(self, split_size_or_sections: Sequence[int] | int, dim: int = 0) -> tuple[Tensor, ...]: 'Views of consecutive pieces, of one size or of the sizes listed.'
-    @overload
-    def unsafe_split(self, split_size: Sequence[int] | int, dim: int = 0) -> tuple[Tensor, ...]: 'Views of consecutive pieces, of one size or of the sizes listed.'
-    def unsafe_split_with_sizes(self, split_sizes: Sequence[int], dim: int = ...) -> tuple[Tensor, ...]: 'Views of consecutive pieces of the sizes listed.'
+    def unsafe_chunk(self, chunks: int, dim: int = ...) -> tuple[Tensor, ...]: '`chunk`, whose results may be written to under autograd.'
+    def unsafe_split(self, split_size: Any, dim: int = ...) -> tuple[Tensor, ...]: '`split`, whose results may be written to under autograd.'
+    def unsafe_split_with_sizes(self, split_sizes: Sequence[int], dim: int = ...) -> tuple[Tensor, ...]: '`split_with_sizes`, whose results may be written to under autograd.'
     def unsqueeze(self, dim: int) -> Tensor: 'Adds a dimension of size 1.'
     def unsqueeze_(self, dim: int) -> Tensor: 'Adds a dimension of size 1 to this tensor.'
     @overload

@@ -74,7 +74,7 @@ class Tensor(_C.TensorBase):
 
     # Subclasses.
 
-    __init_subclass__ = classmethod(_subclasses.prepare_subclass)  # type: ignore[assignment]
+    __init_subclass__ = classmethod(_subclasses.prepare_subclass)
     __torch_function__ = classmethod(_subclasses.keep_class)
     _make_subclass = staticmethod(_subclasses.make_subclass)
     as_subclass = _subclasses.as_subclass
