@@ -56,6 +56,7 @@ class BackwardPass {
     }
     discover();
     mark_wanted();
+    if (tracer() && request.first_sequence == 0) check_within_trace();
   }
 
   bool is_compiled() const {
@@ -133,6 +134,22 @@ class BackwardPass {
     }
   }
 
+  /// A replay knows nothing of the tape behind its inputs, so no gradient may have to pass through that.
+  void check_within_trace() const {
+    const bool asks_for_outer_leaf = std::ranges::any_of(request_.inputs, [](const Tensor& input) {
+      return input->is_grad_leaf && tracer()->is_input(impl_of(input));
+    });
+    for (const Step& step : steps_) {
+      if (step.leaf_node || step.node->sequence >= tracer()->first_sequence ||
+          !(step.runs || asks_for_outer_leaf))
+        continue;
+      fail(ErrorKind::NotImplemented,
+           "jit: this backward pass reaches {}, which was made before the call; detach() that input, or use "
+           "compile instead",
+           step.node->name());
+    }
+  }
+
   void deliver(int32_t place, uint32_t output, Tensor gradient) {
     Step& step = steps_[place];
     step.gradients.resize(step.node->output_count);
@@ -173,12 +190,6 @@ class BackwardPass {
       }
     }
     if (!step.runs) return;
-    if (tracer() && !step.leaf_node && node.sequence < tracer()->first_sequence) {
-      fail(ErrorKind::NotImplemented,
-           "jit: this backward pass reaches {}, which was made before the call; detach() that input, or use "
-           "compile instead",
-           node.name());
-    }
 
     Flags wanted;
     for (const int32_t target : step.targets)

@@ -39,8 +39,6 @@ std::shared_ptr<Script> Trace::finish(const Tensors& results, ShapeSpan numbers,
 
 void Trace::trace_derivative(const Tensors& outputs) {
   Derivative& derivative = script_->derivative.emplace();
-  derivative.seeds.resize(outputs.size());
-  const size_t kept_count = used_cells_.size();
   const auto first_own_cell = static_cast<Cell>(script_->cell_count);
 
   std::unordered_map<const GradNode*, SmallVector<size_t, 1>> inputs_by_node;
@@ -66,35 +64,50 @@ void Trace::trace_derivative(const Tensors& outputs) {
     }
   }
 
+  Tensors seeds;
+  for (const Tensor& output : outputs) {
+    seeds.push_back(make_unallocated(output->sizes, output->dtype));
+    derivative.seeds.push_back(adopt(seeds.back(), shape_of(impl_of(output))));
+  }
+  const auto pass_from = [&](const Tensors& from, const Tensors& gradients) {
+    const auto backward = [&] {
+      if (loses_gradient)
+        fail(ErrorKind::NotImplemented, "a view that it closes over has a history that it cannot follow");
+      return gradients_at(boundary, first_sequence, from, gradients);
+    };
+    return trace_pass(backward, first_own_cell);
+  };
+  derivative.together = pass_from(outputs, seeds);
+  if (outputs.size() == 1 || outputs.size() > Derivative::kMostApart) return;
+  for (size_t index = 0; index < outputs.size(); ++index)
+    derivative.apart.push_back(pass_from({outputs[index]}, {seeds[index]}));
+}
+
+Derivative::Pass Trace::trace_pass(const std::function<Tensors()>& backward, Cell first_own_cell) {
+  Derivative::Pass pass;
+  const auto kept_count = std::ssize(used_cells_);
+  const auto fail_later = [&](ErrorKind kind, std::string_view message) {
+    pass.failure = Error(kind, fmt::format("no gradient flows through this jitted call: {}", message));
+    used_cells_.resize(kept_count);
+  };
   try {
-    if (loses_gradient)
-      fail(ErrorKind::NotImplemented, "a view that it closes over has a history that it cannot follow");
-    Tensors seeds;
-    for (size_t index = 0; index < outputs.size(); ++index) {
-      seeds.push_back(make_unallocated(outputs[index]->sizes, outputs[index]->dtype));
-      derivative.seeds[index] = adopt(seeds.back(), shape_of(impl_of(outputs[index])));
-    }
-    derivative.steps = trace_block(true, [&] {
+    pass.steps = trace_block(true, [&] {
       Tensors gradients;
-      run_compiled({}, [&] { gradients = gradients_at(boundary, first_sequence, outputs, seeds); });
-      for (const Tensor& gradient : gradients) derivative.gradients.push_back(form_of(gradient));
+      run_compiled({}, [&] { gradients = backward(); });
+      for (const Tensor& gradient : gradients) pass.gradients.push_back(form_of(gradient));
     });
   } catch (const Error& error) {
-    derivative.failure =
-        Error(error.kind(), fmt::format("no gradient flows through this jitted call: {}", error.what()));
+    fail_later(error.kind(), error.what());
   } catch (...) {
     const std::optional<std::string> message = frontend_->take_exception();
     if (!message) throw;
-    derivative.failure =
-        Error(ErrorKind::Runtime, fmt::format("no gradient flows through this jitted call: {}", *message));
+    fail_later(ErrorKind::Runtime, *message);
   }
-
-  if (derivative.failure) used_cells_.resize(kept_count);
-  std::copy_if(used_cells_.begin() + static_cast<ptrdiff_t>(kept_count), used_cells_.end(),
-               std::back_inserter(derivative.saved), [&](Cell cell) { return cell < first_own_cell; });
-  std::ranges::sort(derivative.saved);
-  derivative.saved.erase(std::unique(derivative.saved.begin(), derivative.saved.end()),
-                         derivative.saved.end());
+  std::copy_if(used_cells_.begin() + kept_count, used_cells_.end(), std::back_inserter(pass.saved),
+               [&](Cell cell) { return cell < first_own_cell; });
+  std::ranges::sort(pass.saved);
+  pass.saved.erase(std::unique(pass.saved.begin(), pass.saved.end()), pass.saved.end());
+  return pass;
 }
 
 void Trace::add_guards() {

@@ -150,14 +150,22 @@ struct Result {
   bool is_differentiable = false;
 };
 
-/// The backward pass from the results to the inputs, for a caller who asks for it.
+/// The backward passes from the results to the inputs, for a caller who asks for one.
 struct Derivative {
+  struct Pass {
+    Block steps;
+    std::vector<TensorForm> gradients;  // For each of the inputs.
+    std::vector<Cell> saved;
+    std::optional<Error> failure;  // Why there is none.
+  };
+  /// Results beyond this many have no passes of their own, whose tracing would take quadratic time.
+  static constexpr size_t kMostApart = 32;
+
   std::vector<TensorForm> seeds;  // For each differentiable result.
-  Block steps;
   std::vector<size_t> inputs;
-  std::vector<TensorForm> gradients;  // For each of those.
-  std::vector<Cell> saved;
-  std::optional<Error> failure;  // Why there is none.
+  Pass together;
+  /// From each result alone. Zeros in place of a missing gradient would turn an infinity into NaN.
+  std::vector<Pass> apart;
 };
 
 struct Guard {

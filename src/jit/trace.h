@@ -77,6 +77,7 @@ class Trace : public Tracer {
   void note_new(TensorImpl& tensor) override;
   void note_allocated(Storage& storage) override;
   void note_input(TensorImpl& tensor) override;
+  bool is_input(const TensorImpl& tensor) override { return input_of(tensor).has_value(); }
   void note_grad(TensorImpl& tensor, bool is_assigned) override;
   void note_rebound(TensorImpl& tensor) override;
   bool add_run(const Record& record, const RecordFormulas& formulas) override;
@@ -124,6 +125,7 @@ class Trace : public Tracer {
 
   // finish.cpp
   void trace_derivative(const Tensors& outputs);
+  Derivative::Pass trace_pass(const std::function<Tensors()>& backward, Cell first_own_cell);
   void add_guards();
   void fill_first_call(Call& call);
 

@@ -17,6 +17,7 @@ class Tracer : public SymbolScope {
   virtual void note_allocated(Storage& storage) = 0;
   /// The call uses a tensor from before it for the first time.
   virtual void note_input(TensorImpl& tensor) = 0;
+  virtual bool is_input(const TensorImpl& tensor) = 0;
   /// These come before the access that they tell of.
   virtual void note_grad(TensorImpl& tensor, bool is_assigned) = 0;
   virtual void note_rebound(TensorImpl& tensor) = 0;

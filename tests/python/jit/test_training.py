@@ -182,6 +182,27 @@ def test_misuse_of_an_outer_backward_is_reported():
         torch.jit(lambda x: x.sum().backward())(weight * 2)
 
 
+def test_a_gradient_that_would_pass_outside_the_call_is_refused():
+    x = torch.rand(2, requires_grad=True)
+    with pytest.raises(NotImplementedError, match="made before the call"):
+        torch.jit(lambda x, y: torch.autograd.grad(y.sum() + x.sum(), x))(x, x * 2)
+    slope = torch.jit(lambda y: torch.autograd.grad(y.square().sum(), y)[0])
+    assert_same(slope(x * 2), 4 * x.detach())
+
+
+def test_a_result_that_gets_no_gradient_sends_none():
+    fast = torch.jit(lambda a, b: (a * 2, (a * b).reciprocal(), b + 1))
+    for _ in range(2):
+        a, b = torch.zeros(2, requires_grad=True), torch.ones(2, requires_grad=True)
+        doubled, _, shifted = fast(a, b)
+        doubled.sum().backward(retain_graph=True)
+        assert (a.grad.tolist(), b.grad) == ([2, 2], None)
+        (doubled + shifted).sum().backward()
+        assert (a.grad.tolist(), b.grad.tolist()) == ([4, 4], [1, 1])
+    with pytest.raises(NotImplementedError, match="over 32 results"):
+        torch.jit(lambda a: [a * count for count in range(33)])(a)[0].sum().backward()
+
+
 def test_custom_functions_and_checkpoints_are_traced():
     class Cube(torch.autograd.Function):
         @staticmethod
