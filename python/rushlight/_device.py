@@ -128,7 +128,7 @@ def placed_like(create: _Function) -> _Function:
     @functools.wraps(create)
     def create_beside(*args: Any, **options: Any) -> Any:
         place = options.get("device")
-        model = args[0] if args else options.get("input")
+        model: Any = args[0] if args else options.get("input")
         if getattr(model, "_overrides_functions", False) and overriding((model,)):
             return call_torch_function(create_beside, [model], args, options)
         if place is None:

@@ -294,8 +294,13 @@ def normal(
         return finish(noise + mean.detach(), **options)
     if size is None:
         raise TypeError("normal: a size is needed when mean and std are both numbers")
+    return _normal_of_size(mean, std, size, generator, dtype, **options)
+
+
+@placed
+def _normal_of_size(mean: Any, std: Any, size: Any, generator: Any, dtype: Any, **options: Any) -> Tensor:
     kind = _floating("normal", choose_dtype(dtype, options))
-    return finish(stream._normal(size, kind, mean, std, True), **options)
+    return finish(_stream(generator)._normal(size, kind, mean, std, True), **options)
 
 
 def _check_weights(weights: Tensor, num_samples: int, replacement: bool) -> None:

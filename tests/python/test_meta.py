@@ -16,6 +16,7 @@ def test_creation_takes_no_memory_and_draws_nothing():
             torch.zeros(1 << 40),
             torch.randn(1 << 40),
             torch.rand(5),
+            torch.normal(0.0, 1.0, (5,)),
             torch.randint(3, (4,)),
             torch.randperm(1 << 40),
             torch.arange(1 << 40),
