@@ -128,6 +128,7 @@ _LAZY += [
         "SymBool SymFloat SymInt StaleTraceError GuardOnDataDependentSymNode cond while_loop",
         "mark_dynamic mark_static mark_unbacked",
         "sym_float sym_int sym_ite sym_max sym_min sym_not sym_sqrt sym_sum",
+        "sym_constrain_range sym_constrain_range_for_size _constrain_as_size _assert_scalar _sym_sqrt",
         "_check _check_index _check_is_size _check_not_implemented _check_type _check_value",
     )
     for name in names.split()

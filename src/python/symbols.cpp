@@ -9,7 +9,12 @@ namespace {
 struct SymbolObject {
   PyObject_HEAD std::shared_ptr<SymbolScope> scope;
   Number number;
+  uint64_t period;  // In which it was counted as coming from data, or 0.
 };
+
+// A trace starts a period, and at its end asks whether the program has kept a number that came from data.
+uint64_t counting_period = 1;
+int64_t data_symbol_count = 0;
 
 SymbolObject& symbol_of(PyObject* self) { return *reinterpret_cast<SymbolObject*>(self); }
 
@@ -19,6 +24,7 @@ PyObject* refuse_symbol(PyTypeObject*, PyObject*, PyObject*) {
 }
 
 void destroy_symbol(PyObject* self) {
+  if (symbol_of(self).period == counting_period) --data_symbol_count;
   std::destroy_at(&symbol_of(self).scope);
   free_instance(self);
 }
@@ -109,6 +115,14 @@ Object require_condition(PyObject*, PyObject* arguments) {
   return none();
 }
 
+Object forget_data_symbols(PyObject*, PyObject*) {
+  ++counting_period;
+  data_symbol_count = 0;
+  return none();
+}
+
+Object has_data_symbols(PyObject*, PyObject*) { return wrap_bool(data_symbol_count > 0); }
+
 Object hint_of_symbol(PyObject* self, PyObject*) {
   const auto [kind, formula] = number_in(self);
   return wrap_number({kind, formula.hint()});
@@ -141,6 +155,8 @@ PyMethodDef symbol_functions[] = {{"register_symbols", entry<register_symbols>, 
                                   {"retyped", entry<retyped>, METH_VARARGS},
                                   {"ask", entry<ask>, METH_VARARGS},
                                   {"require", entry<require_condition>, METH_VARARGS},
+                                  {"forget_data_symbols", entry<forget_data_symbols>, METH_NOARGS},
+                                  {"has_data_symbols", entry<has_data_symbols>, METH_NOARGS},
                                   {}};
 
 }  // namespace
@@ -163,6 +179,10 @@ Object wrap_number(Number number) {
   Object object = Object::check(PyType_GenericAlloc(symbol_classes[static_cast<int>(number.kind)], 0));
   std::construct_at(&symbol_of(object.get()).scope, scope_of(number.formula).shared_from_this());
   symbol_of(object.get()).number = number;
+  if (is_unbacked(number.formula)) {
+    symbol_of(object.get()).period = counting_period;
+    ++data_symbol_count;
+  }
   return object;
 }
 

@@ -100,6 +100,8 @@ MODULES = {
     "fx.experimental": Entry(),
     "fx.experimental.symbolic_shapes": Entry("_jit"),
     "_higher_order_ops": Entry("_jit", "cond while_loop"),
+    "_higher_order_ops.cond": Entry("_jit", "cond"),
+    "_higher_order_ops.while_loop": Entry("_jit", "while_loop"),
     "fx._symbolic_trace": Entry("_compat.torchscript", "is_fx_tracing"),
     "onnx": Entry("_compat.torchscript", "is_in_onnx_export register_custom_op_symbolic", "*"),
     "onnx.symbolic_helper": Entry("_compat.torchscript", "parse_args", "*"),

@@ -130,9 +130,9 @@ def repeat_interleave(
     if isinstance(repeats, Tensor):
         if repeats.ndim <= 1 and repeats.numel() == 1:
             repeats = repeats.expand(length)
-        if repeats.ndim == 1 and len(repeats) != length:
+        if repeats.ndim == 1 and repeats.size(0) != length:
             raise RuntimeError(
-                f"repeat_interleave: got {len(repeats)} counts for a dimension of size {length}"
+                f"repeat_interleave: got {repeats.size(0)} counts for a dimension of size {length}"
             )
         return input.index_select(dim, _owners(repeats, output_size))
     if output_size not in (None, repeats * length):

@@ -25,7 +25,7 @@ __all__ = [
 def equal(input: Tensor, other: Tensor) -> bool:
     """Whether two tensors have the same shape and the same elements."""
     require_tensors("equal", input, other)
-    return input.shape == other.shape and bool(input.eq(other).all())
+    return input.shape == other.shape and input.eq(other).all().item()
 
 
 @method
@@ -33,7 +33,7 @@ def allclose(
     input: Tensor, other: Tensor, rtol: float = 1e-05, atol: float = 1e-08, equal_nan: bool = False
 ) -> bool:
     """Whether `|input - other| <= atol + rtol * |other|` everywhere."""
-    return bool(ops["isclose"](input, other, rtol, atol, equal_nan).all())
+    return ops["isclose"](input, other, rtol, atol, equal_nan).all().item()
 
 
 @method

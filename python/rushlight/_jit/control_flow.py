@@ -10,6 +10,8 @@ from .._creation import full
 from .._dtypes import float64
 from ..utils._pytree import tree_flatten, tree_unflatten
 from . import numbers, state
+from .places import GuardOnDataDependentSymNode
+from .symbolic import sym_not
 
 
 def _truth(function: str, predicate: Any) -> Any:
@@ -89,6 +91,19 @@ class _Carrier:
         return repr(tree_unflatten(kinds, spec)).replace("'", "")
 
 
+class _UntakenBranchError(Exception):
+    """A branch fails for a call that does not choose it, as `amax` does where a mask chose nothing."""
+
+
+def _call_untaken(function: Callable[..., Any], operands: Sequence[Any]) -> Any:
+    try:
+        return function(*operands)
+    except (NotImplementedError, GuardOnDataDependentSymNode):
+        raise
+    except (RuntimeError, IndexError, ValueError, ZeroDivisionError, AssertionError) as error:
+        raise _UntakenBranchError(error) from error
+
+
 def cond(
     pred: Any, true_fn: Callable[..., Any], false_fn: Callable[..., Any], operands: Sequence[Any] = ()
 ) -> Any:
@@ -102,10 +117,20 @@ def cond(
     if not (_C.is_tracing() and numbers.is_symbol(truth)):
         return (true_fn if truth else false_fn)(*operands)
     carrier = _Carrier("cond", "the two branches give different results")
-    merged = state.active().core.branch(
-        truth, lambda: carrier.pack(true_fn(*operands)), lambda: carrier.pack(false_fn(*operands))
-    )
-    return carrier.unpack(merged)
+    is_true = numbers.hint(truth)
+    taken, other = (true_fn, false_fn) if is_true else (false_fn, true_fn)
+    try:
+        # The other comes first, so that nothing has run if this call's sizes do not suit it.
+        merged = state.active().core.branch(
+            sym_not(truth) if is_true else truth,
+            lambda: carrier.pack(_call_untaken(other, operands)),
+            lambda: carrier.pack(taken(*operands)),
+        )
+    except _UntakenBranchError as error:
+        state.give_up(f"the branch of cond that the call before did not take cannot be traced: {error}")
+    else:
+        return carrier.unpack(merged)
+    return taken(*operands)
 
 
 def _next_values(body_fn: Callable[..., Any], values: tuple[Any, ...]) -> tuple[Any, ...]:
@@ -125,10 +150,20 @@ def while_loop(
     """
     _check_call("while_loop", carried_inputs, cond_fn, body_fn)
     values = tuple(carried_inputs)
-    if not _C.is_tracing():
-        while _truth("while_loop", cond_fn(*values)):
-            values = _next_values(body_fn, values)
-        return values
+    if _C.is_tracing():
+        try:
+            return _traced_loop(cond_fn, body_fn, values)
+        except NotImplementedError as error:
+            if not state.can_give_up():
+                raise
+            # The body was only traced, so nothing has run yet.
+            state.give_up(f"while_loop ran as Python in the call before: {error}")
+    while numbers.hint(_truth("while_loop", cond_fn(*values))):
+        values = _next_values(body_fn, values)
+    return values
+
+
+def _traced_loop(cond_fn: Callable[..., Any], body_fn: Callable[..., Any], values: tuple[Any, ...]) -> Any:
     carrier = _Carrier("while_loop", "the body changes the structure of its values")
     results = state.active().core.loop(
         carrier.pack(values),

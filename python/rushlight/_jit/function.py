@@ -50,12 +50,16 @@ class _Traces:
         elif (lock := state.lock).acquire(timeout=_LONGEST_WAIT_SECONDS):
             try:
                 # The lock is re-entrant: a trace of this thread may be suspended.
-                if state.current is None:
+                if state.current is None and not self._newest_fits(args, kwargs):
                     with contextlib.suppress(arguments.Untraceable):
                         return self._trace(args, kwargs)
             finally:
                 lock.release()
         return self._call_compiled(args, kwargs)
+
+    def _newest_fits(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
+        """It may be one that another thread made while this one waited."""
+        return bool(self._traces) and self._traces[0][0].entry.misfit(args, kwargs) is None
 
     def _call_compiled(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         return _C.call_compiled(self.function, args, kwargs, False, True, before_run, self.site.handle)

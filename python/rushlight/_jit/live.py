@@ -22,7 +22,8 @@ from ..utils._pytree import tree_map
 from . import numbers, patterns
 from .patterns import Pattern
 
-_MEMBER_TABLES = ("_parameters", "_buffers", "_modules", "_forward_hooks", "_forward_pre_hooks")
+_HOOK_TABLES = ("_forward_hooks", "_forward_pre_hooks", "_backward_hooks", "_backward_pre_hooks")
+_MEMBER_TABLES = ("_parameters", "_buffers", "_modules", *_HOOK_TABLES)
 _MISSING: Any = object()
 _STREAM_METHODS = ("manual_seed", "seed", "get_state", "set_state")
 _DRAWS = [

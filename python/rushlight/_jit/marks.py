@@ -6,6 +6,7 @@ import operator
 from typing import Any, NamedTuple
 
 from .._tensor import Tensor
+from ..nn.modules.module import Module
 
 __all__ = ["mark_dynamic", "mark_static", "mark_unbacked", "maybe_mark_dynamic"]
 
@@ -54,7 +55,13 @@ def _mark(function: str, tensor: Any, index: Any, kind: int, low: Any = None, hi
 
 
 def mark_dynamic(
-    t: Tensor, index: Any, *, min: int | None = None, max: int | None = None, hint_override: Any = None
+    t: Tensor,
+    index: Any,
+    *,
+    min: int | None = None,
+    max: int | None = None,
+    hint_override: Any = None,
+    specialize_on: Any = None,
 ) -> None:
     """Makes these dimensions run-time inputs. `jit` guards that they lie from `min` to `max`."""
     _mark("mark_dynamic", t, index, DYNAMIC, min, max)
@@ -65,9 +72,15 @@ def maybe_mark_dynamic(t: Tensor, index: Any) -> None:
     _mark("maybe_mark_dynamic", t, index, DYNAMIC)
 
 
-def mark_static(t: Tensor, index: Any = None) -> None:
-    """Makes these dimensions, or all, constants: each size then gets a plan of its own."""
+def mark_static(t: Any, index: Any = None) -> Any:
+    """Makes these dimensions, or all, constants: each size then gets a plan of its own.
+
+    It gives a `Module` class back unchanged, so it may decorate one.
+    """
+    if isinstance(t, type) and issubclass(t, Module):
+        return t
     _mark("mark_static", t, range(getattr(t, "ndim", 0)) if index is None else index, STATIC)
+    return None
 
 
 def mark_unbacked(
@@ -75,6 +88,8 @@ def mark_unbacked(
     index: Any,
     hint_override: Any = None,
     strict: bool = False,
+    specialize_on: Any = None,
+    shape_id: str | None = None,
     *,
     min: int | None = None,
     max: int | None = None,

@@ -12,7 +12,7 @@ import operator
 import sys
 from typing import Any, Callable
 
-from .. import _C
+from .. import _C, _numpy
 from . import places, state
 
 ZERO, NONZERO, NON_NEGATIVE = range(3)
@@ -185,6 +185,24 @@ _OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
     "lshift": _shift(1),
     "rshift": _shift(-1),
 }
+_UFUNCS = {
+    "add": _OPERATORS["add"],
+    "subtract": _OPERATORS["sub"],
+    "multiply": _OPERATORS["mul"],
+    "divide": _OPERATORS["truediv"],
+    "true_divide": _OPERATORS["truediv"],
+    "floor_divide": _OPERATORS["floordiv"],
+    "remainder": _OPERATORS["mod"],
+    "power": _power,
+    "bitwise_and": _OPERATORS["and"],
+    "bitwise_or": _OPERATORS["or"],
+    "less": _COMPARISONS["lt"],
+    "less_equal": _COMPARISONS["le"],
+    "greater": _COMPARISONS["gt"],
+    "greater_equal": _COMPARISONS["ge"],
+    "equal": _COMPARISONS["eq"],
+    "not_equal": _COMPARISONS["ne"],
+}
 
 
 def _method(apply: Callable[[Any, Any], Any], is_reflected: bool = False) -> Callable[[Any, Any], Any]:
@@ -198,8 +216,15 @@ def _method(apply: Callable[[Any, Any], Any], is_reflected: bool = False) -> Cal
 
 
 class _Number(_C.Symbol):
-    __array_ufunc__ = None  # NumPy's scalars then leave mixed arithmetic to these.
     imag = 0
+
+    def __array_ufunc__(self, ufunc: Any, method: str, *operands: Any, **options: Any) -> Any:
+        """Arithmetic with NumPy's scalars stays symbolic. The rest of NumPy gets plain numbers."""
+        apply = _UFUNCS.get(ufunc.__name__) if method == "__call__" and not options else None
+        given = [plain(each[()] if _numpy.is_array(each) else each) for each in operands]
+        if apply is not None and not any(each is NotImplemented for each in given):
+            return apply(*given)
+        return getattr(ufunc, method)(*map(fixed, operands), **options)
 
     @property
     def real(self) -> Any:
@@ -209,13 +234,20 @@ class _Number(_C.Symbol):
         return self
 
     def __int__(self) -> int:
-        return int(self._fix())
+        return int(self._value_for(sys._getframe(1)))
 
     def __float__(self) -> float:
-        return float(self._fix())
+        return float(self._value_for(sys._getframe(1)))
 
     def __hash__(self) -> int:
-        return hash(self._fix())
+        return hash(self._value_for(sys._getframe(1)))
+
+    def _value_for(self, asker: Any) -> Any:
+        """The plain number. A user cannot mend the library's need for data, so that ends only the replays."""
+        if places.is_users(asker) or not self._is_unbacked() or not state.can_give_up():
+            return self._fix()
+        state.give_up(f"{asker.f_code.co_name} needs a tensor's data in Python; call it outside jit")
+        return self._hint()
 
     def __bool__(self) -> bool:
         return decide(self != 0, sys._getframe(1))
@@ -223,8 +255,16 @@ class _Number(_C.Symbol):
     def __repr__(self) -> str:
         return self._formula() or repr(self._hint())
 
+    def __str__(self) -> str:
+        return self._text_for(sys._getframe(1))
+
     def __format__(self, spec: str) -> str:
-        return format(self._fix(), spec) if spec else repr(self)
+        return format(self._fix(), spec) if spec else self._text_for(sys._getframe(1))
+
+    def _text_for(self, asker: Any) -> str:
+        """A program may use the text as a key, as in `blocks[str(n)]`. Messages get the formula."""
+        is_message = not places.is_users(asker) or state.is_writing_message
+        return repr(self) if is_message or self._is_unbacked() else str(self._fix())
 
     def __copy__(self) -> Any:
         return self
@@ -251,7 +291,7 @@ for _name, _apply in _COMPARISONS.items():
 
 class _Integer(_Number):
     def __index__(self) -> int:
-        return int(self._fix())
+        return int(self._value_for(sys._getframe(1)))
 
     def __neg__(self) -> Any:
         return 0 - self
@@ -306,6 +346,10 @@ class SymFloat(_Number):
 
     def __abs__(self) -> Any:
         return on_reals("abs", abs, self)
+
+    def __int__(self) -> int:
+        whole: Any = math.trunc(self)  # A guard on the integer serves more calls than one on the float.
+        return int(whole._value_for(sys._getframe(1))) if is_symbol(whole) else whole
 
     def __trunc__(self) -> Any:
         return on_reals("trunc", math.trunc, self)

@@ -9,7 +9,7 @@ import dataclasses
 import enum
 import functools
 import types
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, Callable, NamedTuple
 
 from .. import _complex, _numpy
@@ -146,11 +146,26 @@ def number_kind(value: Any) -> int | None:
     return INT if abs(number) < 2**62 and not is_subclass else None
 
 
+def _holds_symbol(value: Any, depth: int = 3) -> bool:
+    if numbers.is_symbol(value):
+        return True
+    if depth == 0 or callable(value) or isinstance(value, (Tensor, types.ModuleType)):
+        return False
+    if isinstance(value, slice):
+        items: Iterable[Any] = value.start, value.stop, value.step
+    elif isinstance(value, (tuple, list, dict)):
+        items = value.values() if isinstance(value, dict) else value
+    else:
+        items = getattr(value, "__dict__", {}).values()
+    return any(_holds_symbol(item, depth - 1) for item in items)
+
+
 class Builder:
     """Makes the patterns that build values again, and collects their leaves."""
 
     def __init__(self) -> None:
         self.leaves: list[Any] = []
+        self.frozen_class: type | None = None  # Of an object that hides a number which differs in each call.
         self._places: dict[int, int] = {}
 
     def pattern(self, value: Any, depth: int = 0) -> Pattern:
@@ -166,6 +181,8 @@ class Builder:
             return LEAF, self._places[id(value)], ()
         parts = parts_of(value)
         if parts is None:
+            if _holds_symbol(value):
+                self.frozen_class = type(value)
             return IDENTICAL, value, ()
         children = tuple(self.pattern(child, depth + 1) for child in parts.children)
         return (SEQUENCE, None, children) if type(value) is tuple else (CALL, parts.rebuild, children)

@@ -9,16 +9,21 @@ from collections.abc import Iterable
 from typing import Any, Callable
 
 from .. import _C
-from . import numbers, places
+from . import numbers, places, state
 from .numbers import SymBool, as_real, is_real, is_symbol, known_answer
 
 __all__ = [
+    "_assert_scalar",
     "_check",
     "_check_index",
     "_check_is_size",
     "_check_not_implemented",
     "_check_type",
     "_check_value",
+    "_constrain_as_size",
+    "_sym_sqrt",
+    "constrain_range",
+    "expect_true",
     "guard_bool",
     "guard_float",
     "guard_int",
@@ -29,10 +34,14 @@ __all__ = [
     "has_free_symbols",
     "has_free_unbacked_symbols",
     "has_static_value",
+    "is_concrete_bool",
+    "is_concrete_float",
     "is_concrete_int",
     "statically_known_false",
     "statically_known_true",
     "sym_and",
+    "sym_constrain_range",
+    "sym_constrain_range_for_size",
     "sym_cos",
     "sym_eq",
     "sym_exp",
@@ -221,6 +230,15 @@ is_concrete_int = has_static_value
 _ERRORS = (RuntimeError, IndexError, ValueError, TypeError, NotImplementedError)
 
 
+def _text_of(message: Any) -> str:
+    is_tracing = _C.is_tracing()
+    state.is_writing_message |= is_tracing
+    try:
+        return str(message() if callable(message) else message)
+    finally:
+        state.is_writing_message &= not is_tracing
+
+
 def require(truth: Any, error: type[Exception], message: Any) -> None:
     """Raises `error` unless `truth` holds, in this call and in every replay of it."""
     if type(truth) is SymBool and truth._joined and truth._joined[0] == "and":
@@ -231,7 +249,7 @@ def require(truth: Any, error: type[Exception], message: Any) -> None:
         return
     text = f"the check{f' {truth!r}' if is_symbol(truth) else ''} at {places.place()} failed"
     if message is not None:
-        text = str(message() if callable(message) else message)
+        text = _text_of(message)
     if not is_symbol(truth):
         raise error(text)
     # A replay runs no Python, and so raises RuntimeError in place of a class that the extension lacks.
@@ -263,3 +281,34 @@ def _check_is_size(i: Any, message: Any = None, *, max: int | None = None) -> No
     _check(i >= 0, message)
     if max is not None:
         _check(i <= max, message)
+
+
+def constrain_range(a: Any, *, min: int | None = None, max: int | None = None) -> None:
+    """Checks that `a` lies from `min` to `max`, and lets later code rely on it."""
+    if min is not None:
+        _check(a >= min)
+    if max is not None:
+        _check(a <= max)
+
+
+def _constrain_as_size(symbol: Any, min: int | None = None, max: int | None = None) -> None:
+    """`constrain_range` for a size, which also is not negative."""
+    _check_is_size(symbol)
+    constrain_range(symbol, min=min, max=max)
+
+
+def expect_true(a: Any) -> bool:
+    """The condition's answer. If only data could give it, it is checked in each call."""
+    if has_free_unbacked_symbols(a):
+        _check(a)
+    return bool(a)
+
+
+def _assert_scalar(self: Any, assert_msg: str) -> None:
+    """Raises RuntimeError if the number is zero."""
+    require(_truth(self), RuntimeError, assert_msg)
+
+
+sym_constrain_range, sym_constrain_range_for_size = constrain_range, _constrain_as_size
+is_concrete_bool = is_concrete_float = has_static_value
+_sym_sqrt = sym_sqrt

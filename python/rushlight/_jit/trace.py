@@ -45,6 +45,7 @@ class Trace:
     ) -> tuple[Traced, Any]:
         """Gives the trace and the function's result. The caller holds `state.lock`."""
         state.current = self
+        _C.forget_data_symbols()
         try:
             traced, result = self._call(function, args, kwargs, is_dynamic, site)
             self._find_lasting_state()
@@ -78,6 +79,11 @@ class Trace:
         builder = patterns.Builder()
         result_pattern, effects = builder.pattern(result), self.live.effects(builder)
         self.live.restore_numbers()
+        if builder.frozen_class is not None:
+            self.lasting_state = (
+                f"the call before gave a {builder.frozen_class.__name__} that holds a symbolic number; "
+                "return a tuple, a dict or a dataclass"
+            )
         keywords = patterns.Parts((), (), dict, tuple(kwargs))
         entry, result = self.core.finish(
             (patterns.SEQUENCE, tuple, tuple(pattern for _, pattern in positional)),
@@ -90,12 +96,18 @@ class Trace:
         return Traced(entry, summary, taker.number_names, self.live.watch_names, self.live.generators), result
 
     def _find_lasting_state(self) -> None:
-        if self.core.has_lasting_tensors():
+        if self.lasting_state is not None:
+            return
+        if self.core.has_lasting_tensors() or _C.has_data_symbols():
             gc.collect()
         if self.core.has_lasting_tensors():
             self.lasting_state = (
                 "the call before kept a tensor that it made, as in an attribute or a list, and a replay "
                 "would not; update a tensor in place, or return it"
+            )
+        elif _C.has_data_symbols():
+            self.lasting_state = (
+                "the call before kept a number that it read from a tensor, and a replay would not; return it"
             )
         elif not (self.core.is_repeatable() and self.live.is_repeatable):
             self.lasting_state = "the call before changed state in a way that a replay would not"

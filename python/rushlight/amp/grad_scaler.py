@@ -5,6 +5,7 @@ from __future__ import annotations
 import warnings
 from typing import Any
 
+from .. import _C
 from .._creation import full, zeros
 from .._dtypes import bool_, float16, float32, int32
 from .._grad_mode import no_grad
@@ -88,6 +89,10 @@ class GradScaler:
         if id(optimizer) not in self._overflows:
             self.unscale_(optimizer)
         self._stepped.add(id(optimizer))
+        if _C.is_tracing():
+            from .._jit import state
+
+            state.give_up("GradScaler.step lets data decide whether the optimizer steps; call it outside jit")
         return None if self._overflows[id(optimizer)] else optimizer.step(*args, **kwargs)
 
     @no_grad()

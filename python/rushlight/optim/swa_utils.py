@@ -89,10 +89,16 @@ class AveragedModel(Module):
     @no_grad()
     def update_parameters(self, model: Module) -> None:
         """Takes the model's present values into the average."""
+        from .._jit import cond  # It imports this package.
+
+        start = _for_lists(lambda average, value, count: value)
         update = self.multi_avg_fn or _for_lists(self.avg_fn or get_swa_avg_fn())
-        if self.n_averaged == 0:
-            update = _for_lists(lambda average, value, count: value)
-        run_fused(update, self._averaged(self.module), self._averaged(model), self.n_averaged)
+        operands = self._averaged(self.module), self._averaged(model), self.n_averaged
+
+        def run(function: _Update) -> None:
+            run_fused(function, *operands)
+
+        cond(self.n_averaged == 0, lambda: run(start), lambda: run(update))
         for ours, theirs in () if self.use_buffers else zip(self.module.buffers(), model.buffers()):
             ours.copy_(theirs)
         self.n_averaged.add_(1)

@@ -93,16 +93,20 @@ def test_gradients_from_outside():
         (lambda x: torch.cond(True, abs, abs, x), "must be in a tuple"),
         (
             lambda x: torch.cond(x[0] > 0, lambda: x, lambda: (x, x)),
-            r"different results: Tensor and \(Tensor, Tensor\)",
+            r"different results: \(Tensor, Tensor\) and Tensor",
         ),
-        (lambda x: torch.cond(x[0] > 0, lambda: x, lambda: x.long()), "float32.*int64"),
+        (lambda x: torch.cond(x[0] > 0, lambda: x, lambda: x.long()), "int64.*float32"),
         (lambda x: torch.while_loop(lambda x: x[0] < 0, lambda x: x[1:], (x,)), "must keep both"),
         (
             lambda x: torch.while_loop(lambda x: x[0] < 0, lambda x: (x, x), (x,)),
             "takes 1 values, but gives 2",
         ),
         (
-            lambda x: torch.while_loop(lambda x: x[0] < 0, lambda x: x * WEIGHT, (x,)),
+            lambda x: torch.cond(
+                x[0] > 0,
+                lambda: (x,),
+                lambda: torch.while_loop(lambda x: x[0] < 0, lambda x: x * WEIGHT, (x,)),
+            ),
             "gradients through while_loop",
         ),
     ],
