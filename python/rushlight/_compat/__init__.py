@@ -46,12 +46,24 @@ def _from_entry(entry: Entry, key: str, name: str) -> Any:
     return MISSING
 
 
+def _hides_submodule(module: str, name: str) -> bool:
+    """A function may have the name of a submodule, as `cond` has, and then wins."""
+    entry = _entry(_key(module))
+    return entry is not None and name in entry.names.split()
+
+
+class _TableModule(ModuleType):
+    def __setattr__(self, name: str, value: Any) -> None:
+        if not (isinstance(value, ModuleType) and _hides_submodule(self.__name__, name)):
+            super().__setattr__(name, value)
+
+
 def lookup(module: str, name: str) -> Any:
     """The name that the table adds to a module, or MISSING."""
     key = _key(module)
     if key is None:
         return MISSING
-    if f"{key}.{name}".lstrip(".") in MODULES:
+    if f"{key}.{name}".lstrip(".") in MODULES and not _hides_submodule(module, name):
         return importlib.import_module(f"{module}.{name}")
     entry = _entry(key)
     if entry is None:
@@ -68,8 +80,10 @@ class _TableFinder:
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
         return ModuleSpec(name, self, is_package=True) if _entry(_key(name)) else None  # type: ignore[arg-type]
 
-    def create_module(self, spec: ModuleSpec) -> None:
-        return None
+    def create_module(self, spec: ModuleSpec) -> ModuleType | None:
+        entry = _entry(_key(spec.name))
+        hides_one = entry and any(f"{_key(spec.name)}.{name}" in MODULES for name in entry.names.split())
+        return _TableModule(spec.name) if hides_one else None
 
     def exec_module(self, module: ModuleType) -> None:
         from .._missing import missing_name_hook

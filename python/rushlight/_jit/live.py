@@ -1,12 +1,13 @@
 """The Python state that a trace keeps up with: modules, optimizers, schedulers and generators.
 
-While a function is traced, their classes get members that tell the trace of each use. So all other code
-pays nothing for this.
+While a function is traced, their classes get members that tell the trace of each use, and `math` gets
+functions that keep a schedule's formulas. So all other code pays nothing for this.
 """
 
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Iterator, Sequence
 from typing import Any, Callable, NoReturn
 
@@ -19,13 +20,14 @@ from ..optim.lr_scheduler import LRScheduler
 from ..optim.optimizer import Optimizer
 from ..random import Generator
 from ..utils._pytree import tree_map
-from . import numbers, patterns
+from . import numbers, patterns, state
 from .patterns import Pattern
 
 _HOOK_TABLES = ("_forward_hooks", "_forward_pre_hooks", "_backward_hooks", "_backward_pre_hooks")
 _MEMBER_TABLES = ("_parameters", "_buffers", "_modules", *_HOOK_TABLES)
 _MISSING: Any = object()
 _STREAM_METHODS = ("manual_seed", "seed", "get_state", "set_state")
+_MATH_FUNCTIONS = ("sqrt", "exp", "log", "log2", "sin", "cos", "tan", "tanh")
 _DRAWS = [
     name for name in vars(_C.Generator) if name[0] == "_" and name[1] != "_" and not name.endswith("_state")
 ]
@@ -62,10 +64,16 @@ def _store(places: Sequence[tuple[Callable[[], dict[Any, Any]], Any]], values: S
         find_table()[key] = value
 
 
+def _apply_math(function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
+    if len(args) == 1 and not kwargs and numbers.is_symbol(args[0]):
+        return numbers.on_reals(function.__name__, function, args[0])
+    return function(*args, **kwargs)
+
+
 class LiveState:
     def __init__(self, core: _C.Trace) -> None:
         self._core = core
-        self._replaced: list[tuple[type, str, Any]] = []
+        self._replaced: list[tuple[Any, str, Any]] = []
         self._modules: dict[int, tuple[Module, Any]] = {}
         self._assigned_modes: dict[int, Module] = {}
         self._watched: set[tuple[int, str]] = set()
@@ -73,6 +81,7 @@ class LiveState:
         self._tables: list[tuple[Callable[[], Any], dict[Any, Any], dict[Any, Any], dict[Any, Any]]] = []
         self._scheduled: list[tuple[Callable[..., Any], tuple[Any, ...]]] = []
         self._rates_before_schedule: list[tuple[dict[str, Any], Any]] = []
+        self._epochs: dict[int, Any] = {}  # By scheduler. None after its step.
         self.watches: list[tuple[dict[str, Any], str, Pattern]] = []
         self.watch_names: list[str] = []
         self.generators: set[Generator] = set()
@@ -90,6 +99,9 @@ class LiveState:
             if "step" in vars(kind):
                 self._wrap(kind, "step", self._step_scheduler)
         self._wrap(LRScheduler, "get_last_lr", self._last_rates)
+        self._watch_attribute(LRScheduler, "last_epoch", self._last_epoch)
+        for name in _MATH_FUNCTIONS:
+            self._wrap(math, name, _apply_math)
         for name in _STREAM_METHODS:
             self._wrap(Generator, name, self._use_generator)
         for name in _DRAWS:
@@ -97,11 +109,11 @@ class LiveState:
         for name in ("_get_state", "_set_state"):  # Copying or pickling a generator.
             self._wrap(Generator, name, self._call_unrepeatably)
 
-    def _replace(self, kind: type, name: str, member: Any) -> None:
+    def _replace(self, kind: Any, name: str, member: Any) -> None:
         self._replaced.append((kind, name, vars(kind).get(name, _MISSING)))
         setattr(kind, name, member)
 
-    def _wrap(self, kind: type, name: str, traced: Callable[..., Any]) -> None:
+    def _wrap(self, kind: Any, name: str, traced: Callable[..., Any]) -> None:
         original = getattr(kind, name)
 
         @functools.wraps(original)
@@ -114,15 +126,16 @@ class LiveState:
         self,
         kind: type,
         name: str,
-        before_get: Callable[[Any], None],
+        before_get: Callable[[Any], Any],
         before_set: Callable[[Any], None] | None = None,
     ) -> None:
+        """`before_get` may give a stand-in for the value."""
+
         def get(instance: Any) -> Any:
             if name not in vars(instance):
                 raise AttributeError(name)
-            if _C.is_tracing():
-                before_get(instance)
-            return vars(instance)[name]
+            stand_in = before_get(instance) if _C.is_tracing() else None
+            return vars(instance)[name] if stand_in is None else stand_in
 
         def put(instance: Any, value: Any) -> None:
             if before_set is not None and _C.is_tracing() and name in vars(instance):
@@ -161,6 +174,14 @@ class LiveState:
     def _set_on_module(self, assign: Callable[..., Any], args: Any, kwargs: Any) -> None:
         if args[1] == "training" and "training" in vars(args[0]):
             self._note_mode(args[0])
+        module, name, value = args
+        if numbers.is_symbol(value):
+            before = numbers.plain(vars(module).get(name))
+            if before is not NotImplemented and numbers.hint(before) != numbers.hint(value):
+                state.give_up(
+                    f"the call before changed {type(module).__name__}.{name}, and a replay would not; "
+                    "pass that number as an argument, or keep it in a tensor"
+                )
         assign(*args, **kwargs)
 
     # Optimizers and schedulers.
@@ -198,21 +219,32 @@ class LiveState:
         self._refuse_in_block("an optimizer's step")
         if not self._is_new(optimizer, "state"):
             return
-        state = vars(optimizer)["state"]
+        entries = vars(optimizer)["state"]
         values = [
             self._take_table(entry, lambda key=key: optimizer.state[key])  # type: ignore[misc]
             if type(entry) is dict
             else patterns.constant(entry)
-            for key, entry in state.items()
+            for key, entry in entries.items()
         ]
-        self._watch(optimizer, "state", _table_pattern(state, values))
+        self._watch(optimizer, "state", _table_pattern(entries, values))
 
     def _step_scheduler(self, step: Callable[..., Any], args: Any, kwargs: Any) -> None:
         self._refuse_in_block("a scheduler's step")
         self._scheduled.append((lambda given, named: step(*given, **named), (args, kwargs)))
+        self._epochs[id(args[0])] = None
         for group in args[0].optimizer.param_groups:
             self._rates_before_schedule.append((group, group["lr"]))
             group["lr"] = _RateAfterSchedule()
+
+    def _last_epoch(self, scheduler: LRScheduler) -> Any:
+        if id(scheduler) not in self._epochs:
+            self._epochs[id(scheduler)], pattern = self._take(vars(scheduler)["last_epoch"], "last_epoch")
+            self._watch(scheduler, "last_epoch", pattern)
+        if self._epochs[id(scheduler)] is None:
+            raise NotImplementedError(
+                "jit: last_epoch is read after its scheduler's step(); read it before, or outside"
+            )
+        return self._epochs[id(scheduler)]
 
     def _last_rates(self, get_last_lr: Callable[..., Any], args: Any, kwargs: Any) -> Any:
         return [group["lr"] for group in args[0].optimizer.param_groups]
@@ -248,13 +280,13 @@ class LiveState:
     @staticmethod
     def _pretend(method: Callable[..., Any], args: Any) -> Any:
         """In a branch that is not taken, the stream must not move, and tensors have no values."""
-        generator, state = args[0], args[0]._get_state()
+        generator, saved = args[0], args[0]._get_state()
         if method.__name__ == "set_state":
             return generator
         try:
             return method(*(ones_like(item) if isinstance(item, Tensor) else item for item in args))
         finally:
-            generator._set_state(state)
+            generator._set_state(saved)
 
     # The end of the trace.
 

@@ -1,5 +1,6 @@
 """Ordinary programs that were not written with jit in mind."""
 
+import math
 import types
 
 import numpy as np
@@ -16,6 +17,8 @@ pytestmark = pytest.mark.filterwarnings("ignore::rushlight.compiler.RecompileWar
     ("function", "traces"),
     [
         (lambda x: x / np.sqrt(x.size(0)), 3),
+        (lambda x: (x / math.sqrt(x.size(0)), math.log(x.size(0)), math.exp(-x.max().item())), 1),
+        (lambda x: math.log(x.size(0), 3), 3),
         (lambda x: x * torch.from_numpy(np.ones(1) * x.size(0)), 3),
         (lambda x: x * (np.float64(2) * x.size(0)) + (np.int64(0) - x.size(0)), 1),
         (lambda x: x * (np.int64(4) < x.size(0)), 1),
@@ -127,6 +130,10 @@ def test_a_backward_hook_is_a_guard():
 
 
 def test_pytorchs_other_names():
+    from rushlight._higher_order_ops.while_loop import while_loop
+
+    assert torch._higher_order_ops.while_loop is while_loop is torch.while_loop
+    assert torch._higher_order_ops.cond is torch.cond
     x = torch.ones(3)
     torch._dynamo.mark_dynamic(x, 0, specialize_on=[lambda size: size == 3])
     torch._dynamo.decorators.mark_unbacked(x, 0, shape_id="batch")
@@ -141,3 +148,43 @@ def test_pytorchs_other_names():
     assert [len(ones(torch.tensor(count))) for count in (2, 4)] == [2, 4]
     with pytest.raises(RuntimeError, match="check"):
         ones(torch.tensor(5))
+
+
+def test_a_schedule_written_by_hand():
+    def rate(step):
+        return step / 2 if step < 2 else 0.5 * (1 + math.cos(math.pi * (step - 2) / 8))
+
+    fast, cosine = Counted(rate), math.cos
+    for step in range(10):
+        fast.check(step)
+    assert fast.traces == 2
+    assert math.cos is cosine
+    with pytest.raises(ValueError):
+        torch.jit(lambda step: math.sqrt(step))(-1)
+
+
+def test_a_schedulers_count():
+    optimizer = torch.optim.SGD([torch.ones(1, requires_grad=True)], 0.1)
+    optimizer.step()
+    schedule = torch.optim.lr_scheduler.StepLR(optimizer, 2)
+    fast = Counted(lambda: (schedule.last_epoch, schedule.step())[0])
+    assert ([fast() for _ in range(3)], fast.traces) == ([0, 1, 2], 1)
+    with pytest.raises(NotImplementedError, match="last_epoch is read after"):
+        torch.jit(lambda: (schedule.step(), schedule.last_epoch))()
+
+
+def test_a_module_that_keeps_its_position():
+    class Cache(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.keys, self.position = torch.zeros(4), 0
+
+        def forward(self, x):
+            self.keys[self.position : self.position + x.size(0)] = x
+            self.position += x.size(0)
+
+    cache = Cache()
+    fast = torch.jit(cache)
+    for key in (1.0, 2.0, 3.0):
+        fast(torch.tensor([key]))
+    assert (cache.keys.tolist(), cache.position) == ([1, 2, 3, 0], 3)
