@@ -119,11 +119,26 @@ class CompiledOptimizer(Optimizer):
         if closure is not None:
             with enable_grad():
                 loss = closure()
-        run_fused(self._update_all, [(group, self._entries(group)) for group in self.param_groups])
+        work = [(group, self._entries(group)) for group in self.param_groups]
+        # A program may have put its own tensors there, to share the counts between processes.
+        shared = [
+            (state, count)
+            for state in self.state.values()
+            if type(state) is dict
+            and type(count := state.get("step", 0)) is not int
+            and isinstance(count, Tensor)
+        ]
+        try:
+            for state, count in shared:
+                state["step"] = int(count)
+            run_fused(self._update_all, work)
+        finally:
+            for state, count in shared:
+                state["step"] = count.fill_(state["step"])
         return loss
 
     def _saved_state(self, state: Any) -> Any:
-        return {**state, "step": scalar_tensor(state["step"])} if "step" in state else state
+        return {**state, "step": scalar_tensor(float(state["step"]))} if "step" in state else state
 
     def _restore_state(self, saved: dict[str, Any], parameter: Tensor) -> dict[str, Any]:
         state = super()._restore_state(saved, parameter)
