@@ -7,6 +7,7 @@ from typing import Any
 from .. import _C
 from .._creation import eye
 from .._delivery import named
+from .._dtypes import complex128
 from .._tensor import Tensor
 from ..linalg._checks import require_matrices
 from .functions import joined
@@ -94,3 +95,57 @@ def _singular_values(a: Tensor) -> Tensor:
 @form_of("linalg_eigvalsh")
 def _eigenvalues(a: Tensor, upper: bool) -> Tensor:
     return _once_each(_ops["linalg_eigvalsh"](_embedded("eigvalsh", a), upper))
+
+
+def _triangulated(a: Tensor, columns: int) -> tuple[Tensor, Tensor]:
+    """Reflects the rows until the first columns are upper triangular, with LAPACK's real diagonal.
+
+    Also gives the determinant of the reflections. The blocks are no help here: they lose the phases.
+    """
+    a = a.to(complex128)
+    rows = eye(a.size(-2), dtype=a.real.dtype, device=a.device)
+    phase = a.new_ones(a.shape[:-2])
+    for k in range(min(columns, a.size(-2))):
+        unit = rows[:, k : k + 1]
+        x = a[..., k : k + 1] * unit.cumsum(0)
+        head = x[..., k : k + 1, :]
+        square = (x.real.square() + x.imag.square()).sum(-2, keepdim=True)
+        length = square.where(square != 0, 1).sqrt()
+        diagonal = length.where(head.real < 0, -length)
+        normal = x - diagonal * unit
+        scaled = normal.mH / (diagonal * (diagonal - head)) * (square != 0)
+        # LAPACK leaves a finished column alone. Reflecting it and undoing the sign keeps the gradient.
+        is_finished = (x == head.real * unit).all(-2, keepdim=True) & (square != 0)
+        signs = 1 - 2 * unit * is_finished
+        a = (a - normal * (scaled @ a)) * signs
+        phase = phase * ((1 - scaled @ normal) * signs[..., k : k + 1, :])[..., 0, 0]
+    return a, phase
+
+
+@form_of("linalg_qr")
+def _qr(a: Tensor, complete: bool) -> Any:
+    require_matrices("qr", a)
+    height, width = a.shape[-2:]
+    identity = eye(height, dtype=a.dtype, device=a.device).expand(*a.shape[:-1], height)
+    both = _triangulated(_ops["cat"]([a, identity], -1), width)[0].to(a.dtype)
+    kept = both[..., : height if complete else width, :]
+    return named("linalg_qr", "Q R", (kept[..., width:].mH, kept[..., :width].triu()))
+
+
+def _factors_of_determinant(function: str, a: Tensor) -> tuple[Tensor, Tensor]:
+    require_matrices(function, a, square=True)
+    triangle, phase = _triangulated(a, a.size(-1))
+    return phase.conj(), triangle.real.diagonal(0, -2, -1)
+
+
+@form_of("linalg_det")
+def _determinant(a: Tensor) -> Tensor:
+    phase, diagonal = _factors_of_determinant("det", a)
+    return (phase * diagonal.prod(-1)).to(a.dtype)
+
+
+@form_of("linalg_slogdet")
+def _log_determinant(a: Tensor) -> Any:
+    phase, diagonal = _factors_of_determinant("slogdet", a)
+    sign, logarithm = phase * diagonal.sign().prod(-1), diagonal.abs().log().sum(-1)
+    return named("linalg_slogdet", "sign logabsdet", (sign.to(a.dtype), logarithm.to(a.real.dtype)))

@@ -162,3 +162,9 @@ def _unpickle_v1(kind: Any, pairs: Tensor, requires_grad: bool) -> Tensor:
     result.requires_grad = requires_grad
     result._restored()
     return result
+
+
+def make_complex(leaf: Tensor, value: Tensor) -> None:
+    """Gives a real leaf complex elements. It stays the object that optimizers and tied layers hold."""
+    leaf.data = pairs_of(value)
+    leaf.__class__ = complex_class(type(leaf))

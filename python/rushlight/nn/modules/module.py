@@ -450,7 +450,12 @@ class Module:
             for parameter in self._parameters.values():
                 if parameter is not None and (converted := fn(parameter)) is not parameter:
                     gradient, parameter.grad = parameter.grad, None
-                    parameter.data = converted
+                    if converted.is_complex() and not parameter.is_complex():
+                        from ..._complex.tensor import make_complex
+
+                        make_complex(parameter, converted)
+                    else:
+                        parameter.data = converted
                     parameter.grad = None if gradient is None else fn(gradient)
         for name, buffer in self._buffers.items():
             if is_lazy(buffer):
@@ -468,15 +473,16 @@ class Module:
         non_blocking: bool = False,
         memory_format: _shapes.memory_format | None = None,
     ) -> _Self:
-        """Converts parameters and buffers in place. A dtype applies only to the floating-point ones."""
+        """Converts parameters and buffers in place. Integers stay so, as do complex numbers."""
         device, dtype, _ = parse_destination(args, device, dtype)
-        if dtype is not None and not dtype.is_floating_point:
-            raise TypeError(f"Module.to: expected a floating-point dtype, not {dtype}")
+        if dtype is not None and not (dtype.is_floating_point or dtype.is_complex):
+            raise TypeError(f"Module.to: expected a floating-point or complex dtype, not {dtype}")
 
         def convert(tensor: Tensor) -> Tensor:
+            applies = tensor.is_floating_point() or (tensor.is_complex() and dtype and dtype.is_complex)
             return tensor.to(
                 device=device,
-                dtype=dtype if tensor.is_floating_point() else None,
+                dtype=dtype if applies else None,
                 memory_format=memory_format if tensor.ndim in (4, 5) else None,
             )
 
