@@ -8,6 +8,7 @@ from typing import Any
 from . import _C, linalg
 from ._creation import eye
 from ._delivery import deliver, named
+from ._sampling import randn
 from ._tensor import Tensor
 from .amp.autocast_mode import _in_float32
 from .linalg._checks import require_matrices
@@ -31,9 +32,38 @@ _METHODS = [
     "svd",
     "triangular_solve",
 ]
-__all__ = ["chain_matmul", "lu_unpack", *_METHODS]
+__all__ = ["chain_matmul", "lu_unpack", "pca_lowrank", "svd_lowrank", *_METHODS]
 
 matrix_power = linalg.matrix_power
+
+
+def svd_lowrank(
+    A: Tensor, q: int | None = 6, niter: int | None = 2, M: Tensor | None = None
+) -> tuple[Tensor, Tensor, Tensor]:
+    """Estimates U, S and V for the `q` greatest singular values of `A - M`, from a random subspace."""
+    require_matrices("svd_lowrank", A, False)
+    matrix = A if M is None else A - M
+    is_wide = A.size(-2) < A.size(-1)
+    tall = matrix.mH if is_wide else matrix
+    start = randn(tall.size(-1), 6 if q is None else q, dtype=A.dtype, device=A.device)
+    basis = linalg.qr(tall @ start).Q
+    for _ in range(2 if niter is None else niter):
+        basis = linalg.qr(tall @ linalg.qr(tall.mH @ basis).Q).Q
+    left, values, right = linalg.svd(basis.mH @ tall, full_matrices=False)
+    return (right.mH, values, basis @ left) if is_wide else (basis @ left, values, right.mH)
+
+
+def pca_lowrank(
+    A: Tensor, q: int | None = None, center: bool = True, niter: int = 2
+) -> tuple[Tensor, Tensor, Tensor]:
+    """`svd_lowrank` of samples in rows, less their mean. The columns of V are the principal directions."""
+    require_matrices("pca_lowrank", A, False)
+    rank = min(A.shape[-2:])
+    if niter < 0 or not 0 <= (q or 0) <= rank:
+        raise ValueError(f"pca_lowrank: q={q} must be from 0 to {rank}, and niter={niter} not negative")
+    return svd_lowrank(
+        A, min(6, rank) if q is None else q, niter, A.mean(-2, keepdim=True) if center else None
+    )
 
 
 def det(input: Tensor) -> Tensor:

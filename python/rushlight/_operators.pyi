@@ -501,6 +501,7 @@ from ._matrices import orgqr as orgqr
 from ._matrices import ormqr as ormqr
 def outer(input: Tensor, vec2: Tensor, *, out: Any = None) -> Tensor: 'The matrix of all products of two vectors.'
 from .nn.functional import pairwise_distance as pairwise_distance
+from ._matrices import pca_lowrank as pca_lowrank
 from .nn.functional import pdist as pdist
 def permute(input: Tensor, *dims: Sequence[int] | int, out: Any = None) -> Tensor: 'Reorders the dimensions.'
 def permute_copy(input: Tensor, *args: Any, out: Any = ..., **kwargs: Any) -> Any: 'A contiguous copy of what `permute` gives.'
@@ -618,6 +619,7 @@ def subtract(input: Tensor | builtins.complex, other: Tensor | builtins.complex,
 def subtract(input: Tensor, alpha: Tensor | builtins.complex, other: Tensor, *, out: Any = None) -> Tensor: 'input - alpha * other.'
 def sum(input: Tensor, dim: Sequence[int] | int | None = None, keepdim: bool = False, *, dtype: Any | None = None, out: Any = None) -> Tensor: 'The sum over dim, or over everything.'
 from ._matrices import svd as svd
+from ._matrices import svd_lowrank as svd_lowrank
 from ._functions.aliases import swapaxes as swapaxes
 def swapdims(input: Tensor, dim0: int, dim1: int, *, out: Any = None) -> Tensor: 'Swaps two dimensions.'
 def t(input: Tensor, *, out: Any = None) -> Tensor: 'Transposes a matrix.'

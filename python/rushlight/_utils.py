@@ -143,3 +143,12 @@ def _rebuild_from_type_v2(func: Callable[..., Tensor], new_type: Any, args: Any,
     return _set_state(
         tensor if new_type is Tensor else _rebuild(new_type, tensor, tensor.requires_grad), state
     )
+
+
+def _flatten_dense_tensors(tensors: Any) -> Tensor:
+    return _C.operators["cat"]([each.reshape(-1) for each in tensors])
+
+
+def _unflatten_dense_tensors(flat: Tensor, tensors: Any) -> tuple[Tensor, ...]:
+    parts = flat.split([each.numel() for each in tensors])
+    return tuple(part.view(each.shape) for part, each in zip(parts, tensors))

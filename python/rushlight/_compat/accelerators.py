@@ -5,7 +5,10 @@ from __future__ import annotations
 import contextlib
 from typing import Any, NoReturn
 
+from .. import OutOfMemoryError
+
 __all__ = [
+    "OutOfMemoryError",
     "current_accelerator",
     "current_device",
     "current_device_index",
@@ -31,6 +34,7 @@ __all__ = [
     "mem_get_info",
     "memory_allocated",
     "memory_reserved",
+    "memory_stats",
     "reset_max_memory_allocated",
     "reset_peak_memory_stats",
     "seed",
@@ -72,6 +76,11 @@ def memory_allocated(device: Any = None) -> int:
 
 
 max_memory_allocated = memory_reserved = max_memory_reserved = memory_allocated
+
+
+def memory_stats(device: Any = None) -> dict[str, int]:
+    """The counters of a device's allocator, of which there are none."""
+    return {}
 
 
 def manual_seed(seed: int) -> None:

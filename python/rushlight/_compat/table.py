@@ -33,7 +33,7 @@ def _absent(modules: str) -> dict[str, Entry]:
 PYTORCH_RELEASE = "2.14.1+rushlight"  # The metadata in `_alias/` repeats it.
 
 MODULES = {
-    "": Entry("_compat.top_level", absent="Event Stream svd_lowrank"),
+    "": Entry("_compat.top_level", absent="Event Stream"),
     "_C": Entry("_compat.extension", absent="Graph Value DispatchKey ScriptModule"),
     "torch_version": Entry("_compat.versions"),
     "version": Entry(__version__=PYTORCH_RELEASE, cuda=None, hip=None, xpu=None, debug=False, git_version=""),
@@ -43,6 +43,8 @@ MODULES = {
     "_subclasses": Entry(absent="FakeTensor FakeTensorMode"),
     "_tensor_str": Entry("_compat.extension", "printoptions"),
     "utils.checkpoint": Entry("_compat.extension", "get_device_states set_device_states"),
+    "overrides": Entry(absent="TorchFunctionMode"),
+    "utils.flop_counter": Entry(absent="FlopCounterMode"),
     "utils.hooks": Entry("_hooks", "RemovableHandle"),
     "utils._python_dispatch": Entry(
         "_compat.extension", "is_traceable_wrapper_subclass", "TorchDispatchMode"
@@ -118,7 +120,9 @@ MODULES = {
     "cpu": Entry("_compat.cpu"),
     "cpu.amp": Entry("amp._cpu"),
     "cuda": Entry(
-        "_compat.accelerators", absent="CUDAGraph Event Stream graph FloatTensor LongTensor HalfTensor"
+        "_compat.accelerators",
+        absent="CUDAGraph Event Stream graph FloatTensor LongTensor HalfTensor "
+        "BFloat16Tensor BoolTensor ByteTensor CharTensor DoubleTensor IntTensor ShortTensor",
     ),
     "cuda.amp": Entry("amp._cuda"),
     "cuda.amp.autocast_mode": Entry("amp._cuda"),

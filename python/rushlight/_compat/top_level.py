@@ -26,6 +26,7 @@ __all__ = [
     "legacy_contiguous_format",
     "ops",
     "set_default_tensor_type",
+    "set_flush_denormal",
     "set_num_interop_threads",
     "set_warn_always",
     "sparse_coo",
@@ -56,6 +57,11 @@ def is_deterministic_algorithms_warn_only_enabled() -> bool:
 
 def set_warn_always(b: bool) -> None:
     """Does nothing: Python's filters decide which warnings repeat."""
+
+
+def set_flush_denormal(mode: bool) -> bool:
+    """False, the answer where tiny numbers cannot be flushed to zero."""
+    return False
 
 
 def set_num_interop_threads(count: int) -> None:

@@ -153,6 +153,38 @@ class RNNBase(Module):
                 f"{name}: input is {data.dtype} but the weights {weight.dtype}; convert it with .to()"
             )
 
+    def check_input(self, input: Tensor, batch_sizes: Tensor | None) -> None:
+        """Raises unless this is a batch that fits, or with `batch_sizes` the data of a packed one."""
+        self._check_input(input, self._flat_weights[0], (3,) if batch_sizes is None else (2,))
+
+    def get_expected_hidden_size(self, input: Tensor, batch_sizes: Tensor | None) -> tuple[int, int, int]:
+        """The shape of the hidden state that goes with a batch."""
+        batch = input.size(0 if self.batch_first else 1) if batch_sizes is None else int(batch_sizes[0])
+        return len(self._all_weights), batch, self.proj_size or self.hidden_size
+
+    def get_expected_cell_size(self, input: Tensor, batch_sizes: Tensor | None) -> tuple[int, int, int]:
+        """The shape of an LSTM's cell state that goes with a batch."""
+        return (*self.get_expected_hidden_size(input, batch_sizes)[:2], self.hidden_size)
+
+    def check_hidden_size(
+        self,
+        hx: Tensor,
+        expected_hidden_size: tuple[int, int, int],
+        msg: str = "the state must have shape {}, not {}",
+    ) -> None:
+        """Raises unless a state has this shape."""
+        if hx.shape != expected_hidden_size:
+            raise RuntimeError(msg.format(expected_hidden_size, list(hx.shape)))
+
+    def check_forward_args(self, input: Tensor, hidden: Any, batch_sizes: Tensor | None) -> None:
+        """Raises unless a batch and its state fit."""
+        self.check_input(input, batch_sizes)
+        self._start(hidden, self.get_expected_hidden_size(input, batch_sizes)[1:2], input)
+
+    def permute_hidden(self, hx: Any, permutation: Tensor | None) -> Any:
+        """A state with its batch in another order."""
+        return _reordered((hx,), permutation)[0] if isinstance(hx, Tensor) else _reordered(hx, permutation)
+
     def _cells(self) -> list[Cell]:
         return [
             Cell(self.mode, **{name.partition("_l")[0]: getattr(self, name) for name in names})
