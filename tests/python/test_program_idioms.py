@@ -96,3 +96,8 @@ def test_names_that_programs_mention_on_their_way_to_the_cpu():
     assert torch.set_flush_denormal(True) is False and torch.cuda.memory_stats() == {}
     with pytest.raises(NotImplementedError, match="TorchFunctionMode"):
         type("Mode", (torch.overrides.TorchFunctionMode,), {})()
+
+
+def test_the_reduction_helpers_of_custom_losses():
+    assert [nn._reduction.get_enum(name) for name in ("none", "mean", "sum")] == [0, 1, 2]
+    assert nn._reduction.legacy_get_string(False, None) == "sum"

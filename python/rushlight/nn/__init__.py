@@ -6,4 +6,4 @@ from .modules import *
 from .parallel import DataParallel
 from .parameter import Buffer, Parameter, UninitializedBuffer, UninitializedParameter
 
-__getattr__ = _missing_name_hook(__name__, ("common_types", "grad"))
+__getattr__ = _missing_name_hook(__name__, ("_reduction", "common_types", "grad"))
