@@ -69,6 +69,10 @@ rushlight_part(factorizations backends/cpu/factorizations/*.cpp)
 target_link_libraries(rushlight_factorizations PRIVATE Eigen3::Eigen)
 # Without this, each complex product is a call that looks for infinities.
 target_compile_options(rushlight_factorizations PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fcx-limited-range>)
+if(RUSHLIGHT_SANITIZE)
+  # Optimising Eigen's templates with the checks in would take minutes.
+  target_compile_options(rushlight_factorizations PRIVATE -O0 -g0)
+endif()
 rushlight_part(loops compiler/loop_ir.cpp backends/cpu/loops/*.cpp backends/cpu/x86/*.cpp)
 rushlight_part(graph symbolic/*.cpp graph/*.cpp)
 rushlight_part(ops ops/*.cpp ops/*/*.cpp)

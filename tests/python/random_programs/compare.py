@@ -33,12 +33,12 @@ def difference(program, way, expected=None):
                 f"error {got.error or None}, not {want.error or None}: "
                 f"call {call} says {got.message!r}, not {want.message!r}"
             )
-        if got.error and way.is_pytorch:  # Its failing operator may have written some elements.
+        if got.error and not way.is_strict:
             continue
         for name, ours, theirs in zip(program.results, got.tensors, want.tensors):
             noise = program.noise.get(name, Noise())
             tolerance = noise.tolerance if noise.is_reordered or not way.rounds_alike else 0
-            if way.is_pytorch:  # It orders some results of stretched or mixed layouts otherwise.
+            if not way.is_strict:
                 ours = ours._replace(strides=theirs.strides, place=ours.place[:1] + theirs.place[1:])
             if problem := tensor_difference(ours, theirs, tolerance):
                 return f"{problem}, for {name} in call {call}"

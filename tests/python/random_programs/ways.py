@@ -97,10 +97,11 @@ class Way:
     """Runs programs in this process. An error whose message has a part in `excused` is no difference."""
 
     rounds_alike = True  # Whether `exp` and its like give eager mode's bits.
-    is_pytorch = False
 
     def __init__(self, wrap, excused=()):
         self.wrap, self.excused = wrap, excused
+        # PyTorch and jit order some results otherwise in memory, and leave other state behind an error.
+        self.is_strict = wrap is not WRAPPERS["jit"]
 
     def __call__(self, program):
         return run(importlib.import_module("rushlight"), self.wrap, program)
@@ -116,7 +117,7 @@ class Worker(contextlib.AbstractContextManager):
         library = "torch" if torch_python else "rushlight"
         self.command = [torch_python or sys.executable, "-c", SERVE, library, wrapper]
         self.environment = {**os.environ, **({"RUSHLIGHT_CPU": cpu} if cpu else {})}
-        self.is_pytorch = bool(torch_python)
+        self.is_strict = not torch_python and wrapper != "jit"
         self.rounds_alike = not torch_python and cpu != "evaluator"
         self.excused, self.process = excused, None
 
