@@ -183,7 +183,7 @@ Tensors dispatch(const Operator& op, bool in_place, std::span<const Argument> po
     }
     results = apply_operator(signature, operands);
   }
-  if (call.out) return write_out(op.name, call.arguments, results, outs_of(*call.out));
+  if (call.out) return write_out(op.name, results, outs_of(*call.out));
   return results;
 }
 

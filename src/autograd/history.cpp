@@ -124,6 +124,7 @@ void remove_hook(TensorImpl& tensor, uint64_t key) {
 }
 
 Tensors AccumulateNode::apply(Tensors gradients, const Flags&) {
+  if (!edges.empty()) return gradients;  // Its leaf stood in for another, under `jit`.
   if (leaf->is_grad_leaf) accumulate_grad(impl_of(leaf), std::move(gradients[0]));
   return {};
 }

@@ -184,7 +184,9 @@ void Trace::release_inputs() {
     if (tensor.history.node.get() != use.history.node.get())
       note_write(impl_of(use.original), tensor.history);
     if (!tensor.is_grad_leaf) continue;
-    // A tape that outlives the call must reach the caller's tensor.
+    // A tape that outlives the call must reach the caller's tensor, and so must one that starts later.
+    if (tensor.accumulator && use.original->is_grad_leaf)
+      tensor.accumulator->edges.push_back(edge_of(impl_of(use.original)));
     add_hook(tensor, [original = use.original](const Tensor& gradient) {
       accumulate_grad(impl_of(original), gradient);
       return Tensor();

@@ -8,14 +8,15 @@ from random_programs.compare import difference
 from random_programs.generate import generate
 from random_programs.search import failures
 from random_programs.shrink import shrink
-from random_programs.ways import WRAPPERS, Way, Worker
+from random_programs.ways import EXCUSED, WRAPPERS, Way, Worker
 
 import rushlight as torch
 
 
-@pytest.mark.parametrize(("wrapper", "seeds"), [("compile", range(250)), ("static", range(250, 300))])
+@pytest.mark.filterwarnings("ignore::rushlight.compiler.RecompileWarning")
+@pytest.mark.parametrize(("wrapper", "seeds"), [("compile", range(250)), ("static", range(250, 300)), ("jit", range(400, 550))])
 def test_equals_eager(wrapper, seeds):
-    assert "\n".join(failures(seeds, {wrapper: Way(WRAPPERS[wrapper])})) == ""
+    assert "\n".join(failures(seeds, {wrapper: Way(WRAPPERS[wrapper], EXCUSED.get(wrapper, ()))})) == ""
 
 
 @pytest.mark.parametrize("cpu", ["evaluator", "avx2"])

@@ -190,6 +190,14 @@ def test_a_gradient_that_would_pass_outside_the_call_is_refused():
     assert_same(slope(x * 2), 4 * x.detach())
 
 
+def test_a_write_to_an_argument_keeps_its_history():
+    fast = torch.jit(lambda total, x: total.add_(x * 3) * 1)
+    for _ in range(2):
+        total, x = torch.zeros(2), torch.ones(2, requires_grad=True)
+        result = fast(total, x)
+        assert torch.autograd.grad((total + result).sum(), x)[0].tolist() == [6, 6]
+
+
 def test_a_result_that_gets_no_gradient_sends_none():
     fast = torch.jit(lambda a, b: (a * 2, (a * b).reciprocal(), b + 1))
     for _ in range(2):

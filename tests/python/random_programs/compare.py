@@ -1,7 +1,7 @@
 """Finds where two ways of running a program disagree."""
 
 from .program import Noise
-from .ways import BUG, EAGER
+from .ways import BUG, EAGER, EXCUSED
 
 PROPERTIES = ("dtype", "shape", "requires_grad", "strides", "place")
 
@@ -26,7 +26,7 @@ def difference(program, way, expected=None):
         for message in (got.message, want.message):
             if BUG in message:
                 return f"internal error: in call {call}, {message}"
-        if any(refusal in got.message for refusal in way.excused):
+        if any(refusal in got.message + want.message for refusal in way.excused):
             continue
         if got.error != want.error:
             return (
@@ -40,6 +40,8 @@ def difference(program, way, expected=None):
             tolerance = noise.tolerance if noise.is_reordered or not way.rounds_alike else 0
             if not way.is_strict:
                 ours = ours._replace(strides=theirs.strides, place=ours.place[:1] + theirs.place[1:])
+            if way.excused == EXCUSED["jit"] and call > 0:  # Whether `reshape` copies is the trace's choice.
+                ours = ours._replace(place=theirs.place)
             if problem := tensor_difference(ours, theirs, tolerance):
                 return f"{problem}, for {name} in call {call}"
     return None

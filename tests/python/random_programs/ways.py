@@ -22,7 +22,8 @@ WRAPPERS = {
     "static": lambda torch, body: torch.compile(body, dynamic=False),
 }
 # What jit refuses, it refuses under its own name.
-EXCUSED = {"jit": ("jit: ",)}
+# And a replay gives the right value where an overlap at its sizes makes eager mode refuse a write.
+EXCUSED = {"jit": ("jit: ", "a single memory location")}
 
 
 class Seen(NamedTuple):
