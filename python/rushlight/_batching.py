@@ -97,7 +97,7 @@ def innermost_level(values: Iterable[Any]) -> Level | None:
     )
 
 
-def of_all_samples(tensor: Tensor) -> Tensor:
+def of_all_samples(tensor: Any) -> Tensor:
     """The elements that a tensor has in every sample, which can be read for a check."""
     while level_of(tensor):
         tensor = batch_of(tensor)

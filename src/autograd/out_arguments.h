@@ -9,6 +9,6 @@ namespace rushlight {
 void check_result_fits(std::string_view name, DType result, DType destination);
 
 /// Writes each result into its tensor of `outs`, which takes the result's shape if it has another.
-Tensors write_out(std::string_view name, const Bound& arguments, const Tensors& results, const Tensors& outs);
+Tensors write_out(std::string_view name, const Tensors& results, const Tensors& outs);
 
 }  // namespace rushlight

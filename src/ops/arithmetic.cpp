@@ -1,5 +1,5 @@
 // Arithmetic, element by element.
-#include "ops/elementary.h"
+#include "ops/common.h"
 
 namespace rushlight {
 namespace {
@@ -100,11 +100,10 @@ Value fmod(Value input, Value other) {
   const Value b = divisor(other, dtype);
   return cast(binary(ScalarOp::Rem, operand(input, dtype), b), dtype);
 }
-RUSHLIGHT_OP("fmod", fmod, "input: Tensor, other: Operand", kPointwise,
+RUSHLIGHT_OP("fmod", fmod, "input: Operand, other: Operand", kPointwise,
              "The remainder, with the sign of input.");
 
 Value remainder(Value input, Value other) {
-  require_one_tensor(input, other);
   const DType dtype = result_type({input, other});
   const Value b = divisor(other, dtype), rest = binary(ScalarOp::Rem, operand(input, dtype), b);
   return cast(where(rounded_up(rest, b), rest + b, rest), dtype);
@@ -113,7 +112,6 @@ RUSHLIGHT_OP("remainder", remainder, "input: Operand, other: Operand", kPointwis
              "The remainder, with the sign of other.");
 
 Value power(Value input, Value exponent) {
-  require_one_tensor(input, exponent);
   const DType dtype = result_type({input, exponent});
   if (!exponent.is_number()) return cast(pow(operand(input, dtype), operand(exponent, dtype)), dtype);
   if (!is_floating(dtype) && !(literal_of(exponent) >= 0.0)) {

@@ -1,5 +1,5 @@
 // Comparisons, logic, and choosing between elements.
-#include "ops/elementary.h"
+#include "ops/common.h"
 
 namespace rushlight {
 namespace {
@@ -11,23 +11,21 @@ Value apply(Value input, Value other) {
   return kSwapped ? binary(kOp, b, a) : binary(kOp, a, b);
 }
 constexpr auto kGreater = apply<ScalarOp::Less, true>, kGreaterEqual = apply<ScalarOp::LessEqual, true>;
-constexpr const char* kCompared = "input: Tensor, other: Operand";
-RUSHLIGHT_OP("eq", apply<ScalarOp::Equal>, kCompared, kPointwise, "input == other.");
-RUSHLIGHT_OP("ne", apply<ScalarOp::NotEqual>, kCompared, kPointwise, "input != other.");
-RUSHLIGHT_OP("lt", apply<ScalarOp::Less>, kCompared, kPointwise, "input < other.");
-RUSHLIGHT_OP("le", apply<ScalarOp::LessEqual>, kCompared, kPointwise, "input <= other.");
-RUSHLIGHT_OP("gt", kGreater, kCompared, kPointwise, "input > other.");
-RUSHLIGHT_OP("ge", kGreaterEqual, kCompared, kPointwise, "input >= other.");
+constexpr const char* kTwoOperands = "input: Operand, other: Operand";
+RUSHLIGHT_OP("eq", apply<ScalarOp::Equal>, kTwoOperands, kPointwise, "input == other.");
+RUSHLIGHT_OP("ne", apply<ScalarOp::NotEqual>, kTwoOperands, kPointwise, "input != other.");
+RUSHLIGHT_OP("lt", apply<ScalarOp::Less>, kTwoOperands, kPointwise, "input < other.");
+RUSHLIGHT_OP("le", apply<ScalarOp::LessEqual>, kTwoOperands, kPointwise, "input <= other.");
+RUSHLIGHT_OP("gt", kGreater, kTwoOperands, kPointwise, "input > other.");
+RUSHLIGHT_OP("ge", kGreaterEqual, kTwoOperands, kPointwise, "input >= other.");
 
 constexpr const char* kTwoTensors = "input: Tensor, other: Tensor";
 constexpr unsigned kNotInPlace = kGeneral | kKeepsLayout;
 RUSHLIGHT_OP("maximum", apply<ScalarOp::Max>, kTwoTensors, kNotInPlace, "The greater element; NaN wins.");
 RUSHLIGHT_OP("minimum", apply<ScalarOp::Min>, kTwoTensors, kNotInPlace, "The lesser element; NaN wins.");
 
-constexpr const char* kTwoOperands = "input: Operand, other: Operand";
 template <ScalarOp kOp>
 Value bitwise(Value input, Value other) {
-  require_one_tensor(input, other);
   const DType dtype = result_type({input, other});
   if (!accepts(kOp, dtype)) {
     fail(ErrorKind::NotImplemented, "needs integers, but got {} and {}", input.dtype(), other.dtype());

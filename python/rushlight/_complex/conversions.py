@@ -55,7 +55,7 @@ def _copy(input: Tensor, other: Any, non_blocking: bool = False) -> Tensor:
 
 
 @form_of("_out")
-def _out(name: str, results: Sequence[Tensor], outs: Sequence[Tensor], inputs: Any) -> tuple[Tensor, ...]:
+def _out(name: str, results: Sequence[Tensor], outs: Sequence[Tensor]) -> tuple[Tensor, ...]:
     if len(results) != len(outs):
         raise TypeError(f"{name}: expected {len(results)} tensors to write to, not {len(outs)}")
     for result, out in zip(results, outs):

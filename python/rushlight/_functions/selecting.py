@@ -51,7 +51,7 @@ def masked_select(input: Tensor, mask: Tensor, *, out: Tensor | None = None) -> 
     if mask.dtype is not bool_:
         raise RuntimeError(f"masked_select: mask must be bool, but is {mask.dtype}; convert it with .bool()")
     values, chosen = broadcast_tensors(input, mask)
-    return deliver("masked_select", values[chosen], out, input, mask)
+    return deliver("masked_select", values[chosen], out)
 
 
 @method

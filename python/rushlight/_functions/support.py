@@ -50,11 +50,11 @@ def also_axis(function: Function) -> Function:
     return cast(Function, renaming)
 
 
-def deliver(name: str, result: Any, out: Any, *inputs: Tensor) -> Any:
+def deliver(name: str, result: Any, out: Any) -> Any:
     """The result or tuple of results, written to `out` if that is given."""
     if out is None:
         return result
-    written = ops["_out"](name, *([x] if isinstance(x, Tensor) else x for x in (result, out)), inputs)
+    written = ops["_out"](name, *([x] if isinstance(x, Tensor) else x for x in (result, out)))
     return written[0] if isinstance(result, Tensor) else type(result)(written)
 
 
