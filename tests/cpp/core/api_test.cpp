@@ -123,7 +123,7 @@ std::vector<Tensor> run_random_writes(unsigned seed, int64_t size, bool compiled
         case 1: pool.push_back(tanh(a) * b); break;
         case 2: pool.push_back(softmax(a, dim)); break;
         case 3: a += b * 0.5; break;
-        case 4: call("copy_", {narrow(a, dim, 1, size - 1), narrow(b, dim, 0, size - 1)}); break;
+        case 4: call("copy_", {narrow(a, dim, 1, size - 1), narrow(b, dim, 0, size - 1) * 1}); break;
         case 5: narrow(reshape(a, {size * size}), 0, 1, size) *= -1; break;
         default: a -= call("mean", {b, dim, true}); break;
       }
