@@ -288,7 +288,7 @@ from ._functions.products import einsum as einsum
 from ._functions.layers import embedding as embedding
 from ._functions.making import empty_permuted as empty_permuted
 from ._functions.making import empty_strided as empty_strided
-def eq(input: Tensor, other: Tensor | builtins.complex, *, out: Any = None) -> Tensor: 'input == other.'
+def eq(input: Tensor | builtins.complex, other: Tensor | builtins.complex, *, out: Any = None) -> Tensor: 'input == other.'
 from ._functions.properties import equal as equal
 def erf(input: Tensor, *, out: Any = None) -> Tensor: 'The error function.'
 def erf_(input: Tensor) -> Tensor: 'The error function.'
@@ -324,14 +324,14 @@ def floor_(input: Tensor) -> Tensor: 'Rounds toward minus infinity.'
 def floor_divide(input: Tensor | builtins.complex, other: Tensor | builtins.complex, *, out: Any = None) -> Tensor: 'input / other, rounded toward minus infinity.'
 def fmax(input: Tensor, other: Tensor, *, out: Any = None) -> Tensor: 'The greater element; NaN loses.'
 def fmin(input: Tensor, other: Tensor, *, out: Any = None) -> Tensor: 'The lesser element; NaN loses.'
-def fmod(input: Tensor, other: Tensor | builtins.complex, *, out: Any = None) -> Tensor: 'The remainder, with the sign of input.'
+def fmod(input: Tensor | builtins.complex, other: Tensor | builtins.complex, *, out: Any = None) -> Tensor: 'The remainder, with the sign of input.'
 def frac(input: Tensor, *, out: Any = None) -> Tensor: 'The fractional part, with the sign of input.'
 def frac_(input: Tensor) -> Tensor: 'The fractional part, with the sign of input.'
 def frexp(input: Tensor, *, out: Any = None) -> Any: 'Splits input into mantissa * 2 ** exponent, with a mantissa whose size is from 0.5 up to 1.'
 def gather(input: Tensor, dim: int, index: Tensor, *, sparse_grad: bool = False, out: Any = None) -> Tensor: 'For each element of index, the element of input at that position along dim.'
 def gcd(input: Tensor, other: Tensor, *, out: Any = None) -> Tensor: 'The greatest common divisor.'
 def gcd_(input: Tensor, other: Tensor) -> Tensor: 'The greatest common divisor.'
-def ge(input: Tensor, other: Tensor | builtins.complex, *, out: Any = None) -> Tensor: 'input >= other.'
+def ge(input: Tensor | builtins.complex, other: Tensor | builtins.complex, *, out: Any = None) -> Tensor: 'input >= other.'
 def geqrf(input: Tensor, *, out: Any = None) -> Any: "R with the Householder reflectors below it, and the reflectors' factors."
 def ger(input: Tensor, vec2: Tensor, *, out: Any = None) -> Tensor: 'The matrix of all products of two vectors.'
 from .amp._state import get_autocast_cpu_dtype as get_autocast_cpu_dtype
@@ -339,14 +339,14 @@ from .amp._state import get_autocast_dtype as get_autocast_dtype
 from .amp._state import get_autocast_gpu_dtype as get_autocast_gpu_dtype
 from ._functions.properties import get_device as get_device
 from ._functions.calculus import gradient as gradient
-def greater(input: Tensor, other: Tensor | builtins.complex, *, out: Any = None) -> Tensor: 'input > other.'
-def greater_equal(input: Tensor, other: Tensor | builtins.complex, *, out: Any = None) -> Tensor: 'input >= other.'
+def greater(input: Tensor | builtins.complex, other: Tensor | builtins.complex, *, out: Any = None) -> Tensor: 'input > other.'
+def greater_equal(input: Tensor | builtins.complex, other: Tensor | builtins.complex, *, out: Any = None) -> Tensor: 'input >= other.'
 from ._functions.layers import grid_sampler as grid_sampler
 from ._functions.layers import grid_sampler_2d as grid_sampler_2d
 from ._functions.layers import grid_sampler_3d as grid_sampler_3d
 def group_norm(input: Tensor, num_groups: int, weight: Tensor | None = None, bias: Tensor | None = None, eps: Tensor | builtins.complex = 1e-05, *, out: Any = None) -> Tensor: "Standardises each sample's groups of channels, then scales and shifts each channel."
 from ._functions.layers import gru_cell as gru_cell
-def gt(input: Tensor, other: Tensor | builtins.complex, *, out: Any = None) -> Tensor: 'input > other.'
+def gt(input: Tensor | builtins.complex, other: Tensor | builtins.complex, *, out: Any = None) -> Tensor: 'input > other.'
 from ._signals import hamming_window as hamming_window
 from ._signals import hann_window as hann_window
 def hardshrink(input: Tensor, lambd: Tensor | builtins.complex = 0.5, *, out: Any = None) -> Tensor: '0 where |input| is at most lambd, and input elsewhere.'
@@ -399,10 +399,10 @@ def lcm(input: Tensor, other: Tensor, *, out: Any = None) -> Tensor: 'The least 
 def lcm_(input: Tensor, other: Tensor) -> Tensor: 'The least common multiple.'
 def ldexp(input: Tensor, other: Tensor, *, out: Any = None) -> Tensor: 'input * 2 ** other.'
 def ldexp_(input: Tensor, other: Tensor) -> Tensor: 'input * 2 ** other.'
-def le(input: Tensor, other: Tensor | builtins.complex, *, out: Any = None) -> Tensor: 'input <= other.'
+def le(input: Tensor | builtins.complex, other: Tensor | builtins.complex, *, out: Any = None) -> Tensor: 'input <= other.'
 def lerp(input: Tensor, end: Tensor, weight: Tensor | builtins.complex, *, out: Any = None) -> Tensor: 'input + weight * (end - input).'
-def less(input: Tensor, other: Tensor | builtins.complex, *, out: Any = None) -> Tensor: 'input < other.'
-def less_equal(input: Tensor, other: Tensor | builtins.complex, *, out: Any = None) -> Tensor: 'input <= other.'
+def less(input: Tensor | builtins.complex, other: Tensor | builtins.complex, *, out: Any = None) -> Tensor: 'input < other.'
+def less_equal(input: Tensor | builtins.complex, other: Tensor | builtins.complex, *, out: Any = None) -> Tensor: 'input <= other.'
 def lgamma(input: Tensor, *, out: Any = None) -> Tensor: "The logarithm of the gamma function's magnitude."
 def log(input: Tensor, *, out: Any = None) -> Tensor: 'The natural logarithm.'
 def log10(input: Tensor, *, out: Any = None) -> Tensor: 'The logarithm to base 10.'
@@ -425,7 +425,7 @@ def logit(input: Tensor, eps: Tensor | builtins.complex | None = None, *, out: A
 def logit_(input: Tensor, eps: Tensor | builtins.complex | None = None) -> Tensor: 'log(input / (1 - input)), after clamping input to [eps, 1 - eps].'
 def logsumexp(input: Tensor, dim: Sequence[int] | int, keepdim: bool = False, *, out: Any = None) -> Tensor: 'log(sum(exp(input))), without overflow.'
 from ._functions.layers import lstm_cell as lstm_cell
-def lt(input: Tensor, other: Tensor | builtins.complex, *, out: Any = None) -> Tensor: 'input < other.'
+def lt(input: Tensor | builtins.complex, other: Tensor | builtins.complex, *, out: Any = None) -> Tensor: 'input < other.'
 from ._matrices import lu as lu
 from ._matrices import lu_solve as lu_solve
 from ._matrices import lu_unpack as lu_unpack
@@ -483,7 +483,7 @@ from ._functions.layers import native_batch_norm as native_batch_norm
 def native_channel_shuffle(input: Tensor, groups: int, *, out: Any = None) -> Tensor: 'Interleaves the groups of channels.'
 from ._functions.layers import native_group_norm as native_group_norm
 from ._functions.layers import native_layer_norm as native_layer_norm
-def ne(input: Tensor, other: Tensor | builtins.complex, *, out: Any = None) -> Tensor: 'input != other.'
+def ne(input: Tensor | builtins.complex, other: Tensor | builtins.complex, *, out: Any = None) -> Tensor: 'input != other.'
 def neg(input: Tensor, *, out: Any = None) -> Tensor: '-input.'
 def neg_(input: Tensor) -> Tensor: '-input.'
 def negative(input: Tensor, *, out: Any = None) -> Tensor: '-input.'
@@ -496,7 +496,7 @@ def norm(input: Tensor, p: float | None = 2, dim: Sequence[int] | int | None = N
 @overload
 def norm(input: Tensor, p: str, dim: Sequence[int] | int | None = None, keepdim: bool = False, dtype: Any | None = None, *, out: Any = None) -> Tensor: 'The vector norm of order p over dim, or over everything.'
 from .nn.utils.weight_norm import norm_except_dim as norm_except_dim
-def not_equal(input: Tensor, other: Tensor | builtins.complex, *, out: Any = None) -> Tensor: 'input != other.'
+def not_equal(input: Tensor | builtins.complex, other: Tensor | builtins.complex, *, out: Any = None) -> Tensor: 'input != other.'
 from ._matrices import orgqr as orgqr
 from ._matrices import ormqr as ormqr
 def outer(input: Tensor, vec2: Tensor, *, out: Any = None) -> Tensor: 'The matrix of all products of two vectors.'

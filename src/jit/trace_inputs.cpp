@@ -185,8 +185,10 @@ void Trace::release_inputs() {
       note_write(impl_of(use.original), tensor.history);
     if (!tensor.is_grad_leaf) continue;
     // A tape that outlives the call must reach the caller's tensor, and so must one that starts later.
-    if (tensor.accumulator && use.original->is_grad_leaf)
+    if (tensor.accumulator && use.original->is_grad_leaf) {
       tensor.accumulator->edges.push_back(edge_of(impl_of(use.original)));
+      tensor.accumulator->sequence = std::max<uint64_t>(first_sequence - 1, 1);  // Older than its users.
+    }
     add_hook(tensor, [original = use.original](const Tensor& gradient) {
       accumulate_grad(impl_of(original), gradient);
       return Tensor();

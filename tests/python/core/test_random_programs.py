@@ -14,7 +14,9 @@ import rushlight as torch
 
 
 @pytest.mark.filterwarnings("ignore::rushlight.compiler.RecompileWarning")
-@pytest.mark.parametrize(("wrapper", "seeds"), [("compile", range(250)), ("static", range(250, 300)), ("jit", range(400, 550))])
+@pytest.mark.parametrize(
+    ("wrapper", "seeds"), [("compile", range(250)), ("static", range(250, 300)), ("jit", range(400, 550))]
+)
 def test_equals_eager(wrapper, seeds):
     assert "\n".join(failures(seeds, {wrapper: Way(WRAPPERS[wrapper], EXCUSED.get(wrapper, ()))})) == ""
 

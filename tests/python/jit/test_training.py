@@ -195,7 +195,9 @@ def test_a_write_to_an_argument_keeps_its_history():
     for _ in range(2):
         total, x = torch.zeros(2), torch.ones(2, requires_grad=True)
         result = fast(total, x)
-        assert torch.autograd.grad((total + result).sum(), x)[0].tolist() == [6, 6]
+        assert torch.autograd.grad((total + result).sum(), x, retain_graph=True)[0].tolist() == [6, 6]
+        (total + result).sum().backward()
+        assert x.grad.tolist() == [6, 6]
 
 
 def test_a_result_that_gets_no_gradient_sends_none():

@@ -60,12 +60,17 @@ def test_out_does_not_become_a_view_of_the_input():
     assert x.sum() == 0
 
 
-def test_cat_may_write_beside_its_inputs_but_not_over_them():
+def test_cat_may_write_beside_its_inputs_or_over_them():
     buffer = torch.arange(4.0)
     torch.cat([buffer[:1], buffer[1:2]], out=buffer[2:])
     assert buffer.tolist() == [0, 1, 0, 1]
-    with pytest.raises(RuntimeError, match="shares memory"):
-        torch.cat([buffer[:1], buffer[1:2]], out=buffer[1:3])
+    torch.cat([buffer[:1], buffer[1:2]], out=buffer[1:3])
+    assert buffer.tolist() == [0, 0, 1, 1]
+
+
+def test_two_numbers_are_operands():
+    results = [operator(7, 3).item() for operator in (torch.eq, torch.fmod, torch.pow, torch.bitwise_and)]
+    assert results == [False, 1, 343, 3]
 
 
 @pytest.mark.parametrize("length", [7, 8, 63, 64, 511, 512, 5000])
