@@ -19,7 +19,7 @@ struct NamedRoutine {
 };
 
 constexpr NamedRoutine kRoutines[] = {
-    {"matmul", kFloat32 | bit_of(DType::Float64), {cpu::matmul}},
+    {"matmul", kFloat32 | bit_of(DType::Float64), {.run = cpu::matmul, .widens_second_input = true}},
     {"conv2d", kFloat32, {cpu::conv2d}},
     {"conv2d_input_gradient", kFloat32, {cpu::conv2d_input_gradient}},
     {"conv2d_weight_gradient", kFloat32, {cpu::conv2d_weight_gradient}},

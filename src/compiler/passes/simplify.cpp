@@ -9,9 +9,20 @@ Shape resolved(ShapeSpan sizes) {
   return result;
 }
 
-bool has_routine(Value call, const Target& target) {
-  return call->inputs[0] &&
-         target.find_routine(static_cast<const Function*>(call->detail)->name, call->inputs[0].dtype());
+const Routine* routine_for(Value call, const Target& target) {
+  if (!call->inputs[0]) return nullptr;
+  return target.find_routine(static_cast<const Function*>(call->detail)->name, call->inputs[0].dtype());
+}
+
+/// A node's inputs, but for a cast that its routine makes as it reads.
+Values inputs_of(Value node, const Target& target) {
+  Values inputs(node->inputs);
+  const Routine* routine = node->primitive == Primitive::Call ? routine_for(node, target) : nullptr;
+  if (!routine || !routine->widens_second_input) return inputs;
+  const Value wide = inputs[1];
+  if (wide->primitive != Primitive::Pointwise || wide->op != ScalarOp::Cast) return inputs;
+  if (compute_type(wide->inputs[0].dtype()) == wide.dtype()) inputs[1] = wide->inputs[0];
+  return inputs;
 }
 
 /// The one input that a node merely stands for, if there is one.
@@ -19,7 +30,7 @@ Value stands_for(Value node, const Target& target, const std::vector<bool>& is_w
   switch (node->primitive) {
     case Primitive::StopGradient: return node->inputs[0];
     case Primitive::Alias: return is_written[node->id] ? Value() : node->inputs[0];
-    case Primitive::Result: return has_routine(node->inputs[0], target) ? Value() : node->inputs[1];
+    case Primitive::Result: return routine_for(node->inputs[0], target) ? Value() : node->inputs[1];
     default: return {};
   }
 }
@@ -60,7 +71,7 @@ Program simplify(const Program& program, const Target& target) {
     } else if (node->primitive == Primitive::Result) {
       is_live[node->inputs[0]->id] = true;
     } else {
-      for (const Value input : node->inputs) {
+      for (const Value input : inputs_of(node, target)) {
         if (input) is_live[input->id] = true;
       }
     }
@@ -87,8 +98,8 @@ Program simplify(const Program& program, const Target& target) {
     } else if (node->primitive == Primitive::Result) {
       rebuilt[id] = result.graph->results[rebuilt[node->inputs[0]->id]->id][node->attribute(0)];
     } else {
-      Values inputs;
-      for (const Value input : node->inputs) inputs.push_back(input ? rebuilt[input->id] : input);
+      Values inputs = inputs_of(node, target);
+      for (Value& input : inputs) input = input ? rebuilt[input->id] : input;
       rebuilt[id] = rebuild(*node.node(), inputs);
     }
     if (node->primitive == Primitive::Call) {

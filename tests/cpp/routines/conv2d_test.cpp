@@ -133,6 +133,25 @@ TEST_P(Conv2d, BlocksAndSharesCommonLayers) {
   }
 }
 
+TEST_P(Conv2d, TakesDepthwiseLayersOfAnyGeometry) {
+  for (int round = 0; round < 60; ++round)
+    check({between(1, 2), 1, 1, any_direction(), any_direction(), between(9, 35)}, any_layout());
+  check({2, 1, 1, {47}, {31}, 17});
+  check({1, 1, 1, {45, 5, 2, 2}, {44, 5, 2, 2}, 16});
+  check({1, 1, 1, {1, 1, 1, 0}, {1300, 11, 1, 5, 2}, 10});
+  check({1, 1, 1, {2, 1, 9, 3}, {5}, 10});
+}
+
+TEST_P(Conv2d, TakesSmallImagesWithManyChannels) {
+  for (int round = 0; round < 20; ++round)
+    check({between(2, 4), between(0, 1) ? 3 : 33, between(0, 1) ? 2 : 37, any_direction(), any_direction(),
+           between(1, 2)},
+          any_layout());
+  check({5, 50, 140, {2}});
+  check({29, 32, 32, {8, 4, 2}});
+  check({3, 35, 400, {3, 1, 1, 0}});
+}
+
 TEST_P(Conv2d, KeepsWinogradWithinItsBound) {
   check({5, 17, 19, {7}, {9, 3, 1, 0}}, Layout::Scrambled);
   check({1, 16, 33, {22, 3, 1, 2}, {13}}, Layout::Transposed);
@@ -141,7 +160,8 @@ TEST_P(Conv2d, KeepsWinogradWithinItsBound) {
 }
 
 TEST_P(Conv2d, KeepsNonFiniteInputsToTheOutputsThatMeetThem) {
-  for (const Layer& layer : {Layer{1, 16, 16, {16}}, Layer{1, 1, 1, {16}, {16}, 2}}) {
+  for (const Layer& layer :
+       {Layer{1, 16, 16, {16}}, Layer{1, 1, 1, {16}, {16}, 2}, Layer{1, 1, 1, {16}, {16}, 12}}) {
     Operand x(layer.x_sizes(), random);
     x.set(Ints{0, 0, 5, 15}, INFINITY);
     x.set(Ints{0, 1, 15, 0}, NAN);

@@ -71,6 +71,23 @@ TEST_P(Matmul, BlocksAndSharesLargeProducts) {
   check_random({13}, 30, 30, 50, Layout::Permuted, Layout::Transposed, DType::Float32);
 }
 
+TEST_P(Matmul, WidensAHalfOperand) {
+  const int64_t cases[][3] = {{1, 300, 70}, {2, 37, 130}, {5, 900, 600}, {30, 50, 140},
+                              {40, 33, 1},  {3, 3, 3},    {9, 9, 9}};
+  for (const auto& [rows, depth, columns] : cases) {
+    for (const DType dtype : {DType::BFloat16, DType::Float16}) {
+      for (const Layout layout : {Layout::Contiguous, Layout::Transposed, Layout::Scrambled}) {
+        Operand b({depth, columns}, random, layout, dtype);
+        b.set(Ints{1, 0}, 1e-6);
+        b.set(Ints{2, columns / 2}, -INFINITY);
+        if (columns > 2) b.set(Ints{0, columns - 1}, NAN);
+        const Operand bias({rows, columns}, random, any_layout());
+        check(Operand({rows, depth}, random, any_layout()), b, &bias);
+      }
+    }
+  }
+}
+
 TEST_P(Matmul, SharesOneMatrixAcrossABatch) {
   for (const int64_t rows : {1, 5}) {
     for (const Layout layout : {Layout::Contiguous, Layout::Permuted, Layout::Scrambled}) {

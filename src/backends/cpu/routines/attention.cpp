@@ -144,22 +144,22 @@ void attend_lone_query(const Attention& attention, int64_t head, int64_t row, Ar
   attention.softmax.scale(query.data(), padded_features, attention.scale);
   const Matrix<const float> mask =
       attention.mask ? head_of(*attention.mask, head).from(row, 0) : Matrix<const float>{};
-  multiply<float>({1,
-                   keys,
-                   attention.features,
-                   {query.data()},
-                   head_of(attention.k, head).transposed(),
-                   {scores.data()},
-                   mask},
-                  1);
+  multiply<float, float>({1,
+                          keys,
+                          attention.features,
+                          {query.data()},
+                          head_of(attention.k, head).transposed(),
+                          {scores.data()},
+                          mask},
+                         1);
   head_of<float>(outputs[1], head)(row, 0) = attention.softmax.normalize_row(scores.data(), keys);
-  multiply<float>({1,
-                   attention.value_features,
-                   keys,
-                   {scores.data()},
-                   head_of(attention.v, head),
-                   head_of<float>(outputs[0], head).from(row, 0)},
-                  1);
+  multiply<float, float>({1,
+                          attention.value_features,
+                          keys,
+                          {scores.data()},
+                          head_of(attention.v, head),
+                          head_of<float>(outputs[0], head).from(row, 0)},
+                         1);
 }
 
 /// Where the gradients of one head's keys and values are summed.

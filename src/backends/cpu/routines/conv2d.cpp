@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "backends/cpu/routines/correlation.h"
+#include "backends/cpu/routines/depthwise.h"
 #include "backends/cpu/routines/routines.h"
 #include "backends/cpu/routines/winograd.h"
 
@@ -44,7 +45,7 @@ bool is_matrix_product(const Correlation& c) {
     return axis.taps == 1 && axis.step == 1 && axis.start == 0 && axis.inputs == axis.outputs;
   };
   const auto one_line = [&](const auto& planes) {
-    return c.rows.outputs == 1 || planes.row_stride == c.columns.outputs * planes.column_stride;
+    return planes.is_one_line(c.rows.outputs, c.columns.outputs);
   };
   return pointwise(c.rows) && pointwise(c.columns) && one_line(c.input) && one_line(c.output) &&
          c.output.column_stride == 1;
@@ -71,10 +72,21 @@ void run_as_matrix_product(const Correlation& c) {
   matmul(Arrays(operands, c.bias.data ? 3 : 2), Arrays(&output, 1), {});
 }
 
+/// Across pixels, a small image leaves lanes idle, and each weight that is fetched meets few vectors. That
+/// hurts most in a gradient, whose weights lie far apart.
+bool suits_channel_lanes(const Correlation& c) {
+  constexpr int64_t kLeastOutputs = 32, kLeastPixels = 16, kSmallImage = 16, kSmallGradient = 64;
+  if (c.output_channels < kLeastOutputs || c.images * c.pixels() < kLeastPixels) return false;
+  if (std::abs(c.weights.image_stride) < std::abs(c.weights.channel_stride))
+    return c.pixels() <= kSmallGradient;
+  return c.pixels() <= kSmallImage && c.images > 1;
+}
+
 void run(const Correlation& c) {
-  if (is_matrix_product(c)) return run_as_matrix_product(c);
   if (suits_winograd(c) && correlate_by_winograd(c)) return;
-  correlate(c);
+  if (suits_channel_lanes(c)) return correlate_across_channels(c);
+  if (is_matrix_product(c)) return run_as_matrix_product(c);
+  correlate_across_pixels(c);
 }
 
 /// The inputs of a forward axis whose positions are equal modulo its step meet the same taps, so their
@@ -110,6 +122,7 @@ void conv2d(Arrays inputs, Arrays outputs, IntSpan attributes) {
                 planes_of<float>(output)};
   c.weight_group_stride = c.output_channels * c.weights.image_stride;
   if (inputs.size() > 2) c.bias = {static_cast<const float*>(inputs[2].data), inputs[2].strides[0]};
+  if (suits_depthwise(c)) return depthwise_forward(c, c.input, c.weights, c.bias, c.output);
   if (element_count(weight) > 0) return run(c);
   for (int64_t image = 0; image < c.images; ++image)
     for (int64_t channel = 0; channel < output.sizes[1]; ++channel)
@@ -121,6 +134,9 @@ void conv2d_input_gradient(Arrays inputs, Arrays outputs, IntSpan attributes) {
   if (element_count(output) == 0 || element_count(gradient) == 0 || element_count(weight) == 0)
     return fill_with_zeros(output);
   const CorrelationShape forward = shape_of(output.sizes, weight.sizes, gradient.sizes, attributes);
+  if (suits_depthwise(forward))
+    return depthwise_input_gradient(forward, planes_of(gradient), planes_of(weight),
+                                    planes_of<float>(output));
   if (skips_inputs(forward.rows) || skips_inputs(forward.columns)) fill_with_zeros(output);
   const Planes<const float> w = planes_of(weight);
   const Planes<float> result = planes_of<float>(output);
@@ -145,6 +161,8 @@ void conv2d_weight_gradient(Arrays inputs, Arrays outputs, IntSpan attributes) {
   if (element_count(output) == 0 || element_count(gradient) == 0) return fill_with_zeros(output);
   const CorrelationShape shape = shape_of(x.sizes, output.sizes, gradient.sizes, attributes);
   auto* result = static_cast<float*>(output.data);
+  if (suits_depthwise(shape))
+    return depthwise_weight_gradient(shape, planes_of(x), planes_of(gradient), result);
   if (suits_winograd_for_weights(shape) &&
       correlate_for_weights_by_winograd(shape, planes_of(x), planes_of(gradient), result))
     return;

@@ -1,32 +1,18 @@
 // The one operation beneath a convolution and its gradients.
 #pragma once
 
-#include "backends/cpu/routines/matrix.h"
+#include "backends/cpu/routines/planes.h"
 
 namespace rushlight::cpu {
-
-/// Four dimensions: images, channels, rows and columns. In weights, the first two are outputs and inputs.
-template <class T>
-struct Planes {
-  T* data = nullptr;
-  int64_t image_stride = 0, channel_stride = 0, row_stride = 0, column_stride = 0;
-
-  Matrix<T> plane(int64_t image, int64_t channel) const {
-    return {data + image * image_stride + channel * channel_stride, row_stride, column_stride};
-  }
-  operator Planes<const T>() const requires(!std::is_const_v<T>) {
-    return {data, image_stride, channel_stride, row_stride, column_stride};
-  }
-};
-
-/// Copies the first image.
-void copy_planes(int64_t channels, int64_t rows, int64_t columns, Planes<const float> from, Planes<float> to);
 
 /// Along one direction, output i is the sum over taps t of weight[t] * input[i * step + start + t * spacing].
 /// Inputs outside [0, inputs) are zero.
 struct Axis {
   int64_t inputs = 0, outputs = 0, taps = 0;
   int64_t step = 1, start = 0, spacing = 1;
+
+  /// Some of the outputs.
+  Axis part(Range some) const { return {inputs, some.count, taps, step, start + some.first * step, spacing}; }
 };
 
 struct CorrelationShape {
@@ -47,10 +33,12 @@ struct Correlation : CorrelationShape {
   Matrix<const float> bias;  // One column, or absent.
 };
 
-/// Every size must be positive.
-void correlate(const Correlation& correlation);
+// The direct methods. Every size must be positive.
 
-/// Writes the contiguous gradient of the weights. Every size must be positive.
+void correlate_across_pixels(const Correlation& correlation);
+void correlate_across_channels(const Correlation& correlation);
+
+/// Writes the contiguous gradient of the weights.
 void correlate_for_weights(const CorrelationShape& shape, Planes<const float> input,
                            Planes<const float> gradient, float* result);
 

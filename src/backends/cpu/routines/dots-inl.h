@@ -34,11 +34,11 @@ HWY_INLINE void sum_lanes(const Vector<T> (&vectors)[kCount], T* sums) {
   }
 }
 
-template <class T, int kRows>
+template <class T, class B, int kRows>
 struct DotTile {
   Vector<T> sums[kRows * kDotColumns];
   const T* a_rows[kRows];
-  const T* b_columns[kDotColumns];
+  const B* b_columns[kDotColumns];
 
   template <bool kWhole>
   HWY_INLINE void add_terms(int64_t offset, int64_t count) {
@@ -48,7 +48,7 @@ struct DotTile {
       a[row] = kWhole ? load(a_rows[row] + offset) : load_first(a_rows[row] + offset, count);
     RUSHLIGHT_UNROLL(4)
     for (int column = 0; column < kDotColumns; ++column) {
-      const T* from = b_columns[column] + offset;
+      const B* from = b_columns[column] + offset;
       const Vector<T> b = kWhole ? load(from) : load_first(from, count);
       RUSHLIGHT_UNROLL(6)
       for (int row = 0; row < kRows; ++row)
@@ -58,10 +58,10 @@ struct DotTile {
 };
 
 /// `ahead` is the address of b's memory to fetch meanwhile; it advances by `pace` bytes for each vector.
-template <class T, int kRows>
-void dot_tile(const Product<T>& p, int64_t row, int64_t column, uintptr_t ahead, int64_t pace) {
+template <class T, class B, int kRows>
+void dot_tile(const Product<T, B>& p, int64_t row, int64_t column, uintptr_t ahead, int64_t pace) {
   const int64_t columns = std::min<int64_t>(p.columns - column, kDotColumns);
-  DotTile<T, kRows> tile;
+  DotTile<T, B, kRows> tile;
   RUSHLIGHT_UNROLL(24)
   for (int index = 0; index < kRows * kDotColumns; ++index) tile.sums[index] = splat(T{0});
   RUSHLIGHT_UNROLL(6)
@@ -76,7 +76,7 @@ void dot_tile(const Product<T>& p, int64_t row, int64_t column, uintptr_t ahead,
        offset += kLanes<T>, ahead += pace) {
     if (pace > 0) {
       RUSHLIGHT_UNROLL(4)
-      for (size_t byte = 0; byte < kDotColumns * sizeof(Vector<T>); byte += 64) prefetch(ahead + byte);
+      for (size_t byte = 0; byte < kDotColumns * kLanes<T> * sizeof(B); byte += 64) prefetch(ahead + byte);
     }
     tile.template add_terms<true>(offset, kLanes<T>);
   }
@@ -101,20 +101,21 @@ void dot_tile(const Product<T>& p, int64_t row, int64_t column, uintptr_t ahead,
           sums[r * kDotColumns + c] + (p.addend.data ? p.addend(row + r, column + c) : 0);
 }
 
-template <class T, int kRows = kDotRows>
-HWY_INLINE void dot_tile_of(int64_t rows, const Product<T>& p, int64_t row, int64_t column, uintptr_t ahead,
-                            int64_t pace) {
-  if (rows == kRows) return dot_tile<T, kRows>(p, row, column, ahead, pace);
-  if constexpr (kRows > 1) dot_tile_of<T, kRows - 1>(rows, p, row, column, ahead, pace);
+template <class T, class B, int kRows = kDotRows>
+HWY_INLINE void dot_tile_of(int64_t rows, const Product<T, B>& p, int64_t row, int64_t column,
+                            uintptr_t ahead, int64_t pace) {
+  if (rows == kRows) return dot_tile<T, B, kRows>(p, row, column, ahead, pace);
+  if constexpr (kRows > 1) dot_tile_of<T, B, kRows - 1>(rows, p, row, column, ahead, pace);
 }
 
-template <class T>
-void multiply_by_dots(const Product<T>& p) {
+template <class T, class B>
+void multiply_by_dots(const Product<T, B>& p) {
   const int64_t tiles = ceil_div(p.rows, kDotRows), rows_each = tiles == 1 ? p.rows : ceil_div(p.rows, tiles);
   // The tiles that share some columns also share the fetching of the next ones, if those follow in memory.
-  const int64_t pace = p.b.column_stride == p.depth ? ceil_div(kDotColumns * sizeof(Vector<T>), tiles) : 0;
+  const int64_t pace =
+      p.b.column_stride == p.depth ? ceil_div(kDotColumns * kLanes<T> * sizeof(B), tiles) : 0;
   constexpr int64_t kLeastDistance = 4096;
-  const int64_t distance = std::max<int64_t>(kDotColumns * p.depth * sizeof(T), kLeastDistance);
+  const int64_t distance = std::max<int64_t>(kDotColumns * p.depth * sizeof(B), kLeastDistance);
   for (int64_t column = 0; column < p.columns; column += kDotColumns) {
     uintptr_t ahead = reinterpret_cast<uintptr_t>(&p.b(0, column)) + distance;
     for (int64_t row = 0; row < p.rows; row += rows_each, ahead += pace * (p.depth / kLanes<T>))

@@ -6,6 +6,7 @@
 #include <cstdint>
 
 #include "backends/cpu/routines/matrix.h"
+#include "base/element.h"
 
 namespace rushlight::cpu {
 
@@ -45,24 +46,29 @@ struct IndexedProduct {
   Matrix<float> c;
   const float* bias = nullptr;
   bool accumulate = false;
+  int64_t b_step = 0;  // From each term's b to the next, if that is always the same.
 };
 
-template <class T>
+/// `B` is the type of a product's second operand, and of what is copied.
+template <class T, class B = T>
 struct MatrixKernels {
   int64_t lanes;
-  int64_t panel_width;  // The columns of the widest register tile.
+  int64_t panel_width;   // The columns of the widest register tile,
+  int64_t packing_rows;  // and its rows.
 
   /// Needs unit column strides in b, c and the addend. Reads b's rows in whole vectors, past `columns`.
-  void (*multiply)(const Product<T>& product, const Lookahead& next);
+  void (*multiply)(const Product<T, B>& product, const Lookahead& next);
+  /// Multiplies just one widest tile, and copies b to `panel` on the way, which then costs next to nothing.
+  void (*multiply_and_pack)(const Product<T, B>& product, T* panel);
   /// Needs a and b to have unit strides along the depth, and reads nothing beyond them.
-  void (*multiply_by_dots)(const Product<T>& product);
-  void (*copy)(int64_t rows, int64_t columns, Matrix<const T> from, Matrix<T> to);
+  void (*multiply_by_dots)(const Product<T, B>& product);
+  void (*copy)(int64_t rows, int64_t columns, Matrix<const B> from, Matrix<T> to);
   /// Copies to rows `stride` apart, and fills the last vector of each with zeros.
-  void (*pack)(int64_t rows, int64_t columns, Matrix<const T> from, T* to, int64_t stride);
+  void (*pack)(int64_t rows, int64_t columns, Matrix<const B> from, T* to, int64_t stride);
 };
 
-template <class T>
-const MatrixKernels<T>& matrix_kernels();
+template <class T, class B = T>
+const MatrixKernels<T, B>& matrix_kernels();
 
 /// Reads b in whole vectors, past `columns`. Needs a unit column stride in c.
 void multiply_indexed(const IndexedProduct& product);

@@ -2,6 +2,7 @@
 #include "backends/cpu/routines/product.h"
 #include "backends/cpu/routines/resources.h"
 #include "backends/cpu/routines/routines.h"
+#include "base/element.h"
 
 namespace rushlight::cpu {
 namespace {
@@ -19,8 +20,8 @@ struct BatchDimension {
 using Batch = SmallVector<BatchDimension, 4>;
 
 /// Makes more rows of the innermost leading dimensions, while they share b and continue the other operands.
-template <class T>
-void fold_into_rows(Product<T>& p, Batch& batch) {
+template <class T, class B>
+void fold_into_rows(Product<T, B>& p, Batch& batch) {
   for (; !batch.empty() && batch.back().b == 0; batch.pop_back()) {
     const BatchDimension& next = batch.back();
     if (p.rows == 1) {
@@ -35,10 +36,10 @@ void fold_into_rows(Product<T>& p, Batch& batch) {
   }
 }
 
-template <class T>
-Product<T> batch_item(Product<T> p, const Batch& batch, int64_t item) {
-  for (size_t dim = batch.size(); dim-- > 0; item /= batch[dim].size) {
-    const int64_t index = item % batch[dim].size;
+template <class T, class B>
+Product<T, B> batch_item(Product<T, B> p, const Batch& batch, int64_t item) {
+  for (size_t dim = batch.size(); dim-- > 0;) {
+    const int64_t index = dim == 0 ? item : std::exchange(item, item / batch[dim].size) % batch[dim].size;
     p.a.data += index * batch[dim].a;
     p.b.data += index * batch[dim].b;
     p.c.data += index * batch[dim].c;
@@ -49,8 +50,8 @@ Product<T> batch_item(Product<T> p, const Batch& batch, int64_t item) {
 
 /// Whether threads should each take some terms of every sum: when the output has too few blocks to share, or
 /// when a few rows meet a b that is then read in long runs rather than in slices of each row.
-template <class T>
-bool shares_depth(const Product<T>& p, int64_t threads) {
+template <class T, class B>
+bool shares_depth(const Product<T, B>& p, int64_t threads) {
   constexpr int64_t kSmallSide = 64, kLongSum = 1024, kFewRows = 8, kLongRun = 2048;
   if (threads == 1 || (p.rows > 1 && p.c.row_stride != p.columns)) return false;
   if (p.rows <= kFewRows && p.b.column_stride == 1 && p.columns < kLongRun * threads)
@@ -58,12 +59,12 @@ bool shares_depth(const Product<T>& p, int64_t threads) {
   return p.rows <= kSmallSide && p.columns <= kSmallSide && p.depth >= kLongSum * threads;
 }
 
-template <class T>
-void multiply_sharing_depth(const Product<T>& p, int64_t threads) {
+template <class T, class B>
+void multiply_sharing_depth(const Product<T, B>& p, int64_t threads) {
   const int64_t depth = ceil_div(p.depth, threads), parts = ceil_div(p.depth, depth);
   const PartialSums<T> sums(p.c.data, p.rows * p.columns, parts);
   parallel_for(parts, [&](int64_t part) {
-    Product<T> share = p.terms(piece(part, depth, p.depth));
+    Product<T, B> share = p.terms(piece(part, depth, p.depth));
     share.c = {sums.part(part), p.columns};
     if (part > 0) share.addend = {};
     multiply(share, 1);
@@ -71,13 +72,13 @@ void multiply_sharing_depth(const Product<T>& p, int64_t threads) {
   sums.add_up();
 }
 
-template <class T>
+template <class T, class B>
 void multiply_batch(Arrays inputs, const Array& output) {
   const Array &a = inputs[0], &b = inputs[1], *addend = inputs.size() > 2 ? &inputs[2] : nullptr;
   const size_t leading = output.sizes.size() - 2;
-  Product<T> p{
+  Product<T, B> p{
       output.sizes[leading],           output.sizes[leading + 1],       a.sizes[leading + 1],
-      last_two_dimensions<const T>(a), last_two_dimensions<const T>(b), last_two_dimensions<T>(output)};
+      last_two_dimensions<const T>(a), last_two_dimensions<const B>(b), last_two_dimensions<T>(output)};
   if (addend) p.addend = last_two_dimensions<const T>(*addend);
   p.c.column_stride = 1;
   Batch batch;
@@ -96,7 +97,7 @@ void multiply_batch(Arrays inputs, const Array& output) {
                 threads_each = threads_for(cost_of(p));
   if (items % threads == 0 || items >= 4 * threads || threads_each < threads / 2 + 1)
     return for_each_item(items, threads, [&](int64_t item) { multiply(batch_item(p, batch, item), 1); });
-  const auto method = shares_depth(p, threads_each) ? multiply_sharing_depth<T> : multiply<T>;
+  const auto method = shares_depth(p, threads_each) ? multiply_sharing_depth<T, B> : multiply<T, B>;
   for (int64_t item = 0; item < items; ++item) method(batch_item(p, batch, item), threads_each);
 }
 
@@ -105,8 +106,12 @@ void multiply_batch(Arrays inputs, const Array& output) {
 void matmul(Arrays inputs, Arrays outputs, IntSpan /*attributes*/) {
   const Array& output = outputs[0];
   ensure(output.dtype == DType::Float32 || output.dtype == DType::Float64, "matmul takes float32 or float64");
-  output.dtype == DType::Float32 ? multiply_batch<float>(inputs, output)
-                                 : multiply_batch<double>(inputs, output);
+  switch (inputs[1].dtype) {
+    case DType::Float64: return multiply_batch<double, double>(inputs, output);
+    case DType::BFloat16: return multiply_batch<float, BFloat16>(inputs, output);
+    case DType::Float16: return multiply_batch<float, Float16>(inputs, output);
+    default: return multiply_batch<float, float>(inputs, output);
+  }
 }
 
 }  // namespace rushlight::cpu

@@ -42,11 +42,12 @@ struct Matrix {
   operator Matrix<const T>() const requires(!std::is_const_v<T>) { return {data, row_stride, column_stride}; }
 };
 
-/// c = a @ b + addend. The addend may be absent, or c itself.
-template <class T>
+/// c = a @ b + addend. The addend may be absent, or c itself. `B` is `T`, or a half type.
+template <class T, class B = T>
 struct Product {
   int64_t rows = 0, columns = 0, depth = 0;
-  Matrix<const T> a, b;
+  Matrix<const T> a;
+  Matrix<const B> b;
   Matrix<T> c;
   Matrix<const T> addend;
 
@@ -60,6 +61,8 @@ struct Product {
     const Matrix<const T> earlier = range.first == 0 ? addend : c;
     return {rows, columns, range.count, a.from(0, range.first), b.from(range.first, 0), c, earlier};
   }
+  /// The same product, with its second operand in another place.
+  Product<T> with_b(Matrix<const T> copy) const { return {rows, columns, depth, a, copy, c, addend}; }
   Product transposed() const {
     return {columns, rows, depth, b.transposed(), a.transposed(), c.transposed(), addend.transposed()};
   }

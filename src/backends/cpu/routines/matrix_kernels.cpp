@@ -5,18 +5,17 @@
 #define HWY_TARGET_INCLUDE "backends/cpu/routines/matrix_kernels.cpp"
 #include <hwy/foreach_target.h>
 
-#include "backends/cpu/routines/copies-inl.h"
-#include "backends/cpu/routines/dots-inl.h"
-#include "backends/cpu/routines/tiles-inl.h"
+#include "backends/cpu/routines/matrix_kernels-inl.h"
 
 namespace rushlight::cpu::HWY_NAMESPACE {
 
-template <class T>
-constexpr MatrixKernels<T> kKernels = {
-    kLanes<T>, kTileVectors* kLanes<T>, multiply<T>, multiply_by_dots<T>, copy<T>, pack<T>};
+const MatrixKernels<float>* float_kernels() { return &kKernels<float, float>; }
+const MatrixKernels<double>* double_kernels() { return &kKernels<double, double>; }
 
-const MatrixKernels<float>* float_kernels() { return &kKernels<float>; }
-const MatrixKernels<double>* double_kernels() { return &kKernels<double>; }
+void multiply_through_tables(const IndexedProduct& product) {
+  IndexedTiles tiles{product};
+  cover_with_tiles(tiles);
+}
 
 }  // namespace rushlight::cpu::HWY_NAMESPACE
 

@@ -11,7 +11,8 @@ namespace rushlight::cpu {
 namespace {
 
 constexpr int64_t kMostDotRows = 24;
-constexpr int64_t kMostStreamedRows = 16;
+template <class B>
+constexpr int64_t kMostStreamedRows = kIsHalf<B> ? 6 : 16;
 constexpr int64_t kStreamedDepth = 16;
 constexpr int64_t kPanelDepth = 384;
 constexpr int64_t kDotDepth = 4096;
@@ -21,36 +22,40 @@ template <class T>
 constexpr int64_t kSize = sizeof(T);
 
 /// Few rows against columns that lie along memory: b is read once, in place.
-template <class T>
-void multiply_by_dots(const Product<T>& whole) {
+template <class T, class B>
+void multiply_by_dots(const Product<T, B>& whole) {
   const MatrixKernels<T>& kernels = matrix_kernels<T>();
   for (int64_t first = 0; first < whole.depth; first += kDotDepth) {
-    Product<T> p = whole.terms({first, std::min(kDotDepth, whole.depth - first)});
+    Product<T, B> p = whole.terms({first, std::min(kDotDepth, whole.depth - first)});
     if (p.a.column_stride == 1) {
-      kernels.multiply_by_dots(p);
+      matrix_kernels<T, B>().multiply_by_dots(p);
       continue;
     }
     const int64_t stride = round_up(p.depth, kernels.lanes);
     const Scratch<T> packed(p.rows * stride);
     kernels.pack(p.rows, p.depth, p.a, packed.data(), stride);
     p.a = {packed.data(), stride};
-    kernels.multiply_by_dots(p);
+    matrix_kernels<T, B>().multiply_by_dots(p);
   }
 }
 
 /// Runs `p` on a copy of b, which must fit one panel.
-template <class T>
-void multiply_panel(Product<T> p, T* panel, const Lookahead& next) {
-  const MatrixKernels<T>& kernels = matrix_kernels<T>();
-  const int64_t stride = round_up(p.columns, kernels.lanes);
-  kernels.pack(p.depth, p.columns, p.b, panel, stride);
-  p.b = {panel, stride};
-  kernels.multiply(p, next);
+template <class T, class B>
+void multiply_panel(Product<T, B> p, T* panel, const Lookahead& next) {
+  const MatrixKernels<T, B>& kernels = matrix_kernels<T, B>();
+  const int64_t stride = (p.columns + kernels.lanes - 1) & -kernels.lanes, done = kernels.packing_rows;
+  if (p.b.column_stride == 1 && p.columns == kernels.panel_width && p.rows > done) {
+    kernels.multiply_and_pack(p, panel);
+    p = p.part({done, p.rows - done}, {0, p.columns});
+  } else {
+    kernels.pack(p.depth, p.columns, p.b, panel, stride);
+  }
+  matrix_kernels<T>().multiply(p.with_b({panel, stride}), next);
 }
 
 /// The general method: each panel of b is packed, and meets every row of a while the next is fetched.
-template <class T>
-void multiply_by_panels(const Product<T>& whole) {
+template <class T, class B>
+void multiply_by_panels(const Product<T, B>& whole) {
   const MatrixKernels<T>& kernels = matrix_kernels<T>();
   const int64_t width = kernels.panel_width, panels = ceil_div(whole.columns, width);
   // Read down its columns, a would bring in a cache line for every few elements, all in the same few sets.
@@ -63,7 +68,7 @@ void multiply_by_panels(const Product<T>& whole) {
   const int64_t a_stride = depth + kernels.lanes;
   const Scratch<T> panel(depth * width), packed_a(packs_a ? whole.rows * a_stride : 0);
   for (int64_t step = 0; step < steps; ++step) {
-    Product<T> p = whole.terms(piece(step, depth, whole.depth));
+    Product<T, B> p = whole.terms(piece(step, depth, whole.depth));
     if (packs_a) {
       kernels.pack(p.rows, p.depth, p.a, packed_a.data(), a_stride);
       p.a = {packed_a.data(), a_stride};
@@ -83,39 +88,39 @@ void multiply_by_panels(const Product<T>& whole) {
 
 /// Rows of b that lie along memory are read in place: all at once if b is small, else a few at a time from
 /// end to end, which is the order that hardware prefetches.
-template <class T>
-void multiply_in_place(const Product<T>& whole) {
+template <class T, class B>
+void multiply_in_place(const Product<T, B>& whole) {
   const MatrixKernels<T>& kernels = matrix_kernels<T>();
   const int64_t ragged = whole.columns % kernels.lanes, columns = whole.columns - ragged;
   const bool streams =
       whole.columns > kernels.panel_width && whole.depth * whole.columns * kSize<T> > kFirstLevelBytes;
   const int64_t depth = streams ? kStreamedDepth : kPanelDepth;
-  const Product<T> p = whole.part({0, whole.rows}, {0, columns});
+  const Product<T, B> p = whole.part({0, whole.rows}, {0, columns});
   for (int64_t first = 0; first < p.depth && columns > 0; first += depth)
-    kernels.multiply(p.terms({first, std::min(depth, p.depth - first)}), {});
+    matrix_kernels<T, B>().multiply(p.terms({first, std::min(depth, p.depth - first)}), {});
   if (ragged > 0) multiply_by_panels(whole.part({0, whole.rows}, {columns, ragged}));
 }
 
 enum class Method : uint8_t { Dots, InPlace, Panels };
 
-template <class T>
-bool suits_dots(const Product<T>& p) {
+template <class T, class B>
+bool suits_dots(const Product<T, B>& p) {
   // Adding up the lanes of each result costs about as much as a depth of a few vectors.
   return p.b.row_stride == 1 && p.rows <= kMostDotRows && p.rows * 10 <= p.depth;
 }
 
-template <class T>
-Method method_for(const Product<T>& p) {
+template <class T, class B>
+Method method_for(const Product<T, B>& p) {
   if (suits_dots(p)) return Method::Dots;
-  const bool small = p.depth * std::abs(p.b.row_stride) * kSize<T> <= kFirstLevelBytes;
+  const bool small = !kIsHalf<B> && p.depth * std::abs(p.b.row_stride) * kSize<T> <= kFirstLevelBytes;
   const bool whole_vectors = p.columns % matrix_kernels<T>().lanes == 0;
-  if (p.b.column_stride == 1 && (p.rows <= kMostStreamedRows || (small && whole_vectors)))
+  if (p.b.column_stride == 1 && (p.rows <= kMostStreamedRows<B> || (small && whole_vectors)))
     return Method::InPlace;
   return Method::Panels;
 }
 
-template <class T>
-void multiply_block(Product<T> p, Method method) {
+template <class T, class B>
+void multiply_block(Product<T, B> p, Method method) {
   if (method == Method::Dots) return multiply_by_dots(p);
   if (p.addend.data && p.addend.column_stride != 1) {
     matrix_kernels<T>().copy(p.rows, p.columns, p.addend, p.c);
@@ -125,17 +130,43 @@ void multiply_block(Product<T> p, Method method) {
 }
 
 /// The stride of a dimension of size 1 means nothing; making it 1 opens the faster methods.
-template <class T>
-Product<T> with_unit_strides(Product<T> p) {
+template <class T, class B>
+Product<T, B> with_unit_strides(Product<T, B> p) {
   if (p.columns == 1) p.b.column_stride = p.c.column_stride = p.addend.column_stride = 1;
   return p;
 }
 
+template <class T, class B>
+bool has_few_columns(const Product<T, B>& p) {
+  return p.columns < p.rows && p.columns <= matrix_kernels<T>().lanes / 2;
+}
+
 /// With very few columns, the transposed product is the one that fills the vectors.
-template <class T>
-bool is_better_transposed(const Product<T>& p) {
-  if (p.columns >= p.rows || p.columns > matrix_kernels<T>().lanes / 2) return false;
+template <class T, class B>
+bool is_better_transposed(const Product<T, B>& p) {
+  if (!has_few_columns(p)) return false;
   return suits_dots(p.transposed()) || (p.columns == 1 && p.c.row_stride == 1 && p.a.row_stride == 1);
+}
+
+/// For these, choosing a method would take longer than the product does.
+template <class T, class B>
+bool multiply_if_tiny(const Product<T, B>& p) {
+  constexpr int64_t kScalarSide = 4, kTinySide = 16;
+  const int64_t side = std::max({p.rows, p.columns, p.depth});
+  if (side <= kScalarSide) {
+    for (int64_t row = 0; row < p.rows; ++row) {
+      for (int64_t column = 0; column < p.columns; ++column) {
+        T sum = 0;
+        for (int64_t term = 0; term < p.depth; ++term) sum += p.a(row, term) * p.b(term, column);
+        p.c(row, column) = p.addend.data ? sum + p.addend(row, column) : sum;
+      }
+    }
+    return true;
+  }
+  if (side > kTinySide || (p.addend.data && p.addend.column_stride != 1)) return false;
+  alignas(64) T panel[kTinySide * kTinySide];
+  multiply_panel(p, panel, {});
+  return true;
 }
 
 struct BlockSize {
@@ -144,8 +175,8 @@ struct BlockSize {
 
 /// The grid of blocks whose busiest thread finishes first. Every block packs its own part of b and fetches
 /// its own rows of a, so square blocks do the least copying, and rows of a must fit in cache.
-template <class T>
-BlockSize panel_block_size(const Product<T>& p, int64_t threads) {
+template <class T, class B>
+BlockSize panel_block_size(const Product<T, B>& p, int64_t threads) {
   constexpr int64_t kPackingInRows = 20, kFetchingInColumns = 16;
   const int64_t width = matrix_kernels<T>().panel_width;
   const int64_t most_rows = kCacheBudgetBytes / kSize<T> / even_piece(p.depth, kPanelDepth);
@@ -166,10 +197,11 @@ BlockSize panel_block_size(const Product<T>& p, int64_t threads) {
   return best;
 }
 
-template <class T>
-BlockSize block_size(const Product<T>& p, Method method, int64_t threads) {
+template <class T, class B>
+BlockSize block_size(const Product<T, B>& p, Method method, int64_t threads) {
   if (method == Method::Panels) return panel_block_size(p, threads);
-  if (method == Method::InPlace && p.rows > kMostStreamedRows) return {ceil_div(p.rows, threads), p.columns};
+  if (method == Method::InPlace && p.rows > kMostStreamedRows<B>)
+    return {ceil_div(p.rows, threads), p.columns};
   // Streamed sums must stay in cache, but short runs of b would defeat prefetching.
   // Dots are cut finely so that idle threads can steal.
   constexpr int64_t kDotBlockElements = 1 << 18, kStreamedColumns = 2048;
@@ -178,8 +210,8 @@ BlockSize block_size(const Product<T>& p, Method method, int64_t threads) {
   return {p.rows, round_up(ceil_div(p.columns, blocks), matrix_kernels<T>().lanes)};
 }
 
-template <class T>
-void multiply_blocks(const Product<T>& p, Method method, int64_t threads) {
+template <class T, class B>
+void multiply_blocks(const Product<T, B>& p, Method method, int64_t threads) {
   const BlockSize size = block_size(p, method, threads);
   const int64_t strips = ceil_div(p.columns, size.columns);
   for_each_item(ceil_div(p.rows, size.rows) * strips, threads, [&](int64_t block) {
@@ -191,31 +223,33 @@ void multiply_blocks(const Product<T>& p, Method method, int64_t threads) {
 
 }  // namespace
 
-template <class T>
-double cost_of(const Product<T>& product) {
-  const double rows = product.rows, columns = product.columns, depth = product.depth;
-  return (rows * columns * depth + kElementCost * (rows * depth + depth * columns + rows * columns)) *
-         kSize<T> / 4;
-}
-
-template <class T>
-void multiply(const Product<T>& product, int64_t threads) {
+template <class T, class B>
+void multiply(const Product<T, B>& product, int64_t threads) {
   if (product.rows == 0 || product.columns == 0) return;
   if (product.depth == 0) {
     const T zero = 0;
     const Matrix<const T> addend = product.addend.data ? product.addend : Matrix<const T>{&zero, 0, 0};
     return matrix_kernels<T>().copy(product.rows, product.columns, addend, product.c);
   }
-  const Product<T> p = with_unit_strides(is_better_transposed(product) ? product.transposed() : product);
+  if (multiply_if_tiny(product)) return;
+  Product<T, B> p = product;
+  if constexpr (!kIsHalf<B>) {
+    if (is_better_transposed(p)) p = p.transposed();
+  } else if (has_few_columns(p)) {
+    const Scratch<T> wide(p.columns * p.depth);
+    matrix_kernels<T, B>().copy(p.columns, p.depth, p.b.transposed(), {wide.data(), p.depth});
+    return multiply(p.with_b({wide.data(), 1, p.depth}), threads);
+  }
+  p = with_unit_strides(p);
   const Method method = method_for(p);
   if (threads == 1 && p.rows * (p.depth + p.columns) * kSize<T> <= kFirstLevelBytes * 4)
     return multiply_block(p, method);
   multiply_blocks(p, method, threads);
 }
 
-template double cost_of(const Product<float>&);
-template double cost_of(const Product<double>&);
 template void multiply(const Product<float>&, int64_t);
 template void multiply(const Product<double>&, int64_t);
+template void multiply(const Product<float, BFloat16>&, int64_t);
+template void multiply(const Product<float, Float16>&, int64_t);
 
 }  // namespace rushlight::cpu

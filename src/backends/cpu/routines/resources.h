@@ -27,7 +27,8 @@ void for_each_item(int64_t count, int64_t threads, const Body& body) {
   constexpr int64_t kRunsPerThread = 8;
   const int64_t runs = std::min(count, threads == 1 ? 1 : threads * kRunsPerThread);
   parallel_for(runs, [&](int64_t run) {
-    for (int64_t item = count * run / runs; item < count * (run + 1) / runs; ++item) body(item);
+    const int64_t end = count * (run + 1) / runs;
+    for (int64_t item = count * run / runs; item < end; ++item) body(item);
   });
 }
 

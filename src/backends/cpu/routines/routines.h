@@ -8,7 +8,7 @@ namespace rushlight::cpu {
 using Arrays = std::span<const Array>;
 
 /// (a [..., M, K], b [..., K, N], optional addend [..., M, N]) -> a @ b + addend. Leading sizes are equal;
-/// broadcasting shows as zero strides. Float32 and float64.
+/// broadcasting shows as zero strides. Float32 and float64; beside float32, b may have a half type.
 void matmul(Arrays inputs, Arrays outputs, IntSpan attributes);
 
 /// (x [N, C, H, W], weight [K, C / groups, R, S], optional bias [K]) -> [N, K, P, Q]. Float32.

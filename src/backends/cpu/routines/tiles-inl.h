@@ -33,10 +33,14 @@ struct Tile {
     for (int v = 0; v < kVectors; ++v) sums[row][v] = splat(initial);
   }
 
-  HWY_INLINE void add_term(int64_t a_offset, const T* b_row) {
+  template <bool kCopies = false, class B>
+  HWY_INLINE void add_term(int64_t a_offset, const B* b_row, T* copy = nullptr) {
     Vector<T> b[kVectors];
     RUSHLIGHT_UNROLL(4)
-    for (int v = 0; v < kVectors; ++v) b[v] = load(b_row + v * kLanes<T>);
+    for (int v = 0; v < kVectors; ++v) {
+      b[v] = load(b_row + v * kLanes<T>);
+      if constexpr (kCopies) store(b[v], copy + v * kLanes<T>);
+    }
     RUSHLIGHT_UNROLL(8)
     for (int row = 0; row < kRows; ++row) {
       const Vector<T> a = splat(a_rows[row][a_offset]);
@@ -46,11 +50,12 @@ struct Tile {
   }
 
   /// A wide panel of b does not fit the first-level cache. A narrow one does, and has no time to spare.
-  HWY_INLINE void prefetch_row(const T* b_row, int64_t distance) const {
+  template <class B>
+  HWY_INLINE void prefetch_row(const B* b_row, int64_t distance) const {
     if constexpr (kVectors > 2) {
-      const uintptr_t address = reinterpret_cast<uintptr_t>(b_row) + distance * sizeof(T);
+      const uintptr_t address = reinterpret_cast<uintptr_t>(b_row) + distance * sizeof(B);
       RUSHLIGHT_UNROLL(4)
-      for (size_t byte = 0; byte < kVectors * sizeof(Vector<T>); byte += 64)
+      for (size_t byte = 0; byte < kVectors * kLanes<T> * sizeof(B); byte += 64)
         prefetch<CacheLevel::First>(address + byte);
     }
   }
@@ -78,43 +83,24 @@ struct Tile {
   }
 };
 
-/// Prefetches a Lookahead one line at a time: a burst would stall the arithmetic.
-struct Walk {
-  static constexpr int64_t kLine = 64;
-  uintptr_t address, run_end;
-  int64_t run_bytes, stride_bytes, lines;
-
-  explicit Walk(const Lookahead& memory)
-      : address(reinterpret_cast<uintptr_t>(memory.start)),
-        run_end(address + memory.run_bytes),
-        run_bytes(memory.run_bytes),
-        stride_bytes(memory.stride_bytes),
-        lines(memory.runs * ceil_div(run_bytes, kLine)) {}
-
-  HWY_INLINE void step() {
-    prefetch(address);
-    address += kLine;
-    if (address < run_end) return;
-    run_end += stride_bytes;
-    address = run_end - run_bytes;
-  }
-};
-
-template <class T>
+template <class T, class B>
 struct StridedTiles {
   using Element = T;
-  const Product<T>& product;
+  // A half operand that meets more rows is packed, and each further tile would lengthen the build.
+  static constexpr int kTallest = kIsHalf<B> ? std::min(kTallestTile, 3) : kTallestTile;
+  const Product<T, B>& product;
   Walk next;
   bool output_is_cold;
 
   template <int kRows, int kVectors>
   void run(int64_t row, int64_t column) {
-    const Product<T>& p = product;
+    constexpr int64_t kWidth = kVectors * kLanes<T>;
+    const Product<T, B>& p = product;
     Tile<T, kRows, kVectors> tile;
     RUSHLIGHT_UNROLL(8)
     for (int r = 0; r < kRows; ++r) tile.start_row(r, &p.a(row + r, 0), 0);
     const int64_t a_step = p.a.column_stride, b_step = p.b.row_stride;
-    const T* b = p.b.data + column;
+    const B* b = p.b.data + column;
     int64_t a_offset = 0, left = p.depth;
     const auto add_next_term = [&]() __attribute__((always_inline)) {
       tile.prefetch_row(b, kRowsAhead * b_step);
@@ -124,23 +110,47 @@ struct StridedTiles {
       hide_from_optimizer(a_offset);
       hide_from_optimizer(b);
     };
-    if constexpr (kRows >= 4 && kVectors > 1 && kLanes < T >> 1) {
+    // Hardware prefetches a packed panel, and a core that is shared is short of issue slots.
+    const auto add_four_packed_terms = [&]() __attribute__((always_inline)) {
+      RUSHLIGHT_UNROLL(4)
+      for (int term = 0; term < 4; ++term) {
+        tile.add_term(a_offset, b + term * kWidth);
+        a_offset += a_step;
+        hide_from_optimizer(a_offset);
+      }
+      b += 4 * kWidth;
+      hide_from_optimizer(b);
+    };
+    if constexpr (kRows >= 4 && kVectors > 1 && (kLanes < T >> 1)) {
       // Fetches this tile's part of c, and then some of what the caller needs next.
-      Walk output(lookahead_for(p.c.from(row, column), output_is_cold ? kRows : 0, kVectors * kLanes<T>));
-
-      RUSHLIGHT_UNROLL(1)
-      for (Walk* walk : {&output, &next}) {
-        Walk in_registers = *walk;
-        int64_t steps = std::min(walk->lines, left / 2);
-        walk->lines -= steps;
-        left -= 2 * steps;
-        for (; steps > 0; --steps) {
-          in_registers.step();
-          add_next_term();
-          add_next_term();
+      Walk output(lookahead_for(p.c.from(row, column), output_is_cold ? kRows : 0, kWidth));
+      const auto fetch_beside = [&](const auto& add_four_terms) __attribute__((always_inline)) {
+        RUSHLIGHT_UNROLL(1)
+        for (Walk* walk : {&output, &next}) {
+          Walk in_registers = *walk;
+          int64_t steps = std::min((walk->lines + 1) / 2, left / 4);
+          walk->lines -= std::min(2 * steps, walk->lines);
+          left -= 4 * steps;
+          for (; steps > 0; --steps) {
+            in_registers.step();
+            in_registers.step();
+            add_four_terms();
+          }
+          walk->address = in_registers.address;
+          walk->run_end = in_registers.run_end;
         }
-        walk->address = in_registers.address;
-        walk->run_end = in_registers.run_end;
+      };
+      if (kVectors == kTileVectors && b_step == kWidth) {
+        fetch_beside(add_four_packed_terms);
+        for (; left >= 4; left -= 4) add_four_packed_terms();
+      } else {
+        fetch_beside([&]() __attribute__((always_inline)) {
+          RUSHLIGHT_UNROLL(1)
+          for (int pair = 0; pair < 2; ++pair) {
+            add_next_term();
+            add_next_term();
+          }
+        });
       }
     }
     for (; left > 0; --left) add_next_term();
@@ -150,10 +160,12 @@ struct StridedTiles {
 
 struct IndexedTiles {
   using Element = float;
+  static constexpr int kTallest = kTallestTile;
   const IndexedProduct& product;
 
   template <int kRows, int kVectors>
   void run(int64_t row, int64_t column) {
+    constexpr int64_t kWidth = kVectors * kLanes<float>;
     const IndexedProduct& p = product;
     Tile<float, kRows, kVectors> tile;
     RUSHLIGHT_UNROLL(8)
@@ -168,13 +180,20 @@ struct IndexedTiles {
       if (kRows >= 4) tile.prefetch_row(b_row, b_ahead);
       tile.add_term(term++->a, b_row);
     };
-    if constexpr (kRows >= 4 && kVectors > 1 && kLanes < float >> 1) {
+    if constexpr (kRows >= 4 && kVectors > 1 && (kLanes < float >> 1)) {
       // Rows of c are far apart, and stores that miss the cache complete one at a time.
-      Walk output(lookahead_for(p.c.from(row, column), kRows, kVectors * kLanes<float>));
+      Walk output(lookahead_for(p.c.from(row, column), kRows, kWidth));
       for (int64_t lines = p.depth > output.lines ? output.lines : 0; lines > 0; --lines) {
         output.step();
         add_next_term();
       }
+    }
+    if (kRows >= 4 && kVectors > 1 && p.b_step == kWidth) {
+      for (b += term == end ? 0 : term->b; end - term >= 2; term += 2, b += 2 * kWidth) {
+        tile.add_term(term[0].a, b);
+        tile.add_term(term[1].a, b + kWidth);
+      }
+      b = p.b + column;
     }
     while (term != end) add_next_term();
     tile.finish(p.accumulate ? p.c.from(row, column) : Matrix<float>{}, p.c.from(row, column),
@@ -194,33 +213,49 @@ void run_tile(Tiles& tiles, int64_t row, int64_t column) {
 
 template <class Tiles, int... kShapes>
 constexpr auto tile_table(std::integer_sequence<int, kShapes...>) {
-  return std::array{&run_tile<Tiles, kShapes % kTallestTile + 1, kShapes / kTallestTile + 1>...};
+  return std::array{&run_tile<Tiles, kShapes % Tiles::kTallest + 1, kShapes / Tiles::kTallest + 1>...};
 }
 
 template <class Tiles>
 void cover_with_tiles(Tiles& tiles) {
   static constexpr auto kTable =
-      tile_table<Tiles>(std::make_integer_sequence<int, kTileVectors * kTallestTile>());
+      tile_table<Tiles>(std::make_integer_sequence<int, kTileVectors * Tiles::kTallest>());
   constexpr int64_t kWidth = kLanes<typename Tiles::Element>;
   const int64_t all_rows = tiles.product.rows, all_vectors = ceil_div(tiles.product.columns, kWidth);
   for (int64_t vector = 0, vectors = 0; vector < all_vectors; vector += vectors) {
     vectors = next_extent(all_vectors - vector, kTileVectors);
     for (int64_t row = 0, rows = 0; row < all_rows; row += rows) {
-      rows = next_extent(all_rows - row, tile_rows(vectors));
-      kTable[(vectors - 1) * kTallestTile + rows - 1](tiles, row, vector * kWidth);
+      rows = next_extent(all_rows - row, std::min(tile_rows(vectors), Tiles::kTallest));
+      kTable[(vectors - 1) * Tiles::kTallest + rows - 1](tiles, row, vector * kWidth);
     }
   }
 }
 
-template <class T>
-void multiply(const Product<T>& product, const Lookahead& next) {
-  StridedTiles<T> tiles{product, Walk(next), next.output_is_cold};
+template <class T, class B>
+void multiply(const Product<T, B>& product, const Lookahead& next) {
+  StridedTiles<T, B> tiles{product, Walk(next), next.output_is_cold};
   cover_with_tiles(tiles);
 }
 
-inline void multiply_through_tables(const IndexedProduct& product) {
-  IndexedTiles tiles{product};
-  cover_with_tiles(tiles);
+template <class T, class B>
+void multiply_and_pack(const Product<T, B>& p, T* panel) {
+  constexpr int kRows = tile_rows(kTileVectors);
+  constexpr int64_t kWidth = kTileVectors * kLanes<T>, kRowsFarAhead = 24;
+  Tile<T, kRows, kTileVectors> tile;
+  RUSHLIGHT_UNROLL(8)
+  for (int row = 0; row < kRows; ++row) tile.start_row(row, &p.a(row, 0), 0);
+  const int64_t a_step = p.a.column_stride, b_step = p.b.row_stride;
+  const B* b = p.b.data;
+  for (int64_t left = p.depth, a_offset = 0; left > 0;
+       --left, a_offset += a_step, b += b_step, panel += kWidth) {
+    hide_from_optimizer(a_offset);
+    const uintptr_t ahead = reinterpret_cast<uintptr_t>(b) + kRowsFarAhead * b_step * sizeof(B);
+    RUSHLIGHT_UNROLL(4)
+    for (size_t byte = 0; byte < kWidth * sizeof(B); byte += 64) prefetch(ahead + byte);
+    tile.prefetch_row(b, kRowsAhead * b_step);
+    tile.template add_term<true>(a_offset, b, panel);
+  }
+  tile.finish(p.addend, p.c, kWidth);
 }
 
 }  // namespace rushlight::cpu::HWY_NAMESPACE

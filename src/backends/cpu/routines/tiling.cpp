@@ -13,30 +13,15 @@ Range clipped(Range range, int64_t limit) {
 
 Tiling::Tiling(const CorrelationShape& shape, int64_t most_tiles)
     : shape_(shape),
-      tiles_down_(ceil_div(shape.rows.outputs, kTileSide)),
-      tiles_across_(ceil_div(shape.columns.outputs, kTileSide)),
-      columns_(even_piece(tiles_across_, most_tiles)),
-      rows_(even_piece(tiles_down_, most_tiles / columns_)),
-      images_(even_piece(shape.images, most_tiles / (tiles_down_ * tiles_across_))),
-      blocks_down_(ceil_div(tiles_down_, rows_)),
-      blocks_across_(ceil_div(tiles_across_, columns_)) {}
-
-Tiling::Patch Tiling::patch_of(int64_t block) const {
-  return {piece(block / blocks_across_ / blocks_down_, images_, shape_.images),
-          piece(block / blocks_across_ % blocks_down_, rows_, tiles_down_),
-          piece(block % blocks_across_, columns_, tiles_across_)};
-}
-
-int64_t Tiling::tiles_in(int64_t block) const {
-  const Patch patch = patch_of(block);
-  return patch.images.count * patch.rows.count * patch.columns.count;
-}
+      patches_(shape.images, ceil_div(shape.rows.outputs, kTileSide),
+               ceil_div(shape.columns.outputs, kTileSide), most_tiles) {}
 
 Lookahead Tiling::lookahead(int64_t block, Planes<const float> planes, Range channels, bool is_input) const {
-  if (block >= blocks() || blocks_across_ > 1 || planes.column_stride != 1 || planes.row_stride <= 0)
+  if (block >= blocks() || !patches_.keeps_rows_whole() || planes.column_stride != 1 ||
+      planes.row_stride <= 0)
     return {};
 
-  const Patch patch = patch_of(block);
+  const Patch patch = patches_[block];
   Range rows{patch.rows.first * kTileSide, patch.rows.count * kTileSide};
   rows = is_input ? clipped({rows.first + shape_.rows.start, rows.count + kWindowSide - kTileSide},
                             shape_.rows.inputs)
@@ -54,7 +39,7 @@ void Tiling::transform(int64_t block, Planes<const float> planes, const Window& 
                        void (*kernel)(const float*, TileGrid, Spectra), const PointMatrices& to) const {
   const MatrixKernels<float>& kernels = matrix_kernels<float>();
   const int64_t lanes = kernels.lanes;
-  const Patch patch = patch_of(block);
+  const Patch patch = patches_[block];
   const Range wanted_rows{patch.rows.first * kTileSide + window.first_row,
                           patch.rows.count * kTileSide + window.overlap};
   const Range wanted_columns{patch.columns.first * kTileSide + window.first_column,
@@ -95,7 +80,7 @@ bool Tiling::restore_outputs(int64_t block, const PointMatrices& from, Range cha
                              Matrix<const float> bias, Planes<float> output) const {
   const MatrixKernels<float>& kernels = matrix_kernels<float>();
   const int64_t lanes = kernels.lanes;
-  const Patch patch = patch_of(block);
+  const Patch patch = patches_[block];
   const TileGrid grid{patch.rows.count, patch.columns.count, patch.columns.count * kTileSide};
   const Range rows = clipped({patch.rows.first * kTileSide, grid.rows * kTileSide}, shape_.rows.outputs);
   const Range columns = clipped({patch.columns.first * kTileSide, grid.pitch}, shape_.columns.outputs);

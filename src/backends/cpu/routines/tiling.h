@@ -3,6 +3,7 @@
 
 #include "backends/cpu/routines/correlation.h"
 #include "backends/cpu/routines/kernels.h"
+#include "backends/cpu/routines/patches.h"
 #include "backends/cpu/routines/resources.h"
 #include "backends/cpu/routines/winograd_kernels.h"
 
@@ -39,9 +40,9 @@ class Tiling {
  public:
   Tiling(const CorrelationShape& shape, int64_t most_tiles);
 
-  int64_t blocks() const { return ceil_div(shape_.images, images_) * blocks_down_ * blocks_across_; }
-  int64_t most_tiles() const { return images_ * rows_ * columns_; }
-  int64_t tiles_in(int64_t block) const;
+  int64_t blocks() const { return patches_.count(); }
+  int64_t most_tiles() const { return patches_.largest(); }
+  int64_t tiles_in(int64_t block) const { return patches_[block].size(); }
 
   /// The memory of a block's rows in some planes, if it is simple enough to describe. Empty past the last
   /// block.
@@ -56,23 +57,16 @@ class Tiling {
                        Planes<float> output) const;
 
  private:
-  /// Counted in tiles.
-  struct Patch {
-    Range images, rows, columns;
-  };
   /// How the pixels that a transform reads lie around the tiles.
   struct Window {
     int64_t rows, columns, first_row, first_column, overlap;
   };
 
-  Patch patch_of(int64_t block) const;
   void transform(int64_t block, Planes<const float> planes, const Window& window, Range channels,
                  void (*kernel)(const float*, TileGrid, Spectra), const PointMatrices& to) const;
 
   const CorrelationShape& shape_;
-  int64_t tiles_down_, tiles_across_;
-  int64_t columns_, rows_, images_;  // Of a block.
-  int64_t blocks_down_, blocks_across_;
+  Patches patches_;  // Counted in tiles.
 };
 
 }  // namespace rushlight::cpu

@@ -8,7 +8,10 @@
 
 #include <hwy/highway.h>
 
+#include <concepts>
 #include <cstdint>
+
+#include "backends/cpu/routines/kernels.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace rushlight::cpu::HWY_NAMESPACE {
@@ -29,7 +32,7 @@ template <class T>
 HWY_INLINE Vector<T> splat(T value) {
   return hn::Set(kTag<T>, value);
 }
-template <class T>
+template <std::floating_point T>
 HWY_INLINE Vector<T> load(const T* from) {
   return hn::LoadU(kTag<T>, from);
 }
@@ -45,7 +48,7 @@ HWY_INLINE auto first_lanes(int64_t count) {
 }
 
 /// Touches only the first `count` elements, at most a vector's worth; the other lanes are zero.
-template <class T>
+template <std::floating_point T>
 HWY_INLINE Vector<T> load_first(const T* from, int64_t count) {
   if (HWY_TARGET != HWY_AVX3 && count == kLanes<T>) return load(from);
 #if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2
@@ -55,6 +58,37 @@ HWY_INLINE Vector<T> load_first(const T* from, int64_t count) {
   for (int64_t lane = 0; lane < count && lane < kLanes<T>; ++lane) lanes[lane] = from[lane];
   return load(lanes);
 #endif
+}
+
+HWY_INLINE Vector<uint32_t> load_bits(const void* halves) {
+  return hn::PromoteTo(kTag<uint32_t>, hn::LoadU(hn::Rebind<uint16_t, hn::ScalableTag<float>>(),
+                                                 static_cast<const uint16_t*>(halves)));
+}
+
+HWY_INLINE Vector<float> load(const BFloat16* from) {
+  return hn::BitCast(kTag<float>, hn::ShiftLeft<16>(load_bits(from)));
+}
+
+HWY_INLINE Vector<float> load(const Float16* from) {
+#if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2
+  const hn::Rebind<hwy::float16_t, hn::ScalableTag<float>> halves;
+  return hn::PromoteTo(kTag<float>, hn::LoadU(halves, reinterpret_cast<const hwy::float16_t*>(from)));
+#else
+  // Highway's portable conversion takes infinity and NaN for large numbers.
+  const Vector<uint32_t> bits = load_bits(from), size = hn::ShiftLeft<13>(bits & splat(0x7FFFU));
+  const Vector<float> scaled = hn::BitCast(kTag<float>, size) * splat(0x1p112F);
+  const Vector<float> special = hn::BitCast(kTag<float>, size | splat(0x7F800000U));
+  return hn::Or(hn::IfThenElse(scaled < splat(65536.0F), scaled, special),
+                hn::BitCast(kTag<float>, hn::ShiftLeft<16>(bits & splat(0x8000U))));
+#endif
+}
+
+template <class Half>
+requires kIsHalf<Half> HWY_INLINE Vector<float> load_first(const Half* from, int64_t count) {
+  if (count == kLanes<float>) return load(from);
+  Half lanes[kLanes<float>] = {};
+  std::copy_n(from, std::min(count, kLanes<float>), lanes);
+  return load(lanes);
 }
 
 template <class T>
@@ -96,6 +130,32 @@ HWY_INLINE void prefetch(uintptr_t address) {
   // NOLINTNEXTLINE(performance-no-int-to-ptr)
   __builtin_prefetch(reinterpret_cast<const void*>(address), 0, kLevel == CacheLevel::First ? 3 : 2);
 }
+
+/// Prefetches a Lookahead one line at a time: a burst would stall the arithmetic.
+struct Walk {
+  static constexpr int64_t kLine = 64;
+  uintptr_t address, run_end;
+  int64_t run_bytes, stride_bytes, lines;
+
+  explicit Walk(const Lookahead& memory)
+      : address(reinterpret_cast<uintptr_t>(memory.start)),
+        run_end(address + memory.run_bytes),
+        run_bytes(memory.run_bytes),
+        stride_bytes(memory.stride_bytes),
+        lines(memory.runs * ceil_div(run_bytes, kLine)) {}
+
+  HWY_INLINE void step() {
+    prefetch(address);
+    address += kLine;
+    if (address < run_end) return;
+    run_end += stride_bytes;
+    address = run_end - run_bytes;
+  }
+
+  HWY_INLINE void take(int64_t most) {
+    for (; most > 0 && lines > 0; --most, --lines) step();
+  }
+};
 
 /// Keeps a loop's running offset as it is written. The compiler would otherwise derive one for each row, and
 /// spend on them the issue slots that the multiplications need.

@@ -33,7 +33,8 @@ class WeightGradient {
         band_rows_(even_piece(shape.rows.outputs, std::max(pixels_per_step(shape) / shape.columns.outputs,
                                                            2 * shape.rows.spacing))),
         bands_(ceil_div(shape.rows.outputs, band_rows_)),
-        band_(shape.rows, shape.columns, band_rows_) {}
+        band_(shape.rows, shape.columns, band_rows_),
+        plain_band_(shape.rows, shape.columns, band_rows_, Band::Form::Plain) {}
 
   int64_t samples() const { return shape_.images * bands_; }
 
@@ -49,9 +50,9 @@ class WeightGradient {
  private:
   Range rows_of(int64_t sample) const { return piece(sample % bands_, band_rows_, shape_.rows.outputs); }
 
-  void fill_band(const WeightTask& task, int64_t sample, float* band) const {
+  void fill_band(const Band& band, const WeightTask& task, int64_t sample, float* to) const {
     const Range channels{task.group * shape_.input_channels + task.inputs.first, task.inputs.count};
-    band_.fill(band, input_, sample / bands_, channels, rows_of(sample));
+    band.fill(to, input_, sample / bands_, channels, rows_of(sample));
   }
 
   Matrix<const float> gradient_of(const WeightTask& task, int64_t sample, int64_t output) const {
@@ -59,50 +60,36 @@ class WeightGradient {
     return gradient_.plane(sample / bands_, channel).from(rows_of(sample).first, 0);
   }
 
-  /// Where each weight of one filter finds its input in a band.
-  void list_weights(int64_t inputs, int64_t* offsets) const {
-    const int64_t taps = shape_.taps(), channel_size = band_.channel_size();
-    for (int64_t tap = 0; tap < taps; ++tap)
-      offsets[tap] = band_.tap_offset(tap / shape_.columns.taps, tap % shape_.columns.taps);
-    for (int64_t index = taps; index < inputs * taps; ++index)
-      offsets[index] = offsets[index - taps] + channel_size;
-  }
-
   /// Copies a sample's gradient with a row for each pixel, and returns their number.
   int64_t pack_gradient(const WeightTask& task, int64_t sample, float* to, int64_t stride) const {
-    const int64_t rows = rows_of(sample).count, columns = shape_.columns.outputs;
-    const Matrix<const float> from = gradient_of(task, sample, 0);
-    const int64_t rows_at_once = from.row_stride == columns * from.column_stride ? rows : 1;
-    for (int64_t row = 0; row < rows; row += rows_at_once)
-      kernels_.pack(rows_at_once * columns, task.outputs.count,
-                    {&from(row, 0), from.column_stride, gradient_.channel_stride},
-                    to + row * columns * stride, stride);
-    return rows * columns;
+    const Range rows = rows_of(sample);
+    const int64_t channel = task.group * shape_.output_channels + task.outputs.first;
+    pack_pixels(task.outputs.count, rows.count, shape_.columns.outputs,
+                gradient_.from(sample / bands_, channel, rows.first), to, stride);
+    return rows.count * shape_.columns.outputs;
   }
 
   void sum_across_outputs(const WeightTask& task, Matrix<float> result) const {
     const int64_t weights = task.inputs.count * shape_.taps(),
                   stride = round_up(task.outputs.count, kernels_.lanes);
     const int64_t columns = shape_.columns.outputs, pixels = band_rows_ * columns;
-    const int64_t band_size = task.inputs.count * band_.channel_size();
+    const int64_t band_size = task.inputs.count * plain_band_.channel_size();
     // Small images go several at a time, to keep the sums long.
     const int64_t together =
         bands_ == 1 ? even_piece(task.samples.count, pixels_per_step(shape_) / pixels) : 1;
-    const Scratch<int64_t> offsets(weights);
+    const Scratch<int64_t> offsets(weights), starts(together * pixels);
     const Scratch<Term> terms(together * pixels);
     const Scratch<float> bands(together * band_size), gradients(together * pixels * stride),
         sums(weights * stride);
-    list_weights(task.inputs.count, offsets.data());
-    int64_t pixel = 0;
-    for (int64_t sample = 0; sample < together; ++sample)
-      for (int64_t row = 0; row < band_rows_; ++row)
-        for (int64_t column = 0; column < columns; ++column, ++pixel)
-          terms[pixel] = {sample * band_size + row * band_.pitch() + column, pixel * stride};
+    plain_band_.list_taps(task.inputs.count, offsets.data());
+    plain_band_.list_outputs(together, band_size, band_rows_, starts.data());
+    for (int64_t pixel = 0; pixel < together * pixels; ++pixel)
+      terms[pixel] = {starts[pixel], pixel * stride};
 
     for (int64_t first = task.samples.first; first < task.samples.end(); first += together) {
       int64_t depth = 0;
       for (int64_t index = 0; index < together && first + index < task.samples.end(); ++index) {
-        fill_band(task, first + index, &bands[index * band_size]);
+        fill_band(plain_band_, task, first + index, &bands[index * band_size]);
         depth += pack_gradient(task, first + index, &gradients[depth * stride], stride);
       }
       multiply_indexed({weights,
@@ -115,7 +102,8 @@ class WeightGradient {
                         4 * stride,
                         {sums.data(), stride},
                         nullptr,
-                        first > task.samples.first});
+                        first > task.samples.first,
+                        stride});
     }
     kernels_.copy(task.outputs.count, weights, {sums.data(), 1, stride}, result);
   }
@@ -126,14 +114,14 @@ class WeightGradient {
     const int64_t weights = task.inputs.count * shape_.taps(), stride = band_.span(band_rows_);
     const Scratch<int64_t> offsets(weights);
     const Scratch<float> band(task.inputs.count * band_.channel_size()), gradient(stride);
-    list_weights(task.inputs.count, offsets.data());
+    band_.list_taps(task.inputs.count, offsets.data());
     std::fill_n(gradient.data(), stride, 0.0F);
     for (int64_t output = 0; output < task.outputs.count; ++output) {
       float* sums = &result(output, 0);
       std::fill_n(sums, weights, 0.0F);
       for (int64_t sample = task.samples.first; sample < task.samples.end(); ++sample) {
         const int64_t rows = rows_of(sample).count;
-        fill_band(task, sample, band.data());
+        fill_band(band_, task, sample, band.data());
         kernels_.copy(rows, shape_.columns.outputs, gradient_of(task, sample, output),
                       {gradient.data(), band_.pitch()});
         add_dots(gradient.data(), band.data(), offsets.data(), weights, band_.span(rows), sums);
@@ -158,7 +146,7 @@ class WeightGradient {
   const CorrelationShape& shape_;
   Planes<const float> input_, gradient_;
   int64_t band_rows_, bands_;
-  Band band_;
+  Band band_, plain_band_;
 };
 
 }  // namespace

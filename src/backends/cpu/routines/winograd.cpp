@@ -30,25 +30,13 @@ int64_t tile_count(const CorrelationShape& shape) {
 
 /// Writes the transformed filters of some inputs and outputs from the first row and column of `to`.
 void transform_filters(Planes<const float> weights, Range inputs, Range outputs, const PointMatrices& to) {
-  const MatrixKernels<float>& kernels = matrix_kernels<float>();
-  const int64_t lanes = kernels.lanes, tap_stride = weights.column_stride;
-  const bool taps_in_line = weights.row_stride == 3 * tap_stride;
-  const bool filters_in_line = taps_in_line && weights.channel_stride == kFilterTaps * tap_stride;
+  const int64_t lanes = matrix_kernels<float>().lanes;
   const Scratch<float> taps(inputs.count * kFilterTaps * lanes);
   for (int64_t output = 0; output < outputs.count; output += lanes) {
-    const int64_t count = std::min(lanes, outputs.count - output);
-    const Matrix<const float> first = weights.plane(outputs.first + output, inputs.first);
-    Matrix<const float> filters{taps.data(), kFilterTaps * lanes, lanes};
-    if (filters_in_line) {
-      kernels.pack(inputs.count * kFilterTaps, count, {first.data, tap_stride, weights.image_stride},
-                   taps.data(), lanes);
-    } else {
-      for (int64_t tap = 0; tap < kFilterTaps; ++tap)
-        kernels.pack(inputs.count, count,
-                     {&first(tap / 3, tap % 3), weights.channel_stride, weights.image_stride},
-                     &taps[tap * lanes], filters.row_stride);
-    }
-    winograd_kernels().transform_filters(filters, inputs.count, to.spectra(0, output));
+    pack_filters(std::min(lanes, outputs.count - output), inputs.count, 3, 3,
+                 weights.from(outputs.first + output, inputs.first), taps.data(), lanes);
+    winograd_kernels().transform_filters({taps.data(), kFilterTaps * lanes, lanes}, inputs.count,
+                                         to.spectra(0, output));
   }
 }
 

@@ -1,4 +1,4 @@
-// The direct method. Pixels lie across the lanes and weights are broadcast, so weights are never copied.
+// The direct method with pixels across the lanes. Weights are broadcast, so they are never copied.
 #include "backends/cpu/routines/correlation.h"
 
 #include "backends/cpu/routines/band.h"
@@ -15,15 +15,15 @@ struct TaskSize {
 
 /// With a dense band, results go straight to the output. That repays the larger copy if it serves many
 /// channels.
-bool suits_dense_band(const Correlation& c) {
-  return c.output_channels >= 4 * c.columns.taps && c.output.column_stride == 1 &&
-         c.output.row_stride == c.columns.outputs;
+Band::Form band_form(const Correlation& c) {
+  const bool pays = c.output_channels >= 4 * c.columns.taps && c.output.column_stride == 1 &&
+                    c.output.row_stride == c.columns.outputs;
+  return pays ? Band::Form::Dense : Band::Form::Phased;
 }
 
 TaskSize task_size(const Correlation& c, int64_t threads) {
   constexpr int64_t kMostPixels = 1024;  // Results wait in cache until they are copied out.
-  const Band one_row(c.rows, c.columns, 1, suits_dense_band(c)),
-      two_rows(c.rows, c.columns, 2, suits_dense_band(c));
+  const Band one_row(c.rows, c.columns, 1, band_form(c)), two_rows(c.rows, c.columns, 2, band_form(c));
   const int64_t channel_budget = kCacheBudgetBytes / static_cast<int64_t>(sizeof(float)) / c.input_channels;
   const int64_t rows_in_budget =
       1 + (channel_budget - one_row.channel_size()) / (two_rows.channel_size() - one_row.channel_size());
@@ -118,30 +118,15 @@ void run_task(const Correlation& c, const Band& band, const Term* terms, const T
 
 }  // namespace
 
-void copy_planes(int64_t channels, int64_t rows, int64_t columns, Planes<const float> from,
-                 Planes<float> to) {
-  const auto copy = matrix_kernels<float>().copy;
-  constexpr int64_t kFewRows = 4;
-  // Going across channels makes fewer calls when rows are few, and is a transposition when channels are last.
-  if (channels > 1 && (from.channel_stride == 1 || (rows <= kFewRows && rows < channels))) {
-    for (int64_t row = 0; row < rows; ++row)
-      copy(channels, columns, {from.data + row * from.row_stride, from.channel_stride, from.column_stride},
-           {to.data + row * to.row_stride, to.channel_stride, to.column_stride});
-  } else {
-    for (int64_t channel = 0; channel < channels; ++channel)
-      copy(rows, columns, from.plane(0, channel), to.plane(0, channel));
-  }
-}
-
 double CorrelationShape::cost() const {
   const auto outputs = static_cast<double>(images * groups * output_channels * pixels());
   return outputs * (static_cast<double>(input_channels * taps()) + 2 * kElementCost);
 }
 
-void correlate(const Correlation& c) {
+void correlate_across_pixels(const Correlation& c) {
   const int64_t threads = threads_for(c.cost());
   const TaskSize size = task_size(c, threads);
-  const Band band(c.rows, c.columns, size.rows, suits_dense_band(c));
+  const Band band(c.rows, c.columns, size.rows, band_form(c));
   const Scratch<Term> terms(c.input_channels * c.taps());
   list_terms(c, band, terms.data());
   const int64_t bands = ceil_div(c.rows.outputs, size.rows),
