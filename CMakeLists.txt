@@ -69,10 +69,6 @@ rushlight_part(factorizations backends/cpu/factorizations/*.cpp)
 target_link_libraries(rushlight_factorizations PRIVATE Eigen3::Eigen)
 # Without this, each complex product is a call that looks for infinities.
 target_compile_options(rushlight_factorizations PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fcx-limited-range>)
-if(RUSHLIGHT_SANITIZE)
-  # Optimising Eigen's templates with the checks in would take minutes.
-  target_compile_options(rushlight_factorizations PRIVATE -O0 -g0)
-endif()
 rushlight_part(loops compiler/loop_ir.cpp backends/cpu/loops/*.cpp backends/cpu/x86/*.cpp)
 rushlight_part(graph symbolic/*.cpp graph/*.cpp)
 rushlight_part(ops ops/*.cpp ops/*/*.cpp)
@@ -80,6 +76,13 @@ rushlight_part(compiler compiler/passes/*.cpp compiler/plan.cpp compiler/pipelin
                backends/cpu/*.cpp)
 rushlight_part(tensor tensor/*.cpp autograd/*.cpp api/*.cpp jit/*.cpp)
 rushlight_part(diagnostics diagnostics/*.cpp)
+
+if(RUSHLIGHT_SANITIZE)
+  # Optimising with the checks in takes minutes, which only the parts that do arithmetic win back.
+  foreach(part factorizations graph ops compiler tensor diagnostics)
+    target_compile_options(rushlight_${part} PRIVATE -O0)
+  endforeach()
+endif()
 
 # The C++ library: add this project with add_subdirectory, and link rushlight::rushlight.
 add_library(rushlight SHARED)

@@ -84,7 +84,7 @@ pypy:
 packages:
 	@scripts/install-packages.sh $(PACKAGES)
 
-build/pytorch/ready:
+build/pytorch/ready: scripts/install-pytorch.sh
 	scripts/install-pytorch.sh $(PYTHON) build/pytorch
 
 clean:

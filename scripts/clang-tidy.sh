@@ -24,8 +24,9 @@ if ((${#files[@]} == 0)); then
   files+=(build/tidy/*.cpp)
 fi
 
-git grep -hoE '^#include <([a-z_]+|fmt/.*|gtest/.*)>' -- '*.cpp' '*.h' | sort -u >build/tidy/common.h
+# Not fmt/ranges.h, which would compete with SmallVector's own formatter.
+git grep -hoE '^#include <([a-z_]+|fmt/format.h|gtest/.*)>' -- '*.cpp' '*.h' | sort -u >build/tidy/common.h
 "clang++-$version" -std=c++20 -x c++-header -fpch-instantiate-templates build/tidy/common.h -o build/tidy/common.pch
 
 printf '%s\0' "${files[@]}" | xargs -0 -P "$(nproc)" -I {} "clang-tidy-$version" --quiet {} -- \
-  -std=c++20 -Iinclude -Isrc -isystem "$python_headers" -include-pch build/tidy/common.pch
+  -std=c++20 -Iinclude -Isrc -isystem "$python_headers" -isystem /usr/include/eigen3 -include-pch build/tidy/common.pch
