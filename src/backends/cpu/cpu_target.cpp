@@ -25,6 +25,10 @@ constexpr NamedRoutine kRoutines[] = {
     {"conv2d_weight_gradient", kFloat32, {cpu::conv2d_weight_gradient}},
     {"attention", kFloat32, {.run = cpu::attention, .permutes_outputs = true}},
     {"attention_backward", kFloat32, {.run = cpu::attention_backward, .permutes_outputs = true}},
+    {"lstm", kFloat32, {cpu::lstm}},
+    {"lstm_backward", kFloat32, {cpu::lstm_backward}},
+    {"gru", kFloat32, {cpu::gru}},
+    {"gru_backward", kFloat32, {cpu::gru_backward}},
     {"scan", kEveryType & ~bit_of(DType::Float16) & ~bit_of(DType::BFloat16), {cpu::scan}},
     {"argsort", kEveryType, {cpu::argsort}},
 };

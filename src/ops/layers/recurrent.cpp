@@ -11,6 +11,8 @@ namespace rushlight {
 namespace {
 
 constexpr int64_t kMostSteps = 256;  // The definitions are unrolled.
+// A routine packs the weight, which fewer steps do not repay. Those go by names that no back end knows.
+constexpr int64_t kFewestStepsForRoutine = 4;
 
 Value at_step(Value sequence, int64_t step) { return squeeze(slice(sequence, 0, step, 1), {0}); }
 Value before_step(Value sequence, int64_t step, Value first) {
@@ -27,10 +29,16 @@ Value gate(Value gates, int64_t which, Value like) {
   return slice(gates, 1, like.size(1) * which, like.size(1));
 }
 
-/// The gates' gradients side by side. Only a second derivative sends a `direct` one to the saved gates.
-Value joined_gates(Values parts, Value direct) {
-  for (int64_t which = 0; which < std::ssize(parts); ++which)
-    parts[which] = parts[which] + gate(direct, which, parts[which]);
+/// The gradient of a result that is saved for the derivative, or none. Only a second derivative sends one.
+Value unless_zero(Value gradient) {
+  const Value source = gradient->primitive == Primitive::Broadcast ? gradient->inputs[0] : gradient;
+  return literal_of(source) == 0.0 ? Value() : gradient;
+}
+
+/// The gates' gradients side by side, with those that reach the saved gates directly.
+Value joined_gates(Values parts, Value direct, int64_t step) {
+  for (int64_t which = 0; direct && which < std::ssize(parts); ++which)
+    parts[which] = parts[which] + gate(at_step(direct, step), which, parts[which]);
   return concat(parts, 1);
 }
 
@@ -44,6 +52,12 @@ Value recurrent_weight_gradient(const Backward& backward, Value gradients) {
   Value previous = unsqueeze(backward.inputs[2], 0);
   if (steps > 1) previous = concat({previous, slice(backward.outputs[0], 0, 0, steps - 1)}, 0);
   return matrix_product(transposed(merge_dims(gradients, 0, 2)), merge_dims(previous, 0, 2));
+}
+
+Values differentiate_run(const Function& function, const Values& inputs, const Ints& attributes,
+                         bool is_second) {
+  const bool suits_routine = !is_second && attributes[0] >= kFewestStepsForRoutine;
+  return suits_routine ? call(function, inputs, attributes) : function.define(inputs, attributes);
 }
 
 // The second attribute chooses relu over tanh.
@@ -93,29 +107,48 @@ Values define_lstm(const Values& inputs, const Ints& attributes) {
   }
   return {as_sequence(states), state, cell, as_sequence(totals), as_sequence(cells)};
 }
-Values lstm_derivative(const Backward& backward) {
-  const Value cells = backward.outputs[4];
-  Value carried = backward.gradients[1], cell_gradient = backward.gradients[2];
-  Values slopes(backward.attributes[0], Value());
+// The gradients of the states, the last state and the last cell; the weight, the first cell, and every step's
+// gates and cell; and optionally the gradients of those two. Gives the gradients of the gates, the state and
+// the cell.
+Values define_lstm_backward(const Values& inputs, const Ints& attributes) {
+  const Value weight = inputs[3], totals = inputs[5], cells = inputs[6];
+  Value carried = inputs[1], cell_gradient = inputs[2];
+  Values slopes(attributes[0], Value());
   for (int64_t step = std::ssize(slopes); step-- > 0;) {
-    const Value gradient = carried + at_step(backward.gradients[0], step),
-                squashed = tanh(at_step(cells, step));
-    const LstmGates gates(at_step(backward.outputs[3], step), squashed);
-    cell_gradient = cell_gradient + at_step(backward.gradients[4], step) +
-                    through_tanh(gradient * gates.output, squashed);
-    slopes[step] = joined_gates(
-        {through_sigmoid(cell_gradient * gates.candidate, gates.input),
-         through_sigmoid(cell_gradient * before_step(cells, step, backward.inputs[3]), gates.forget),
-         through_tanh(cell_gradient * gates.input, gates.candidate),
-         through_sigmoid(gradient * squashed, gates.output)},
-        at_step(backward.gradients[3], step));
+    const Value gradient = carried + at_step(inputs[0], step), squashed = tanh(at_step(cells, step));
+    const LstmGates gates(at_step(totals, step), squashed);
+    if (inputs[8]) cell_gradient = cell_gradient + at_step(inputs[8], step);
+    cell_gradient = cell_gradient + through_tanh(gradient * gates.output, squashed);
+    slopes[step] =
+        joined_gates({through_sigmoid(cell_gradient * gates.candidate, gates.input),
+                      through_sigmoid(cell_gradient * before_step(cells, step, inputs[4]), gates.forget),
+                      through_tanh(cell_gradient * gates.input, gates.candidate),
+                      through_sigmoid(gradient * squashed, gates.output)},
+                     inputs[7], step);
     cell_gradient = cell_gradient * gates.forget;
-    carried = matrix_product(slopes[step], backward.inputs[1]);
+    carried = matrix_product(slopes[step], weight);
   }
-  const Value all = as_sequence(slopes);
-  return {all, recurrent_weight_gradient(backward, all), carried, cell_gradient};
+  return {as_sequence(slopes), carried, cell_gradient};
 }
-constexpr Function kLstm{"lstm", define_lstm, lstm_derivative};
+constexpr Function kLstmBackward{"lstm_backward", define_lstm_backward};
+
+Values lstm_derivative(const Backward& backward) {
+  const auto& gradients = backward.gradients;
+  const Values inputs{gradients[0],
+                      gradients[1],
+                      gradients[2],
+                      backward.inputs[1],
+                      backward.inputs[3],
+                      backward.outputs[3],
+                      backward.outputs[4],
+                      unless_zero(gradients[3]),
+                      unless_zero(gradients[4])};
+  const Values results =
+      differentiate_run(kLstmBackward, inputs, backward.attributes, inputs[7] || inputs[8]);
+  return {results[0], recurrent_weight_gradient(backward, results[0]), results[1], results[2]};
+}
+constexpr Function kLstm{"lstm", define_lstm, lstm_derivative},
+    kShortLstm{"short_lstm", define_lstm, lstm_derivative};
 
 struct GruGates {
   Value reset, keep, recalled, candidate;
@@ -138,26 +171,38 @@ Values define_gru(const Values& inputs, const Ints& attributes) {
   }
   return {as_sequence(states), state, as_sequence(projections)};
 }
-Values gru_derivative(const Backward& backward) {
-  Value carried = backward.gradients[1];
-  Values of_inputs(backward.attributes[0], Value()), of_states = of_inputs;
+// The gradients of the states and the last state; the projected inputs, the weight, the first state, and
+// every step's state and projection; and optionally the projections' gradient. Gives the gradients of the
+// projected inputs, the projections and the state.
+Values define_gru_backward(const Values& inputs, const Ints& attributes) {
+  Value carried = inputs[1];
+  Values of_inputs(attributes[0], Value()), of_states = of_inputs;
   for (int64_t step = std::ssize(of_inputs); step-- > 0;) {
-    const Value gradient = carried + at_step(backward.gradients[0], step);
-    const Value previous = before_step(backward.outputs[0], step, backward.inputs[2]);
-    const GruGates gates(at_step(backward.inputs[0], step), at_step(backward.outputs[2], step), previous);
+    const Value gradient = carried + at_step(inputs[0], step),
+                previous = before_step(inputs[5], step, inputs[4]);
+    const GruGates gates(at_step(inputs[2], step), at_step(inputs[6], step), previous);
     const Value candidate = through_tanh(gradient * (1 - gates.keep), gates.candidate);
     const Value reset = through_sigmoid(candidate * gates.recalled, gates.reset);
     const Value keep = through_sigmoid(gradient * (previous - gates.candidate), gates.keep);
     of_inputs[step] = concat({reset, keep, candidate}, 1);
-    of_states[step] =
-        joined_gates({reset, keep, candidate * gates.reset}, at_step(backward.gradients[2], step));
-    carried = matrix_product(of_states[step], backward.inputs[1], gradient * gates.keep);
+    of_states[step] = joined_gates({reset, keep, candidate * gates.reset}, inputs[7], step);
+    carried = matrix_product(of_states[step], inputs[3], gradient * gates.keep);
   }
-  const Value all = as_sequence(of_states);
-  return {as_sequence(of_inputs), recurrent_weight_gradient(backward, all), carried,
-          backward.needs(3) ? all : Value()};
+  return {as_sequence(of_inputs), as_sequence(of_states), carried};
 }
-constexpr Function kGru{"gru", define_gru, gru_derivative};
+constexpr Function kGruBackward{"gru_backward", define_gru_backward};
+
+Values gru_derivative(const Backward& backward) {
+  const Values inputs{
+      backward.gradients[0], backward.gradients[1], backward.inputs[0],  backward.inputs[1],
+      backward.inputs[2],    backward.outputs[0],   backward.outputs[2], unless_zero(backward.gradients[2])};
+  const Values results =
+      differentiate_run(kGruBackward, inputs, backward.attributes, static_cast<bool>(inputs[7]));
+  return {results[0], recurrent_weight_gradient(backward, results[1]), results[2],
+          backward.needs(3) ? results[1] : Value()};
+}
+constexpr Function kGru{"gru", define_gru, gru_derivative},
+    kShortGru{"short_gru", define_gru, gru_derivative};
 
 /// Checks the operands, and runs `function` on them in either direction. `width` is that of a gate.
 Values run_steps(const Function& function, Values operands, int64_t gate_count, Size width, bool reverse,
@@ -178,7 +223,8 @@ Values run_steps(const Function& function, Values operands, int64_t gate_count, 
     if (operand) operand = widen(operand);
   }
   if (reverse) operands[0] = flip(operands[0], 0);
-  Values results = call(function, operands, {steps, relu});
+  const Function& if_short = &function == &kLstm ? kShortLstm : &function == &kGru ? kShortGru : function;
+  Values results = call(steps < kFewestStepsForRoutine ? if_short : function, operands, {steps, relu});
   if (reverse) results[0] = flip(results[0], 0);
   const size_t visible = &function == &kLstm ? 3 : 2;
   for (size_t which = 0; which < visible; ++which) {

@@ -142,6 +142,15 @@ TEST_P(Conv2d, TakesDepthwiseLayersOfAnyGeometry) {
   check({1, 1, 1, {2, 1, 9, 3}, {5}, 10});
 }
 
+TEST_P(Conv2d, FoldsLongSignals) {
+  for (int round = 0; round < 20; ++round) {
+    Direction along = any_direction();
+    along.size = along.stride * between(1020, 1030) + between(0, 1) * 1700;
+    check({between(1, 2), between(1, 2), between(1, 3), {1, 1, 1, 0}, along}, any_layout());
+  }
+  check({1, 2, 13, {3}, {800}});
+}
+
 TEST_P(Conv2d, TakesSmallImagesWithManyChannels) {
   for (int round = 0; round < 20; ++round)
     check({between(2, 4), between(0, 1) ? 3 : 33, between(0, 1) ? 2 : 37, any_direction(), any_direction(),

@@ -13,12 +13,18 @@ struct TaskSize {
   int64_t rows, channels;
 };
 
+/// A task of just one row leaves no unused outputs, in any form of band.
+bool goes_row_by_row(const Correlation& c) {
+  constexpr int64_t kLongRow = 256;
+  return c.rows.outputs == 1 || c.columns.outputs >= kLongRow * c.rows.taps;
+}
+
 /// With a dense band, results go straight to the output. That repays the larger copy if it serves many
 /// channels.
 Band::Form band_form(const Correlation& c) {
   const bool pays = c.output_channels >= 4 * c.columns.taps && c.output.column_stride == 1 &&
                     c.output.row_stride == c.columns.outputs;
-  return pays ? Band::Form::Dense : Band::Form::Phased;
+  return pays && !goes_row_by_row(c) ? Band::Form::Dense : Band::Form::Phased;
 }
 
 TaskSize task_size(const Correlation& c, int64_t threads) {
@@ -30,7 +36,7 @@ TaskSize task_size(const Correlation& c, int64_t threads) {
   // However many channels there are, each weight that is fetched must meet a few vectors of pixels.
   const int64_t fewest_rows = ceil_div(2 * matrix_kernels<float>().panel_width, one_row.pitch());
   const int64_t most_rows = std::max(std::min(rows_in_budget, kMostPixels / one_row.pitch()), fewest_rows);
-  int64_t bands = ceil_div(c.rows.outputs, most_rows), parts = 1;
+  int64_t bands = goes_row_by_row(c) ? c.rows.outputs : ceil_div(c.rows.outputs, most_rows), parts = 1;
   const int64_t planes = c.images * c.groups;
   const auto unbalanced = [&] {
     return planes * bands * parts % threads != 0 && planes * bands * parts < 4 * threads;
@@ -75,7 +81,8 @@ void run_task(const Correlation& c, const Band& band, const Term* terms, const T
   const int64_t span = band.span(task.rows.count), stride = round_up(span, lanes);
   const int64_t leftover = leftover_pixels(c, span, lanes), in_vectors = span - leftover;
   const bool in_place =
-      band.pitch() == c.output.row_stride && band.pitch() == c.columns.outputs && c.output.column_stride == 1;
+      c.output.column_stride == 1 &&
+      (task.rows.count == 1 || (band.pitch() == c.output.row_stride && band.pitch() == c.columns.outputs));
   const Scratch<float> input(size + lanes), leftover_inputs(leftover * depth),
       staged(in_place ? 0 : kRowStep * stride);
   band.fill(input.data(), c.input, task.image, {task.group * c.input_channels, c.input_channels}, task.rows);

@@ -4,7 +4,9 @@
 
 #include "backends/cpu/routines/correlation.h"
 #include "backends/cpu/routines/depthwise.h"
+#include "backends/cpu/routines/resources.h"
 #include "backends/cpu/routines/routines.h"
+#include "backends/cpu/routines/signals.h"
 #include "backends/cpu/routines/winograd.h"
 
 namespace rushlight::cpu {
@@ -86,7 +88,11 @@ void run(const Correlation& c) {
   if (suits_winograd(c) && correlate_by_winograd(c)) return;
   if (suits_channel_lanes(c)) return correlate_across_channels(c);
   if (is_matrix_product(c)) return run_as_matrix_product(c);
-  correlate_across_pixels(c);
+  const auto stretches = stretches_of(c);
+  if (stretches.empty()) return correlate_across_pixels(c);
+  for (const Stretch& stretch : stretches)
+    correlate_across_pixels({stretch.shape, stretch.of_input(c.input), c.weights, c.weight_group_stride,
+                             stretch.of_output(c.output), c.bias});
 }
 
 /// The inputs of a forward axis whose positions are equal modulo its step meet the same taps, so their
@@ -166,7 +172,13 @@ void conv2d_weight_gradient(Arrays inputs, Arrays outputs, IntSpan attributes) {
   if (suits_winograd_for_weights(shape) &&
       correlate_for_weights_by_winograd(shape, planes_of(x), planes_of(gradient), result))
     return;
-  correlate_for_weights(shape, planes_of(x), planes_of(gradient), result);
+  const auto stretches = stretches_of(shape);
+  if (stretches.empty()) return correlate_for_weights(shape, planes_of(x), planes_of(gradient), result);
+  const PartialSums<float> sums(result, element_count(output), std::ssize(stretches));
+  for (int64_t part = 0; const Stretch& stretch : stretches)
+    correlate_for_weights(stretch.shape, stretch.of_input(planes_of(x)),
+                          stretch.of_output(planes_of(gradient)), sums.part(part++));
+  sums.add_up();
 }
 
 }  // namespace rushlight::cpu

@@ -53,14 +53,20 @@ void multiply_panel(Product<T, B> p, T* panel, const Lookahead& next) {
   matrix_kernels<T>().multiply(p.with_b({panel, stride}), next);
 }
 
-/// The general method: each panel of b is packed, and meets every row of a while the next is fetched.
+/// Read down its columns, a would bring in a cache line for every few elements, all in the same few sets.
 template <class T, class B>
-void multiply_by_panels(const Product<T, B>& whole) {
+bool is_scattered(const Product<T, B>& p) {
+  return std::abs(p.a.column_stride) > matrix_kernels<T>().panel_width && p.rows > kRowStep;
+}
+
+/// The general method: each panel of b is packed, and meets every row of a while the next is fetched.
+/// The next product has `columns_after` more columns of the same b.
+template <class T, class B>
+void multiply_by_panels(const Product<T, B>& whole, int64_t columns_after = 0) {
   const MatrixKernels<T>& kernels = matrix_kernels<T>();
   const int64_t width = kernels.panel_width, panels = ceil_div(whole.columns, width);
-  // Read down its columns, a would bring in a cache line for every few elements, all in the same few sets.
-  // So it is packed if it meets several panels, and otherwise read a few columns at a time.
-  const bool scattered = std::abs(whole.a.column_stride) > width && whole.rows > kRowStep;
+  // A scattered a is packed if it meets several panels, and otherwise read a few columns at a time.
+  const bool scattered = is_scattered(whole);
   const bool packs_a = scattered && panels > 1;
   const int64_t depth =
       even_piece(whole.depth, scattered && !packs_a ? 2 * kStreamedDepth : kPanelDepth, kernels.lanes);
@@ -80,6 +86,8 @@ void multiply_by_panels(const Product<T, B>& whole) {
       Lookahead next;
       if (terms.count > 0)
         next = lookahead_for(whole.b.from(terms.first, columns.first), terms.count, columns.count);
+      else if (columns_after > 0)
+        next = lookahead_for(whole.b.from(0, whole.columns), depth, std::min(width, columns_after));
       next.output_is_cold = true;
       multiply_panel(p.part({0, p.rows}, piece(index, width, p.columns)), panel.data(), next);
     }
@@ -120,13 +128,13 @@ Method method_for(const Product<T, B>& p) {
 }
 
 template <class T, class B>
-void multiply_block(Product<T, B> p, Method method) {
+void multiply_block(Product<T, B> p, Method method, int64_t columns_after = 0) {
   if (method == Method::Dots) return multiply_by_dots(p);
   if (p.addend.data && p.addend.column_stride != 1) {
     matrix_kernels<T>().copy(p.rows, p.columns, p.addend, p.c);
     p.addend = p.c;
   }
-  method == Method::InPlace ? multiply_in_place(p) : multiply_by_panels(p);
+  method == Method::InPlace ? multiply_in_place(p) : multiply_by_panels(p, columns_after);
 }
 
 /// The stride of a dimension of size 1 means nothing; making it 1 opens the faster methods.
@@ -210,14 +218,29 @@ BlockSize block_size(const Product<T, B>& p, Method method, int64_t threads) {
   return {p.rows, round_up(ceil_div(p.columns, blocks), matrix_kernels<T>().lanes)};
 }
 
+/// The columns of each task in a block. Spare tasks let a quick core help a slow one, and cost nothing as
+/// long as each can read the block's rows of a from cache as they are.
+template <class T, class B>
+int64_t task_columns(const Product<T, B>& p, BlockSize block, Method method, int64_t threads) {
+  constexpr int64_t kMostTasks = 8;
+  if (method != Method::Panels || threads == 1 || is_scattered(p) ||
+      block.rows * p.depth * kSize < T >> kCacheBudgetBytes)
+    return block.columns;
+  return round_up(ceil_div(block.columns, kMostTasks), matrix_kernels<T>().panel_width);
+}
+
 template <class T, class B>
 void multiply_blocks(const Product<T, B>& p, Method method, int64_t threads) {
   const BlockSize size = block_size(p, method, threads);
-  const int64_t strips = ceil_div(p.columns, size.columns);
-  for_each_item(ceil_div(p.rows, size.rows) * strips, threads, [&](int64_t block) {
-    multiply_block(
-        p.part(piece(block / strips, size.rows, p.rows), piece(block % strips, size.columns, p.columns)),
-        method);
+  const int64_t strips = ceil_div(p.columns, size.columns), width = task_columns(p, size, method, threads);
+  const int64_t tasks_each = ceil_div(size.columns, width);
+  for_each_item(ceil_div(p.rows, size.rows) * strips * tasks_each, threads, [&](int64_t task) {
+    const int64_t block = task / tasks_each;
+    const Range strip = piece(block % strips, size.columns, p.columns),
+                own = piece(task % tasks_each, width, strip.count);
+    if (own.count <= 0) return;
+    multiply_block(p.part(piece(block / strips, size.rows, p.rows), {strip.first + own.first, own.count}),
+                   method, strip.count - own.end());
   });
 }
 

@@ -27,6 +27,13 @@ void attention(Arrays inputs, Arrays outputs, IntSpan attributes);
 /// (gradient of out, out, log-sum-exp, q, k, v, scale, optional mask) -> the gradients of q, k and v.
 void attention_backward(Arrays inputs, Arrays outputs, IntSpan attributes);
 
+/// Runs of recurrent steps, with the operands and results that src/ops/layers/recurrent.cpp gives. Float32.
+/// The first attribute is the number of steps.
+void lstm(Arrays inputs, Arrays outputs, IntSpan attributes);
+void lstm_backward(Arrays inputs, Arrays outputs, IntSpan attributes);
+void gru(Arrays inputs, Arrays outputs, IntSpan attributes);
+void gru_backward(Arrays inputs, Arrays outputs, IntSpan attributes);
+
 /// (x) -> its running sum, product, maximum or minimum. Attributes: the dimension and the ScalarOp.
 /// Every dtype but the half types; float32 accumulates in float64.
 void scan(Arrays inputs, Arrays outputs, IntSpan attributes);

@@ -8,7 +8,7 @@
 #define HWY_TARGET_INCLUDE "backends/cpu/routines/softmax_kernels.cpp"
 #include <hwy/foreach_target.h>
 
-#include "backends/cpu/routines/vectors-inl.h"
+#include "backends/cpu/routines/exponential-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace rushlight::cpu::HWY_NAMESPACE {
@@ -17,23 +17,6 @@ namespace {
 using Floats = Vector<float>;
 constexpr int64_t kWidth = kLanes<float>;
 constexpr float kHidden = -std::numeric_limits<float>::infinity();
-
-/// exp(x) for x up to about 0, within 2e-7 of its size. Weights too small to matter become zero, because
-/// subnormal ones would slow the products that follow a hundredfold.
-HWY_INLINE Floats weight_of(Floats x) {
-  constexpr float kNegligible = -80, kLog2E = 1.44269504F, kLn2High = 0.693359375F, kLn2Low = -2.12194440e-4F;
-  // Adding this rounds to an integer, and leaves that integer's biased exponent in the lowest bits.
-  constexpr float kRounder = 0x1.8p23F + 127;
-  const Floats shifted = hn::MulAdd(x, splat(kLog2E), splat(kRounder)), power = shifted - splat(kRounder);
-  const Floats rest = hn::NegMulAdd(power, splat(kLn2Low), hn::NegMulAdd(power, splat(kLn2High), x));
-  Floats series = splat(1.0F / 5040);
-  RUSHLIGHT_UNROLL(7)
-  for (const float factorial : {720.0F, 120.0F, 24.0F, 6.0F, 2.0F, 1.0F, 1.0F})
-    series = hn::MulAdd(series, rest, splat(1 / factorial));
-  const Floats scale = hn::BitCast(kTag<float>, hn::ShiftLeft<23>(hn::BitCast(kTag<uint32_t>, shifted)));
-  const auto negligible = x < splat(kNegligible);
-  return hn::IfThenZeroElse(negligible, series) * hn::IfThenZeroElse(negligible, scale);
-}
 
 /// What to subtract from scores. While every score is hidden it is 0, so that the weights are 0 and not NaN.
 HWY_INLINE Floats reference_for(Floats peak) { return hn::IfThenZeroElse(peak == splat(kHidden), peak); }
@@ -81,11 +64,11 @@ void fold_block(const ScoreBlock& block, float* peak, float* total, float* outpu
     const Floats new_peak = hn::Max(even_peak, odd_peak), reference = reference_for(new_peak);
     Floats sum = splat(0.0F);
     for (int64_t key = 0; key < keys; ++key) {
-      const Floats weight = weight_of(load(scores + key * width) - reference);
+      const Floats weight = exp_or_zero(load(scores + key * width) - reference);
       store(weight, scores + key * width);
       sum += weight;
     }
-    const Floats rescale = weight_of(old_peak - reference);
+    const Floats rescale = exp_or_zero(old_peak - reference);
     store(new_peak, peak + query);
     store(hn::MulAdd(load(total + query), rescale, sum), total + query);
     scale_rows(output + query, features, width, rescale);
@@ -109,7 +92,7 @@ void differentiate(const ScoreBlock& block, float* gradients, const float* log_s
   for (int64_t query = 0; query < width; query += kWidth) {
     const Floats reference = load(log_sum_exp + query), expected = load(expected_gradient + query);
     for (int64_t at = query; at < size; at += width) {
-      const Floats probability = weight_of(load(scores + at) - reference);
+      const Floats probability = exp_or_zero(load(scores + at) - reference);
       store(probability, scores + at);
       store(probability * ((load(gradients + at) - expected) * splat(scale)), gradients + at);
     }
@@ -123,7 +106,7 @@ float normalize_row(float* scores, int64_t count) {
   for (int64_t key = 0; key < padded; key += kWidth) peak = hn::Max(peak, load(scores + key));
   const Floats reference = reference_for(hn::MaxOfLanes(kTag<float>, peak));
   for (int64_t key = 0; key < padded; key += kWidth) {
-    const Floats weight = weight_of(load(scores + key) - reference);
+    const Floats weight = exp_or_zero(load(scores + key) - reference);
     store(weight, scores + key);
     sum += weight;
   }
