@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import json
 import math
 import os
@@ -12,6 +13,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+ROOT = Path(__file__).resolve().parent.parent
 WORKLOADS = (
     "gpt_train",
     "cnn_train",
@@ -22,6 +24,13 @@ WORKLOADS = (
     "heat_stencil",
     "nbody",
 )
+TRANSFORMERS = "transformers==5.9.0"
+TRANSFORMERS_WORKLOADS = "gpt2_decode", "minilm_encode"
+WIDER_WORKLOADS = (
+    "lstm_train", "translate_train", "mobile_train", "mobile_serve", "resnet_train", "unet_train",
+    "autoencoder_train", "wavenet_train", "odd_train", "vit_train", "long_train", "spelled_out_train",
+    "graph_train", "bfloat16_decode", *TRANSFORMERS_WORKLOADS,
+)  # fmt: skip
 TOLERANCE = 1e-3
 
 
@@ -47,8 +56,24 @@ class Framework:
 
     def measure(self, workload: str, mode: str, rounds: int) -> dict[str, Any]:
         """What `workloads/run.py` reports."""
-        script = Path(__file__).with_name("measure.py")
-        return json.loads(self.output(str(script), workload, mode, "--rounds", str(rounds)))
+        return json.loads(
+            self.output(str(ROOT / "bench/workloads/run.py"), workload, mode, "--rounds", str(rounds))
+        )
+
+    def with_packages(self, packages: Sequence[str], without_dependencies: Sequence[str] = ()) -> Framework:
+        """Installs the packages in a folder of their own under build/, so that no environment changes."""
+        tag = self.output("-c", "import sys; print(sys.implementation.cache_tag)")
+        names = [*packages, *without_dependencies]
+        folder = ROOT / "build" / "libraries" / f"{tag}-{hashlib.sha256(str(names).encode()).hexdigest()[:8]}"
+        if not (folder / "ready").exists():
+            print(f"Installing {', '.join(names)} in {folder}", flush=True)
+            pip = [self.command[0], "-m", "pip", "install", "--quiet", "--no-compile", "--upgrade"]
+            subprocess.run([*pip, "--target", folder, *packages], check=True)
+            if without_dependencies:
+                subprocess.run([*pip, "--target", folder, "--no-deps", *without_dependencies], check=True)
+            (folder / "ready").touch()
+        paths = os.pathsep.join(filter(None, [str(folder), os.environ.get("PYTHONPATH")]))
+        return Framework(self.command, {**self.environment, "PYTHONPATH": paths})
 
 
 def rushlight() -> Framework:

@@ -1,25 +1,50 @@
-"""Runs `workloads/run.py` with these arguments, and adds Rushlight's compile time to its line of JSON."""
+"""Serves `turns.Contender`: runs a workload's first round at once, and then a timed round at each turn.
 
-import contextlib
-import io
+The arguments are the workload and the mode: eager, compile, onnx or jax.
+"""
+
+from __future__ import annotations
+
 import json
-import runpy
+import resource
 import sys
 from pathlib import Path
+from typing import Any, Callable
+
+sys.path.insert(0, str(Path(__file__).with_name("workloads")))
 
 import torch
+import wider
+import workloads
+from run import timed_round
 
-WORKLOADS = Path(__file__).parent / "workloads"
+
+def start(name: str, mode: str) -> tuple[Callable[[int], Any], int]:
+    job, steps = {**workloads.WORKLOADS, **wider.WORKLOADS}[name]
+    torch.manual_seed(0)
+    if mode == "jax":
+        import on_jax
+
+        return getattr(on_jax, name)(), steps
+    if mode == "onnx":
+        import on_onnx_runtime
+
+        return job(on_onnx_runtime.Exported, "cpu"), steps
+    return job(torch.compile if mode == "compile" else lambda f: f, "cpu"), steps
 
 
 def main() -> None:
-    sys.path.insert(0, str(WORKLOADS))
-    with contextlib.redirect_stdout(io.StringIO()) as output:
-        runpy.run_path(str(WORKLOADS / "run.py"), run_name="__main__")
-    report = json.loads(output.getvalue().splitlines()[-1])
-    if torch.__name__ == "rushlight":
-        report["compile_seconds"] = torch.compiler.stats()["compile_seconds"]
-    print(json.dumps(report))
+    answers, sys.stdout = sys.stdout, sys.stderr
+    step, steps = start(*sys.argv[1:])
+    first, results = timed_round(step, 0, steps)
+    values = [part.abs().mean().item() for r in results[:3] for part in (r, r.flatten()[:4])]
+    print(json.dumps({"first_s": first, "values": values}), file=answers, flush=True)
+    for turn, _ in enumerate(sys.stdin, 1):
+        report = {"step_ms": 1000 * timed_round(step, turn * steps, steps)[0] / steps}
+        report["peak_mb"] = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024
+        if torch.__name__ == "rushlight":
+            report["compile_seconds"] = torch.compiler.stats()["compile_seconds"]
+        print(json.dumps(report), file=answers, flush=True)
 
 
 if __name__ == "__main__":

@@ -6,9 +6,6 @@ It installs the libraries under build/, and downloads the models (about 1.6 GB) 
 from __future__ import annotations
 
 import argparse
-import hashlib
-import os
-import subprocess
 import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
@@ -22,7 +19,7 @@ sys.path.insert(0, str(ROOT / "bench"))
 
 import frameworks  # noqa: E402
 
-LIBRARIES = ["transformers==5.9.0", "safetensors==0.8.0", "pillow"]
+LIBRARIES = [frameworks.TRANSFORMERS, "safetensors==0.8.0", "pillow"]
 # Their dependencies include PyTorch. The rest of them come with the list above.
 LIBRARIES_ALONE = ["timm==1.0.32", "torchvision==0.29.2"]
 CASES = ["gpt2", "llama", "t5", "minilm", "vit", "resnet", "vision", "tuning"]
@@ -34,29 +31,9 @@ PLAN_COUNTS = {"plans run": 1, "plans built for longer output": 0}
 
 
 def with_libraries(framework: frameworks.Framework) -> frameworks.Framework:
-    """Installs the libraries in a folder of their own, so that neither environment changes."""
-    python = framework.command[0]
-    tag = framework.output("-c", "import sys; print(sys.implementation.cache_tag)")
-    digest = hashlib.sha256(str(LIBRARIES + LIBRARIES_ALONE).encode()).hexdigest()[:8]
-    folder = ROOT / "build" / "libraries" / f"{tag}-{digest}"
-    if not (folder / "ready").exists():
-        print(f"Installing {', '.join(LIBRARIES + LIBRARIES_ALONE)} in {folder}", flush=True)
-        pip = [
-            python,
-            "-m",
-            "pip",
-            "install",
-            "--quiet",
-            "--no-compile",
-            "--upgrade",
-            "--target",
-            str(folder),
-        ]
-        subprocess.run([*pip, *LIBRARIES], check=True)
-        subprocess.run([*pip, "--no-deps", *LIBRARIES_ALONE], check=True)
-        (folder / "ready").touch()
-    paths = os.pathsep.join(filter(None, [str(folder), os.environ.get("PYTHONPATH")]))
-    return frameworks.Framework(framework.command, {"PYTHONPATH": paths, "OMP_NUM_THREADS": "1"})
+    framework = framework.with_packages(LIBRARIES, LIBRARIES_ALONE)
+    framework.environment["OMP_NUM_THREADS"] = "1"
+    return framework
 
 
 def run_cases(framework: frameworks.Framework, folder: Path, modes: list[str], cases: list[str]) -> None:
