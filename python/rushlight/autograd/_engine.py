@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from .. import _C
 from .._batching import Level
-from .._complex import restored
+from .._complex import restored, to_pairs
 from .._creation import zeros_like
 from .._dtypes import complex64, complex128
 from .._pypy import paced
@@ -63,7 +63,11 @@ def _seeds(function: str, outputs: tuple[Tensor, ...], gradients: Any) -> tuple[
             raise RuntimeError(
                 f"{function}: a gradient has shape {list(seed.shape)} but its output {list(output.shape)}"
             )
-    return seeds
+    # The tape knows only pairs, and may hand a seed back as the gradient of a real input.
+    return tuple(
+        to_pairs(seed) if seed is not None and output.is_complex() else seed
+        for output, seed in zip(outputs, seeds)
+    )
 
 
 def _targets(function: str, inputs: Any) -> tuple[Tensor, ...]:

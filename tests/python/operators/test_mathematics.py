@@ -237,3 +237,9 @@ def test_distributions_import_by_pytorchs_paths(python):
     code = "from torch.distributions.normal import Normal; from torch.distributions.kl import kl_divergence"
     done = python("-m", "rushlight", "-c", f"{code}; print(kl_divergence(Normal(0, 1), Normal(1, 1)))")
     assert done.stdout == "tensor(0.5000)\n", done.stderr
+
+
+def test_a_real_input_gets_a_real_gradient_through_view_as_complex():
+    x = torch.zeros(1, 2, requires_grad=True)
+    (gradient,) = torch.autograd.grad(torch.view_as_complex(x), x, torch.tensor([3 + 4j]))
+    assert gradient.tolist() == [[3, 4]]
