@@ -24,7 +24,10 @@ Values trace_gradients(const Signature& forward, TracedOperands operands, const 
     replacements.emplace_back(operands.tensors[index], given);
     if (needs[index]) variables.push_back(operands.tensors[index]);
   }
-  const Values computed = forward.define(operands);
+  const Values computed = [&] {
+    const Graph::Deeper deeper(graph.differentiating_depth);
+    return forward.define(operands);
+  }();
   Values seeds = gradients;
   for (size_t index = 0; index < computed.size(); ++index) {
     Value node = computed[index], saved = results[index];

@@ -233,6 +233,7 @@ Value Batch::spread(size_t index) const {
 
 Values batched(const Batch& inputs, const std::function<Values(const Values&)>& define) {
   Graph& graph = Graph::current();
+  const Graph::Deeper deeper(graph.batching_depth);
   const size_t check_count = graph.checks.size();
   Batcher batcher(inputs.count, graph.size());
   Values samples = inputs.values;

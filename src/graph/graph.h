@@ -29,6 +29,18 @@ class Graph {
   };
   static Graph& current();
 
+  /// Raises one of the depths below for a scope.
+  class Deeper {
+   public:
+    explicit Deeper(int& depth) : depth_(++depth) {}
+    Deeper(const Deeper&) = delete;
+    Deeper& operator=(const Deeper&) = delete;
+    ~Deeper() { --depth_; }
+
+   private:
+    int& depth_;
+  };
+
   /// The node equal to `node`, added if need be; its spans are copied.
   Value intern(Node node);
 
@@ -41,6 +53,8 @@ class Graph {
   std::string_view origin;
   /// The results of each Call that `call` made, by its id, so that no definition is traced twice.
   std::unordered_map<uint32_t, Values> results;
+  /// How many transforms will be applied to what is being traced. They may look inside its calls.
+  int batching_depth = 0, differentiating_depth = 0;
 
   Arena& arena() { return arena_; }
 

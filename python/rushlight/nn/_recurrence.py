@@ -6,11 +6,13 @@ import itertools
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from .._dtypes import float64
 from .._tensor import Tensor
 from .functional._operators import _ops
 
-# Each length of run gets a plan of its own, and each run adds once to the weight's gradient.
-_LONGEST_RUN = 48
+# Each run adds once to the weight's gradient. Where it is unrolled, each length gets a plan of its own.
+_LONGEST_RUN = 256
+_LONGEST_UNROLLED_RUN = 48
 
 State = tuple[Tensor, ...]  # The hidden state, and for an LSTM the cell.
 
@@ -52,7 +54,9 @@ class Cell(NamedTuple):
         return self._in_runs(self.project(input), state, reverse)
 
     def _in_runs(self, projected: Tensor, state: State, reverse: bool) -> tuple[Tensor, State]:
-        longest, order = _LONGEST_RUN if self.weight_hr is None else 1, -1 if reverse else 1
+        has_routine = self.mode in ("LSTM", "GRU") and projected.dtype != float64
+        longest = 1 if self.weight_hr is not None else _LONGEST_RUN if has_routine else _LONGEST_UNROLLED_RUN
+        order = -1 if reverse else 1
         if projected.size(0) <= longest:
             return self.steps(projected, state, reverse)
         parts = []

@@ -2,17 +2,38 @@
 // gradient is one product. The caller has projected the inputs, and cuts long sequences into runs.
 //
 // Each function takes the projected inputs [steps, batch, gates], the weight [gates, hidden] and the state
-// [batch, hidden], and its first attribute is the number of steps. It gives every step's state, then the
-// last.
+// [batch, hidden]. It gives every step's state, then the last.
+//
+// A definition is unrolled, so it fixes the number of steps and takes time to trace. Where nothing will look
+// inside it, a float32 LSTM or GRU is traced as an outline instead, which leaves the work to the back end's
+// routine.
+#include "graph/graph.h"
 #include "ops/elementary.h"
 #include "ops/matmul.h"
 
 namespace rushlight {
 namespace {
 
-constexpr int64_t kMostSteps = 256;  // The definitions are unrolled.
-// A routine packs the weight, which fewer steps do not repay. Those go by names that no back end knows.
-constexpr int64_t kFewestStepsForRoutine = 4;
+constexpr int64_t kMostSteps = 256;
+
+int64_t steps_of(Value sequence) { return specialize(sequence.size(0)); }
+
+/// A single step is better fused with its neighbours.
+bool can_outline(Value sequence) {
+  return sequence.dtype() == DType::Float32 && Graph::current().batching_depth == 0 && sequence.size(0) > 1;
+}
+bool can_outline_backward(Value sequence) {
+  return Graph::current().differentiating_depth == 0 && can_outline(sequence);
+}
+
+Values unknown_like(const Values& values) {
+  Values results;
+  for (const Value value : values) results.push_back(unknown(value.dtype(), value.shape()));
+  return results;
+}
+Value for_each_step(Value state, Value sequence) {
+  return broadcast_to(state, {sequence.size(0), state.size(0), state.size(1)});
+}
 
 Value at_step(Value sequence, int64_t step) { return squeeze(slice(sequence, 0, step, 1), {0}); }
 Value before_step(Value sequence, int64_t step, Value first) {
@@ -48,36 +69,30 @@ Value through_tanh(Value gradient, Value y) { return gradient * (1 - y * y); }
 /// From the gradients of the products of the weight with each step's previous state.
 Value recurrent_weight_gradient(const Backward& backward, Value gradients) {
   if (!backward.needs(1)) return {};
-  const int64_t steps = backward.attributes[0];
+  const Value states = backward.outputs[0];
   Value previous = unsqueeze(backward.inputs[2], 0);
-  if (steps > 1) previous = concat({previous, slice(backward.outputs[0], 0, 0, steps - 1)}, 0);
+  if (states.size(0) > 1) previous = concat({previous, slice(states, 0, 0, states.size(0) - 1)}, 0);
   return matrix_product(transposed(merge_dims(gradients, 0, 2)), merge_dims(previous, 0, 2));
 }
 
-Values differentiate_run(const Function& function, const Values& inputs, const Ints& attributes,
-                         bool is_second) {
-  const bool suits_routine = !is_second && attributes[0] >= kFewestStepsForRoutine;
-  return suits_routine ? call(function, inputs, attributes) : function.define(inputs, attributes);
-}
-
-// The second attribute chooses relu over tanh.
+// The attribute chooses relu over tanh.
 Values define_elman(const Values& inputs, const Ints& attributes) {
   Value state = inputs[2];
   Values states;
-  for (int64_t step = 0; step < attributes[0]; ++step) {
+  for (int64_t step = 0; step < steps_of(inputs[0]); ++step) {
     const Value total = matrix_product(state, transposed(inputs[1]), at_step(inputs[0], step));
-    states.push_back(state = attributes[1] != 0 ? maximum(total, 0) : tanh(total));
+    states.push_back(state = attributes[0] != 0 ? maximum(total, 0) : tanh(total));
   }
   return {as_sequence(states), state};
 }
 Values elman_derivative(const Backward& backward) {
   Value carried = backward.gradients[1];
-  Values slopes(backward.attributes[0], Value());
+  Values slopes(steps_of(backward.outputs[0]), Value());
   for (int64_t step = std::ssize(slopes); step-- > 0;) {
     const Value gradient = carried + at_step(backward.gradients[0], step),
                 state = at_step(backward.outputs[0], step);
     slopes[step] =
-        backward.attributes[1] != 0 ? where(state <= 0, 0, gradient) : through_tanh(gradient, state);
+        backward.attributes[0] != 0 ? where(state <= 0, 0, gradient) : through_tanh(gradient, state);
     carried = matrix_product(slopes[step], backward.inputs[1]);
   }
   const Value all = as_sequence(slopes);
@@ -96,10 +111,10 @@ struct LstmGates {
 };
 
 // The fourth input is the cell. The last cell is a third result; then come every step's gates and cell.
-Values define_lstm(const Values& inputs, const Ints& attributes) {
+Values define_lstm(const Values& inputs, const Ints&) {
   Value state = inputs[2], cell = inputs[3];
   Values states, cells, totals;
-  for (int64_t step = 0; step < attributes[0]; ++step) {
+  for (int64_t step = 0; step < steps_of(inputs[0]); ++step) {
     totals.push_back(matrix_product(state, transposed(inputs[1]), at_step(inputs[0], step)));
     const LstmGates gates(totals.back(), cell);
     cells.push_back(cell = gates.forget * cell + gates.input * gates.candidate);
@@ -110,10 +125,10 @@ Values define_lstm(const Values& inputs, const Ints& attributes) {
 // The gradients of the states, the last state and the last cell; the weight, the first cell, and every step's
 // gates and cell; and optionally the gradients of those two. Gives the gradients of the gates, the state and
 // the cell.
-Values define_lstm_backward(const Values& inputs, const Ints& attributes) {
+Values define_lstm_backward(const Values& inputs) {
   const Value weight = inputs[3], totals = inputs[5], cells = inputs[6];
   Value carried = inputs[1], cell_gradient = inputs[2];
-  Values slopes(attributes[0], Value());
+  Values slopes(steps_of(totals), Value());
   for (int64_t step = std::ssize(slopes); step-- > 0;) {
     const Value gradient = carried + at_step(inputs[0], step), squashed = tanh(at_step(cells, step));
     const LstmGates gates(at_step(totals, step), squashed);
@@ -130,7 +145,10 @@ Values define_lstm_backward(const Values& inputs, const Ints& attributes) {
   }
   return {as_sequence(slopes), carried, cell_gradient};
 }
-constexpr Function kLstmBackward{"lstm_backward", define_lstm_backward};
+Values outline_lstm_backward(const Values& inputs, const Ints&) {
+  return unknown_like({inputs[5], inputs[4], inputs[4]});
+}
+constexpr Function kLstmBackward{"lstm_backward", outline_lstm_backward};
 
 Values lstm_derivative(const Backward& backward) {
   const auto& gradients = backward.gradients;
@@ -143,12 +161,16 @@ Values lstm_derivative(const Backward& backward) {
                       backward.outputs[4],
                       unless_zero(gradients[3]),
                       unless_zero(gradients[4])};
-  const Values results =
-      differentiate_run(kLstmBackward, inputs, backward.attributes, inputs[7] || inputs[8]);
+  const bool outlines = !inputs[7] && !inputs[8] && can_outline_backward(inputs[5]);
+  const Values results = outlines ? call(kLstmBackward, inputs) : define_lstm_backward(inputs);
   return {results[0], recurrent_weight_gradient(backward, results[0]), results[1], results[2]};
 }
-constexpr Function kLstm{"lstm", define_lstm, lstm_derivative},
-    kShortLstm{"short_lstm", define_lstm, lstm_derivative};
+Values outline_lstm(const Values& inputs, const Ints&) {
+  const Value states = for_each_step(inputs[3], inputs[0]);
+  return unknown_like({states, inputs[3], inputs[3], inputs[0], states});
+}
+constexpr Function kLstm{"unrolled_lstm", define_lstm, lstm_derivative};
+constexpr Function kLstmOutline{"lstm", outline_lstm, lstm_derivative};
 
 struct GruGates {
   Value reset, keep, recalled, candidate;
@@ -161,10 +183,10 @@ struct GruGates {
 };
 
 // The fourth input is the state's bias, or none. The last result is every step's projected state.
-Values define_gru(const Values& inputs, const Ints& attributes) {
+Values define_gru(const Values& inputs, const Ints&) {
   Value state = inputs[2];
   Values states, projections;
-  for (int64_t step = 0; step < attributes[0]; ++step) {
+  for (int64_t step = 0; step < steps_of(inputs[0]); ++step) {
     projections.push_back(matrix_product(state, transposed(inputs[1]), inputs[3]));
     const GruGates gates(at_step(inputs[0], step), projections.back(), state);
     states.push_back(state = (state - gates.candidate) * gates.keep + gates.candidate);
@@ -174,9 +196,9 @@ Values define_gru(const Values& inputs, const Ints& attributes) {
 // The gradients of the states and the last state; the projected inputs, the weight, the first state, and
 // every step's state and projection; and optionally the projections' gradient. Gives the gradients of the
 // projected inputs, the projections and the state.
-Values define_gru_backward(const Values& inputs, const Ints& attributes) {
+Values define_gru_backward(const Values& inputs) {
   Value carried = inputs[1];
-  Values of_inputs(attributes[0], Value()), of_states = of_inputs;
+  Values of_inputs(steps_of(inputs[2]), Value()), of_states = of_inputs;
   for (int64_t step = std::ssize(of_inputs); step-- > 0;) {
     const Value gradient = carried + at_step(inputs[0], step),
                 previous = before_step(inputs[5], step, inputs[4]);
@@ -190,31 +212,37 @@ Values define_gru_backward(const Values& inputs, const Ints& attributes) {
   }
   return {as_sequence(of_inputs), as_sequence(of_states), carried};
 }
-constexpr Function kGruBackward{"gru_backward", define_gru_backward};
+Values outline_gru_backward(const Values& inputs, const Ints&) {
+  return unknown_like({inputs[2], inputs[2], inputs[4]});
+}
+constexpr Function kGruBackward{"gru_backward", outline_gru_backward};
 
 Values gru_derivative(const Backward& backward) {
   const Values inputs{
       backward.gradients[0], backward.gradients[1], backward.inputs[0],  backward.inputs[1],
       backward.inputs[2],    backward.outputs[0],   backward.outputs[2], unless_zero(backward.gradients[2])};
-  const Values results =
-      differentiate_run(kGruBackward, inputs, backward.attributes, static_cast<bool>(inputs[7]));
+  const bool outlines = !inputs[7] && can_outline_backward(inputs[2]);
+  const Values results = outlines ? call(kGruBackward, inputs) : define_gru_backward(inputs);
   return {results[0], recurrent_weight_gradient(backward, results[1]), results[2],
           backward.needs(3) ? results[1] : Value()};
 }
-constexpr Function kGru{"gru", define_gru, gru_derivative},
-    kShortGru{"short_gru", define_gru, gru_derivative};
+Values outline_gru(const Values& inputs, const Ints&) {
+  return unknown_like({for_each_step(inputs[2], inputs[0]), inputs[2], inputs[0]});
+}
+constexpr Function kGru{"unrolled_gru", define_gru, gru_derivative};
+constexpr Function kGruOutline{"gru", outline_gru, gru_derivative};
 
 /// Checks the operands, and runs `function` on them in either direction. `width` is that of a gate.
-Values run_steps(const Function& function, Values operands, int64_t gate_count, Size width, bool reverse,
-                 bool relu = false) {
+Values run_steps(const Function& function, const Function* outline, Values operands, int64_t gate_count,
+                 Size width, bool reverse, bool relu = false) {
   const Value inputs = operands[0], weight = operands[1], state = operands[2];
   require_rank(inputs, "the projected input", 3);
   require_floating(inputs);
-  const int64_t steps = specialize(inputs.size(0));
+  const Size steps = inputs.size(0);
   if (steps < 1 || steps > kMostSteps) fail("a run has 1 to {} steps, not {}", kMostSteps, steps);
   if (state.rank() != 2 || !same_shape(weight.shape(), {width * gate_count, state.size(1)}) ||
       !same_shape(inputs.shape(), {steps, state.size(0), width * gate_count}) ||
-      (steps > 1 && state.size(1) != width)) {
+      (state.size(1) != width && steps > 1)) {
     fail("the projected input {}, weight {} and state {} do not fit together", inputs.shape(), weight.shape(),
          state.shape());
   }
@@ -223,8 +251,8 @@ Values run_steps(const Function& function, Values operands, int64_t gate_count, 
     if (operand) operand = widen(operand);
   }
   if (reverse) operands[0] = flip(operands[0], 0);
-  const Function& if_short = &function == &kLstm ? kShortLstm : &function == &kGru ? kShortGru : function;
-  Values results = call(steps < kFewestStepsForRoutine ? if_short : function, operands, {steps, relu});
+  const bool outlines = outline && can_outline(operands[0]);
+  Values results = call(outlines ? *outline : function, operands, {relu});
   if (reverse) results[0] = flip(results[0], 0);
   const size_t visible = &function == &kLstm ? 3 : 2;
   for (size_t which = 0; which < visible; ++which) {
@@ -234,7 +262,7 @@ Values run_steps(const Function& function, Values operands, int64_t gate_count, 
 }
 
 Values elman_steps(Value inputs, Value weight, Value state, bool reverse, bool relu) {
-  return run_steps(kElman, {inputs, weight, state}, 1, state.size(-1), reverse, relu);
+  return run_steps(kElman, nullptr, {inputs, weight, state}, 1, state.size(-1), reverse, relu);
 }
 RUSHLIGHT_OP("_rnn_steps", elman_steps,
              "inputs: Tensor, weight: Tensor, state: Tensor, reverse: bool, relu: bool -> states, last", 0,
@@ -243,7 +271,7 @@ RUSHLIGHT_OP("_rnn_steps", elman_steps,
 Values lstm_steps(Value inputs, Value weight, Value state, Value cell, bool reverse) {
   if (cell.rank() != 2 || cell.size(0) != state.size(0))
     fail("the state {} and the cell {} must have one batch", state.shape(), cell.shape());
-  return run_steps(kLstm, {inputs, weight, state, cell}, 4, cell.size(1), reverse);
+  return run_steps(kLstm, &kLstmOutline, {inputs, weight, state, cell}, 4, cell.size(1), reverse);
 }
 RUSHLIGHT_OP("_lstm_steps", lstm_steps,
              "inputs: Tensor, weight: Tensor, state: Tensor, cell: Tensor, reverse: bool -> states, last, "
@@ -253,7 +281,7 @@ RUSHLIGHT_OP("_lstm_steps", lstm_steps,
 Values gru_steps(Value inputs, Value weight, Value state, Value bias, bool reverse) {
   if (bias && !same_shape(bias.shape(), {weight.size(0)}))
     fail("bias {} does not fit weight {}", bias.shape(), weight.shape());
-  return run_steps(kGru, {inputs, weight, state, bias}, 3, state.size(-1), reverse);
+  return run_steps(kGru, &kGruOutline, {inputs, weight, state, bias}, 3, state.size(-1), reverse);
 }
 RUSHLIGHT_OP("_gru_steps", gru_steps,
              "inputs: Tensor, weight: Tensor, state: Tensor, bias: Tensor?, reverse: bool -> states, last | "

@@ -61,3 +61,35 @@ def test_second_derivatives_pass_through_a_run(kind):
     layer, x = kind(3, 4), torch.randn(5, 2, 3)
     exact = penalty_gradient(copy.deepcopy(layer).double(), x.double())
     torch.testing.assert_close(penalty_gradient(layer, x), exact.float())
+
+
+@pytest.mark.parametrize("kind", [torch.nn.LSTM, torch.nn.GRU])
+def test_one_plan_serves_every_length(kind):
+    torch.manual_seed(0)
+    layer = kind(3, 4)
+
+    def slope(layer, x):
+        return torch.autograd.grad(layer(x)[0].square().sum(), layer.weight_hh_l0)[0]
+
+    fast = torch.compile(slope)
+    fast(layer, torch.randn(9, 2, 3))
+    plans = torch.compiler.stats()["compiles"]
+    for length in (2, 3, 4, 77, 256):
+        x = torch.randn(length, 2, 3)
+        torch.testing.assert_close(fast(layer, x), slope(copy.deepcopy(layer).double(), x.double()).float())
+    assert torch.compiler.stats()["compiles"] == plans
+
+
+@pytest.mark.parametrize("kind", [torch.nn.LSTM, torch.nn.GRU])
+def test_transforms_pass_through_a_run(kind):
+    def transformed(layer, x):
+        def outputs(x):
+            return layer(x)[0]
+
+        func = torch.func
+        return func.vmap(outputs)(x), func.jacrev(outputs)(x[0]), func.jvp(outputs, (x[0],), (x[1],))[1]
+
+    torch.manual_seed(0)
+    layer, x = kind(3, 4), torch.randn(2, 5, 2, 3)
+    for ours, exact in zip(transformed(layer, x), transformed(copy.deepcopy(layer).double(), x.double())):
+        torch.testing.assert_close(ours, exact.float())

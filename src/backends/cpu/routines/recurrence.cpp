@@ -2,7 +2,7 @@
 // then applies its gates while the sums are in cache, so a step needs one barrier at most.
 #include "backends/cpu/routines/cell_kernels.h"
 #include "backends/cpu/routines/kernels.h"
-#include "backends/cpu/routines/resources.h"
+#include "backends/cpu/routines/product.h"
 #include "backends/cpu/routines/routines.h"
 #include "base/small_vector.h"
 
@@ -56,39 +56,56 @@ void keep_last(const Array& sequence, const Array& to) {
 
 enum class Direction : uint8_t { Forward, Backward };
 
+/// How the blocks of a step are shared among threads.
+struct StepGrid {
+  bool shares_rows;  // Each thread takes some rows through all steps, and needs no barrier.
+  int64_t threads;
+  int64_t rows;  // Of a block.
+  Ints edges;    // Where each strip of units starts, and where the last ends.
+};
+
+StepGrid grid_for(const Array& weight, int64_t batch) {
+  constexpr int64_t kFewestRows = 4, kMostRows = 96, kGateCost = 64, kStepsPerBarrier = 8;
+  const MatrixKernels<float>& kernels = matrix_kernels<float>();
+  const int64_t hidden = weight.sizes[1], weights = weight.sizes[0] * hidden;
+  const double step_cost =
+      static_cast<double>(batch + kFewestRows) * static_cast<double>(weights + kGateCost * weight.sizes[0]);
+  int64_t threads = threads_for(step_cost);
+  const bool fits_each_cache = weights * int64_t{sizeof(float)} <= kCacheBudgetBytes;
+  const bool shares_rows = threads == 1 || (fits_each_cache && batch >= kFewestRows * threads);
+  if (shares_rows)
+    threads = std::clamp<int64_t>(batch / kFewestRows, 1, threads_for(kStepsPerBarrier * step_cost));
+
+  const int64_t vectors = ceil_div(hidden, kernels.lanes), bands = ceil_div(batch, kMostRows);
+  const int64_t strips =
+      std::min(round_up(ceil_div(hidden, kernels.panel_width), shares_rows ? 1 : threads), vectors);
+  StepGrid grid{shares_rows, threads,
+                ceil_div(batch, bands * parts_to_share(bands * (shares_rows ? 1 : strips), threads))};
+  for (int64_t strip = 0; strip <= strips; ++strip)
+    grid.edges.push_back(std::min(vectors * strip / strips * kernels.lanes, hidden));
+  return grid;
+}
+
 class Recurrence {
  public:
-  Recurrence(const Array& weight, int64_t batch, Direction direction)
+  Recurrence(const Array& weight, int64_t batch, int64_t steps, Direction direction)
       : batch_(batch),
         hidden_(weight.sizes[1]),
         depth_(direction == Direction::Forward ? hidden_ : weight.sizes[0]),
         gates_(direction == Direction::Forward ? weight.sizes[0] / hidden_ : 1),
-        vectors_(ceil_div(hidden_, kernels_.lanes)),
-        panels_(vectors_ * kernels_.lanes * gates_ * depth_ * sizeof(float)) {
-    const int64_t weights = gates_ * depth_ * hidden_;
-    // Barriers are dear beside a small step, but rows of the batch need none between them.
-    constexpr int64_t kFewestRows = 4, kMostRows = 96, kGateCost = 64;
-    threads_ = threads_for(static_cast<double>(batch + kFewestRows) *
-                           static_cast<double>(weights + kGateCost * weight.sizes[0]));
-    const bool fits = weights * static_cast<int64_t>(sizeof(float)) <= kCacheBudgetBytes;
-    shares_rows_ = threads_ == 1 || (fits && batch >= kFewestRows * threads_);
-    if (shares_rows_)
-      threads_ =
-          std::clamp<int64_t>(batch / kFewestRows, 1, threads_for(8 * static_cast<double>(batch * weights)));
-    strips_ =
-        std::min(round_up(ceil_div(hidden_, kernels_.panel_width), shares_rows_ ? 1 : threads_), vectors_);
-    const int64_t bands = ceil_div(batch, kMostRows);
-    rows_ = ceil_div(batch, bands * parts_to_share(bands * (shares_rows_ ? 1 : strips_), threads_));
-
-    const Matrix<const float> stored{static_cast<const float*>(weight.data), weight.strides[0],
-                                     weight.strides[1]};
-    const Matrix<const float> factor = direction == Direction::Forward ? stored.transposed() : stored;
-    for (int64_t strip = 0; strip <= strips_; ++strip)
-      edges_.push_back(vectors_ * strip / strips_ * kernels_.lanes);
-    for_each_item(strips_, threads_for(kElementCost * static_cast<double>(weights)), [&](int64_t strip) {
+        factor_{static_cast<const float*>(weight.data), weight.strides[0], weight.strides[1]},
+        grid_(grid_for(weight, batch)),
+        strips_(std::ssize(grid_.edges) - 1) {
+    constexpr int64_t kStepsThatRepayPacking = 4;
+    if (direction == Direction::Forward) factor_ = factor_.transposed();
+    if (steps < kStepsThatRepayPacking) return;
+    const int64_t size = padded({0, hidden_}) * gates_ * depth_;
+    panels_ = Allocation(size * sizeof(float));
+    is_large_ = size * int64_t{sizeof(float)} > kCacheBudgetBytes * grid_.threads;
+    for_each_item(strips_, threads_for(kElementCost * static_cast<double>(size)), [&](int64_t strip) {
       const Range units = units_of(strip);
       for (int64_t gate = 0; gate < gates_; ++gate)
-        kernels_.pack(depth_, units.count, factor.from(0, gate * hidden_ + units.first), panel(units, gate),
+        kernels_.pack(depth_, units.count, factor_.from(0, gate * hidden_ + units.first), panel(units, gate),
                       padded(units));
     });
   }
@@ -96,18 +113,18 @@ class Recurrence {
   /// Calls `body(step, block)` for every block of each step. A step may read all of its rows' earlier steps.
   template <class Body>
   void run(int64_t steps, const Body& body) const {
-    const int64_t bands = ceil_div(batch_, rows_);
-    if (shares_rows_) {
-      return for_each_item(bands, threads_, [&](int64_t band) {
-        const Range rows = piece(band, rows_, batch_);
+    const int64_t bands = ceil_div(batch_, grid_.rows);
+    if (grid_.shares_rows) {
+      return for_each_item(bands, grid_.threads, [&](int64_t band) {
+        const Range rows = piece(band, grid_.rows, batch_);
         for (int64_t step = 0; step < steps; ++step)
           for (int64_t strip = 0; strip < strips_; ++strip)
             body(step, CellBlock{rows, units_of(strip), hidden_});
       });
     }
     for (int64_t step = 0; step < steps; ++step) {
-      for_each_item(strips_ * bands, threads_, [&](int64_t item) {
-        body(step, CellBlock{piece(item % bands, rows_, batch_), units_of(item / bands), hidden_});
+      for_each_item(strips_ * bands, grid_.threads, [&](int64_t item) {
+        body(step, CellBlock{piece(item % bands, grid_.rows, batch_), units_of(item / bands), hidden_});
       });
     }
   }
@@ -121,18 +138,23 @@ class Recurrence {
                   most = depth_ <= kMostTerms ? depth_ : even_piece(depth_, kMostTerms);
     for (int64_t gate = 0; gate < gates_; ++gate) {
       const int64_t column = gate * hidden + units.first;
-      const Product<float> whole{rows.count,
-                                 units.count,
-                                 depth_,
-                                 a.from(rows.first, 0),
-                                 {panel(units, gate), width},
-                                 c.from(rows.first, column),
-                                 addend.from(rows.first, column)};
+      Product<float> whole{rows.count,
+                           units.count,
+                           depth_,
+                           a.from(rows.first, 0),
+                           factor_.from(0, column),
+                           c.from(rows.first, column),
+                           addend.from(rows.first, column)};
+      if (!panels_.data()) {
+        cpu::multiply(whole, 1);
+        continue;
+      }
+      whole.b = {panel(units, gate), width};
       for (int64_t first = 0; first < depth_; first += most) {
         const Product<float> part = whole.terms({first, std::min(most, depth_ - first)});
         // Panels follow one another. Those of a large weight have left the cache since the last step.
         Lookahead next =
-            is_large() ? lookahead_for(part.b.from(part.depth, 0), 1, part.depth * width) : Lookahead{};
+            is_large_ ? lookahead_for(part.b.from(part.depth, 0), 1, part.depth * width) : Lookahead{};
         next.output_is_cold = first == 0;
         kernels_.multiply(part, next);
       }
@@ -141,35 +163,34 @@ class Recurrence {
 
  private:
   Range units_of(int64_t strip) const {
-    return {edges_[strip], std::min(edges_[strip + 1], hidden_) - edges_[strip]};
+    return {grid_.edges[strip], grid_.edges[strip + 1] - grid_.edges[strip]};
   }
   int64_t padded(Range units) const { return (units.count + kernels_.lanes - 1) & -kernels_.lanes; }
   float* panel(Range units, int64_t gate) const {
     return panels_.data<float>() + (units.first * gates_ + gate * padded(units)) * depth_;
   }
-  bool is_large() const {
-    return gates_ * depth_ * hidden_ * int64_t{sizeof(float)} > kCacheBudgetBytes * threads_;
-  }
 
   const MatrixKernels<float>& kernels_ = matrix_kernels<float>();
-  int64_t batch_, hidden_, depth_, gates_, vectors_;
-  Allocation panels_;
-  bool shares_rows_ = false;
-  int64_t threads_ = 1, strips_ = 1, rows_ = 1;
-  Ints edges_;  // Where each strip starts.
+  int64_t batch_, hidden_, depth_, gates_;
+  Matrix<const float> factor_;
+  StepGrid grid_;
+  int64_t strips_;
+  Allocation panels_;  // Empty for a few steps, which read the weight where it is.
+  bool is_large_ = false;
 };
 
 bool is_empty_state(const Array& state) { return state.sizes[0] == 0 || state.sizes[1] == 0; }
 
 }  // namespace
 
-void lstm(Arrays inputs, Arrays outputs, IntSpan attributes) {
+void lstm(Arrays inputs, Arrays outputs, IntSpan /*attributes*/) {
   if (is_empty_state(outputs[1])) return;
   const Sequence projected(inputs[0]), first_state(inputs[2]), first_cell(inputs[3]);
   const Sequence states(outputs[0]), totals(outputs[3]), cells(outputs[4]);
-  const Recurrence recurrence(inputs[1], outputs[1].sizes[0], Direction::Forward);
+  const int64_t steps = outputs[0].sizes[0];
+  const Recurrence recurrence(inputs[1], outputs[1].sizes[0], steps, Direction::Forward);
   const auto apply_gates = cell_kernels().lstm;
-  recurrence.run(attributes[0], [&](int64_t step, const CellBlock& block) {
+  recurrence.run(steps, [&](int64_t step, const CellBlock& block) {
     recurrence.multiply(block, states.before(step, first_state), projected[step], totals[step]);
     apply_gates(block, totals[step], cells.before(step, first_cell), cells[step], states[step]);
   });
@@ -177,16 +198,17 @@ void lstm(Arrays inputs, Arrays outputs, IntSpan attributes) {
   keep_last(outputs[4], outputs[2]);
 }
 
-void lstm_backward(Arrays inputs, Arrays outputs, IntSpan attributes) {
+void lstm_backward(Arrays inputs, Arrays outputs, IntSpan /*attributes*/) {
   if (is_empty_state(outputs[1])) return;
   const Sequence direct(inputs[0]), first_cell(inputs[4]), totals(inputs[5]), cells(inputs[6]);
   const Sequence slopes(outputs[0]), carried(outputs[1]), cell_gradient(outputs[2]);
   copy_state(inputs[1], outputs[1]);
   copy_state(inputs[2], outputs[2]);
-  const Recurrence recurrence(inputs[3], outputs[1].sizes[0], Direction::Backward);
+  const int64_t steps = outputs[0].sizes[0];
+  const Recurrence recurrence(inputs[3], outputs[1].sizes[0], steps, Direction::Backward);
   const auto apply_gates = cell_kernels().lstm_backward;
-  recurrence.run(attributes[0] + 1, [&](int64_t done, const CellBlock& block) {
-    const int64_t step = attributes[0] - 1 - done;
+  recurrence.run(steps + 1, [&](int64_t done, const CellBlock& block) {
+    const int64_t step = steps - 1 - done;
     if (done > 0) recurrence.multiply(block, slopes[step + 1], {}, carried[0]);
     if (step >= 0)
       apply_gates(block, totals[step], cells.before(step, first_cell), cells[step], direct[step], carried[0],
@@ -194,13 +216,14 @@ void lstm_backward(Arrays inputs, Arrays outputs, IntSpan attributes) {
   });
 }
 
-void gru(Arrays inputs, Arrays outputs, IntSpan attributes) {
+void gru(Arrays inputs, Arrays outputs, IntSpan /*attributes*/) {
   if (is_empty_state(outputs[1])) return;
   const Sequence projected(inputs[0]), first_state(inputs[2]), bias(inputs.size() > 3 ? inputs[3] : Array());
   const Sequence states(outputs[0]), projections(outputs[2]);
-  const Recurrence recurrence(inputs[1], outputs[1].sizes[0], Direction::Forward);
+  const int64_t steps = outputs[0].sizes[0];
+  const Recurrence recurrence(inputs[1], outputs[1].sizes[0], steps, Direction::Forward);
   const auto apply_gates = cell_kernels().gru;
-  recurrence.run(attributes[0], [&](int64_t step, const CellBlock& block) {
+  recurrence.run(steps, [&](int64_t step, const CellBlock& block) {
     const Matrix<const float> before = states.before(step, first_state);
     recurrence.multiply(block, before, bias[0], projections[step]);
     apply_gates(block, projected[step], projections[step], before, states[step]);
@@ -208,16 +231,17 @@ void gru(Arrays inputs, Arrays outputs, IntSpan attributes) {
   keep_last(outputs[0], outputs[1]);
 }
 
-void gru_backward(Arrays inputs, Arrays outputs, IntSpan attributes) {
+void gru_backward(Arrays inputs, Arrays outputs, IntSpan /*attributes*/) {
   if (is_empty_state(outputs[2])) return;
   const Sequence direct(inputs[0]), projected(inputs[2]), first_state(inputs[4]), states(inputs[5]),
       projections(inputs[6]);
   const Sequence of_inputs(outputs[0]), of_states(outputs[1]), carried(outputs[2]);
   copy_state(inputs[1], outputs[2]);
-  const Recurrence recurrence(inputs[3], outputs[2].sizes[0], Direction::Backward);
+  const int64_t steps = outputs[0].sizes[0];
+  const Recurrence recurrence(inputs[3], outputs[2].sizes[0], steps, Direction::Backward);
   const auto apply_gates = cell_kernels().gru_backward;
-  recurrence.run(attributes[0] + 1, [&](int64_t done, const CellBlock& block) {
-    const int64_t step = attributes[0] - 1 - done;
+  recurrence.run(steps + 1, [&](int64_t done, const CellBlock& block) {
+    const int64_t step = steps - 1 - done;
     if (done > 0) recurrence.multiply(block, of_states[step + 1], carried[0], carried[0]);
     if (step >= 0)
       apply_gates(block, projected[step], projections[step], states.before(step, first_state), direct[step],

@@ -28,7 +28,6 @@ void attention(Arrays inputs, Arrays outputs, IntSpan attributes);
 void attention_backward(Arrays inputs, Arrays outputs, IntSpan attributes);
 
 /// Runs of recurrent steps, with the operands and results that src/ops/layers/recurrent.cpp gives. Float32.
-/// The first attribute is the number of steps.
 void lstm(Arrays inputs, Arrays outputs, IntSpan attributes);
 void lstm_backward(Arrays inputs, Arrays outputs, IntSpan attributes);
 void gru(Arrays inputs, Arrays outputs, IntSpan attributes);
