@@ -92,7 +92,7 @@ REDUCTIONS = [
         {x}.sum() ;; {x}.sum({d}, keepdim={flag}) ;; {x}.sum(({d}, {e}), keepdim={flag}) ;; {x}.cumsum({d})
         {x} - {x}.sum({d}, keepdim=True) ;; ({x} * {y}).sum(-1) ;; {x} @ {x}.transpose(-1, -2)
         {x} @ {right} ;; {x} @ {right} ;; F.linear({x}, {right}.t(), {right}.sum(0))
-        torch.einsum("...i,...i->...", {x}, {y}) ;; {x}.index_add({d}, {index}, {rows})
+        torch.einsum("...i,...i->...", {x}, {y}).contiguous() ;; {x}.index_add({d}, {index}, {rows})
         {x}.scatter_add({d}, {indices}, {like}) ;; {x}.index_put(({first_index},), {one}, accumulate=True)
         """,
         sums=True,
@@ -103,7 +103,8 @@ REDUCTIONS = [
         {x}.min({d}, keepdim={flag}).indices ;; {x}.argmax({d}) ;; {x}.argmin() ;; {x}.any({d}) ;; {x}.all()
         {x}.count_nonzero({d}) ;; {x} - {x}.amax({d}, keepdim=True) ;; {x}.cummax({d}).values
         {x}.sort(dim={d}, stable=True).values.contiguous() ;; {x}.argsort(dim={d}, stable=True).contiguous()
-        {x}.median({d}).values ;; {x}.kthvalue(1, {d}).values.detach() ;; {x}.detach().long().unique()
+        {x}.clone().median({d}).values ;; {x}.kthvalue(1, {d}).values.detach() ;; {x}.detach().long().unique()
+        {x}.median({d}).values  # own
         {x}.scatter_reduce({d}, {indices}, {like}, "amax").detach().contiguous()
         {x}.topk(min({size}, 2), {d}).indices  # own
         """,

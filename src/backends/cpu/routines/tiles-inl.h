@@ -140,7 +140,7 @@ struct StridedTiles {
           walk->run_end = in_registers.run_end;
         }
       };
-      if (2 * kVectors > kTileVectors && b_step == kWidth) {
+      if (b_step == kWidth) {
         fetch_beside(add_four_packed_terms);
         for (; left >= 4; left -= 4) add_four_packed_terms();
       } else {
