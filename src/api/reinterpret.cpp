@@ -4,6 +4,7 @@
 #include "tensor/geometry.h"
 #include "tensor/meta.h"
 #include "tensor/recorder.h"
+#include "tensor/symbolic_tensor.h"
 
 namespace rushlight {
 
@@ -35,6 +36,7 @@ Tensor reinterpreted(const Tensor& source, DType dtype, Geometry geometry) {
 
 Tensor view_as_dtype(const Tensor& source, DType dtype) {
   if (dtype == source->dtype) return make_twin(source);
+  fix_geometry(impl_of(source));
   const int64_t from = item_size(source->dtype), to = item_size(dtype);
   Geometry view = impl_of(source);
   if (from == to) return reinterpreted(source, dtype, view);

@@ -3,6 +3,7 @@
 #include "autograd/history.h"
 #include "tensor/geometry.h"
 #include "tensor/meta.h"
+#include "tensor/recorder.h"
 
 namespace rushlight {
 namespace {
@@ -11,8 +12,10 @@ enum class Overlap : uint8_t { NoneKnown, Partial, Identical };
 
 /// As in PyTorch, only tensors without gaps or repeats are compared.
 Overlap overlap_of(const TensorImpl& a, const TensorImpl& b) {
-  if (a.storage.get() != b.storage.get() || a.numel == 0 || b.numel == 0 || is_meta(a))
-    return Overlap::NoneKnown;
+  if (a.storage.get() != b.storage.get() || is_meta(a)) return Overlap::NoneKnown;
+  // Under `jit` the hints are real sizes; under `compile` they are made up.
+  if (!tracer() && (a.formulas || b.formulas)) wait_for_sizes();
+  if (a.numel == 0 || b.numel == 0) return Overlap::NoneKnown;
   if (!is_dense_in(a, order_of(a)) || !is_dense_in(b, order_of(b))) return Overlap::NoneKnown;
   const auto bytes_of = [](const TensorImpl& x) {
     return std::pair(x.offset * item_size(x.dtype), (x.offset + x.numel) * item_size(x.dtype));
@@ -57,8 +60,9 @@ void check_overlap(const Operator& op, const BoundCall& call, bool in_place) {
   if (!destination) return;
   const auto check = [&](const Tensor& source, const Parameter& parameter) {
     if (!source || source->storage.get() != destination->storage.get()) return;
+    if (parameter.type == Parameter::Type::Number) return;
     const Overlap overlap = overlap_of(impl_of(destination), impl_of(source));
-    if (overlap == Overlap::NoneKnown || parameter.type == Parameter::Type::Number) return;
+    if (overlap == Overlap::NoneKnown) return;
     const bool is_pointwise = (call.overload->traits & kPointwise) == kPointwise || op.name == "where" ||
                               op.name == "cumsum" || (op.name == "masked_fill" && parameter.name == "mask");
     if ((in_place && writes_by_index(op.name)) || (is_pointwise && overlap == Overlap::Partial))

@@ -78,8 +78,8 @@ void LateSizes::run(Record& record, const RecordFormulas& formulas, const Execut
   // Starting again is harmless, because a record reads no size after it has written to an input.
   for (bool is_done = false; !is_done;) {
     started = nullptr;
-    Executor& executor = executor_for(record, true);
     record.buffers.resize(input_count);
+    Executor& executor = executor_for(record, true);
     record.buffers.resize(executor.plan().buffer_count());
     Reader reader(*this, record, formulas);
     started = &executor;

@@ -168,6 +168,7 @@ class Recorder {
     return must_run() || (tracer_ && storage.is_exposed);
   }
 
+  bool has_checks() const { return check_count_ > 0; }
   bool has_late_sizes() const { return late_ != nullptr; }
   std::optional<Size> add_late_size() {
     if (writes_input_ || !record_.is_dynamic || (late_ && late_->count() == LateSizes::kMost))
@@ -324,6 +325,7 @@ class Recorder {
 
   void reset() {
     ++id_;
+    check_count_ = 0;
     if (tracer_ || late_) formulas_.clear();
     if (late_) {
       late_->close();
@@ -541,6 +543,11 @@ std::optional<Size> add_late_size() {
   std::optional<Size> size = recorder.add_late_size();
   if (!size) run_for_library(kLateSize);
   return size;
+}
+
+void run_pending_checks() {
+  recorder.claim();
+  if (recorder.has_checks()) run_for_library("an assignment to .data after a check on data");
 }
 
 void wait_for_sizes(const char* reason) {

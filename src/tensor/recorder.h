@@ -62,6 +62,8 @@ bool is_pending(const Tensor& tensor);
 std::optional<Size> add_late_size();
 /// A break that `fullgraph` allows, because no Python code of the user's sees the value.
 void run_for_library(const char* reason);
+/// Runs the record if that could raise an error about data.
+void run_pending_checks();
 /// Runs the record if it has sizes to read. Give a `reason` if it is the user's code that asks.
 void wait_for_sizes(const char* reason = nullptr);
 

@@ -20,7 +20,12 @@ Specialization trace_specialization(const Signature& signature, const Operands& 
     specialization.checks_data |= graph[id]->primitive == Primitive::Check;
   if (!graph.checks.empty()) {
     const std::vector<bool> is_read = reachable_from(graph.checks);
-    for (const Value tensor : inputs.tensors) specialization.checked_tensors.push_back(is_read[tensor->id]);
+    // A check on a factorization's result is not made early, because that would factorize twice.
+    bool reads_call = false;
+    for (size_t id = 0; id < is_read.size(); ++id)
+      reads_call |= is_read[id] && graph[id]->primitive == Primitive::Call;
+    for (const Value tensor : reads_call ? Values() : inputs.tensors)
+      specialization.checked_tensors.push_back(is_read[tensor->id]);
   }
   SizeProgramBuilder formulas(sizes);
   for (const Value value : results) {
