@@ -64,6 +64,8 @@ ADAPTERS: dict[str, Callable[..., Any]] = {
     ),
     "linalg.lstsq.grad_oriented": lambda a, b, driver: torch.linalg.lstsq(a, b, driver=driver)[:2],
     "linalg.pinv.singular": lambda a, b: torch.linalg.pinv(a @ b.mT),
+    "svd_lowrank": lambda a, b, **kwargs: torch.svd_lowrank(a @ b.mT, **kwargs),
+    "pca_lowrank": lambda a, b, **kwargs: torch.pca_lowrank(a @ b.mT, **kwargs),
 }
 
 

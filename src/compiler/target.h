@@ -32,6 +32,8 @@ struct Routine {
   void (*run)(std::span<const Array> inputs, std::span<const Array> outputs, IntSpan attributes) = nullptr;
   /// Whether an output's dimensions, but for the last, may lie in any order. Otherwise it is contiguous.
   bool permutes_outputs = false;
+  /// Whether an output of four dimensions may have the second innermost.
+  bool writes_channels_last = false;
   /// Whether a second input of float32 may be given as the half type that it would be cast from.
   bool widens_second_input = false;
 };

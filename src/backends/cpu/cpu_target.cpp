@@ -20,8 +20,8 @@ struct NamedRoutine {
 
 constexpr NamedRoutine kRoutines[] = {
     {"matmul", kFloat32 | bit_of(DType::Float64), {.run = cpu::matmul, .widens_second_input = true}},
-    {"conv2d", kFloat32, {cpu::conv2d}},
-    {"conv2d_input_gradient", kFloat32, {cpu::conv2d_input_gradient}},
+    {"conv2d", kFloat32, {.run = cpu::conv2d, .writes_channels_last = true}},
+    {"conv2d_input_gradient", kFloat32, {.run = cpu::conv2d_input_gradient, .writes_channels_last = true}},
     {"conv2d_weight_gradient", kFloat32, {cpu::conv2d_weight_gradient}},
     {"attention", kFloat32, {.run = cpu::attention, .permutes_outputs = true}},
     {"attention_backward", kFloat32, {.run = cpu::attention_backward, .permutes_outputs = true}},

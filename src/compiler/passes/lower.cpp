@@ -255,7 +255,9 @@ class Lowering {
     }
     for (const Value result : results) {
       const Dims& order = layouts_[result->id].order;
-      const bool permutes = routine->permutes_outputs && !order.empty() && order.back() == result.rank() - 1;
+      const bool permutes =
+          (routine->permutes_outputs && !order.empty() && order.back() == result.rank() - 1) ||
+          (routine->writes_channels_last && order == Dims{0, 2, 3, 1});
       const int32_t buffer = add_buffer(result.dtype(), result->shape, {permutes ? order : Dims()});
       task.outputs.push_back({{buffer, 0, schedule_.buffers[buffer].strides}, result->shape});
       terms_[result->id] = load_whole(buffer);

@@ -70,13 +70,19 @@ double tolerance_for(const std::vector<double>& expected, double least) {
 
 class Conv2d : public OnEachTarget {
  protected:
+  Operand result(const Ints& sizes) {
+    Operand images(sizes, random);
+    if (between(0, 1)) images.strides = {images.strides[0], 1, sizes[3] * sizes[1], sizes[1]};
+    return images;
+  }
+
   void check(const Layer& layer, const Operand& x, const Operand& weight, const Operand& gradient) {
     const Ints attributes = layer.attributes();
     SCOPED_TRACE(fmt::format("x {} by {}, weight {} by {}, attributes {}", x.sizes, x.strides, weight.sizes,
                              weight.strides, attributes));
     const Operand bias({weight.sizes[0]}, random, any_layout());
-    const Operand y(layer.y_sizes(), random), x_gradient(x.sizes, random),
-        weight_gradient(weight.sizes, random);
+    const Operand y = result(layer.y_sizes()), x_gradient = result(x.sizes),
+                  weight_gradient(weight.sizes, random);
     Convolved expected = reference(layer, x, weight, gradient);
     if (between(0, 1)) {
       run(conv2d, {x, weight}, {y}, attributes);
@@ -130,6 +136,7 @@ TEST_P(Conv2d, BlocksAndSharesCommonLayers) {
   for (const Layout layout : {Layout::Contiguous, Layout::Scrambled}) {
     check({2, 20, 17, {9, 1, 1, 0}, {7, 1, 1, 0}, 2}, layout);
     check({2, 20, 17, {9, 1, 2, 0}}, layout);
+    for (int64_t images = 1; images < 5; ++images) check({images, 5, 19, {6, 1, 1, 0}}, layout);
   }
 }
 
@@ -140,6 +147,16 @@ TEST_P(Conv2d, TakesDepthwiseLayersOfAnyGeometry) {
   check({1, 1, 1, {45, 5, 2, 2}, {44, 5, 2, 2}, 16});
   check({1, 1, 1, {1, 1, 1, 0}, {1300, 11, 1, 5, 2}, 10});
   check({1, 1, 1, {2, 1, 9, 3}, {5}, 10});
+}
+
+TEST_P(Conv2d, TakesLongSteps) {
+  for (int round = 0; round < 30; ++round) {
+    const auto direction = [&] {
+      return Direction{between(20, 60), between(3, 6), between(3, 5), between(0, 4), between(1, 2)};
+    };
+    check({between(1, 3), between(1, 3), between(1, 20), direction(), direction(), between(1, 2)});
+  }
+  check({1, 1, 40, {1, 1, 1, 0}, {2500, 64, 16, 5}});
 }
 
 TEST_P(Conv2d, FoldsLongSignals) {

@@ -93,3 +93,33 @@ def test_transforms_pass_through_a_run(kind):
     layer, x = kind(3, 4), torch.randn(2, 5, 2, 3)
     for ours, exact in zip(transformed(layer, x), transformed(copy.deepcopy(layer).double(), x.double())):
         torch.testing.assert_close(ours, exact.float())
+
+
+@pytest.mark.parametrize("kind", [torch.nn.LSTM, torch.nn.GRU, torch.nn.RNN])
+def test_an_output_may_be_written_in_place(kind):
+    torch.manual_seed(0)
+    layer, x = kind(3, 4), torch.randn(5, 2, 3, requires_grad=True)
+    written, plain = (
+        torch.autograd.grad(relu(layer(x)[0]).sum(), x)[0] for relu in (torch.relu_, torch.relu)
+    )
+    assert torch.equal(written, plain)
+
+
+@pytest.mark.parametrize("kind", [torch.nn.LSTM, torch.nn.GRU])
+def test_one_plan_serves_all_packed_lengths(kind):
+    def packed_results(layer, x, lengths):
+        packed = torch.nn.utils.rnn.pack_padded_sequence(x, lengths, enforce_sorted=False)
+        output, last = layer(packed)
+        parts = [output.data, *(last if isinstance(last, tuple) else [last])]
+        return [
+            *parts,
+            *torch.autograd.grad(sum(part.sin().sum() for part in parts), [x, *layer.parameters()]),
+        ]
+
+    torch.manual_seed(0)
+    layer, x = kind(3, 5, bidirectional=True), torch.randn(9, 4, 3, requires_grad=True)
+    fast, plans = torch.compile(packed_results), []
+    for lengths in ([9, 2, 5, 1], [3, 3, 7, 4], [6, 6, 6, 6], [1, 8, 2, 8]):
+        torch.testing.assert_close(fast(layer, x, lengths), packed_results(layer, x, lengths))
+        plans.append(torch.compiler.stats()["compiles"])
+    assert plans[1] == plans[-1]

@@ -50,27 +50,32 @@ bool is_matrix_product(const Correlation& c) {
     return planes.is_one_line(c.rows.outputs, c.columns.outputs);
   };
   return pointwise(c.rows) && pointwise(c.columns) && one_line(c.input) && one_line(c.output) &&
-         c.output.column_stride == 1;
+         (c.output.column_stride == 1 || c.output.channel_stride == 1);
 }
 
 void run_as_matrix_product(const Correlation& c) {
   using Four = std::array<int64_t, 4>;
   const int64_t inputs = c.input_channels, outputs = c.output_channels, pixels = c.pixels();
   const int64_t bias_stride = c.bias.row_stride;
-  const Four weight_sizes{c.images, c.groups, outputs, inputs},
-      input_sizes{c.images, c.groups, inputs, pixels};
-  const Four output_sizes{c.images, c.groups, outputs, pixels};
-  const Four weight_strides{0, c.weight_group_stride, c.weights.image_stride, c.weights.channel_stride};
-  const Four input_strides{c.input.image_stride, inputs * c.input.channel_stride, c.input.channel_stride,
-                           c.input.column_stride};
-  const Four output_strides{c.output.image_stride, outputs * c.output.channel_stride, c.output.channel_stride,
-                            1};
-  const Four bias_strides{0, outputs * bias_stride, bias_stride, 0};
-  const Array operands[] = {
-      {const_cast<float*>(c.weights.data), DType::Float32, weight_sizes, weight_strides},
-      {const_cast<float*>(c.input.data), DType::Float32, input_sizes, input_strides},
-      {const_cast<float*>(c.bias.data), DType::Float32, output_sizes, bias_strides}};
+  Four weight_sizes{c.images, c.groups, outputs, inputs}, input_sizes{c.images, c.groups, inputs, pixels};
+  Four output_sizes{c.images, c.groups, outputs, pixels};
+  Four weight_strides{0, c.weight_group_stride, c.weights.image_stride, c.weights.channel_stride};
+  Four input_strides{c.input.image_stride, inputs * c.input.channel_stride, c.input.channel_stride,
+                     c.input.column_stride};
+  Four output_strides{c.output.image_stride, outputs * c.output.channel_stride, c.output.channel_stride,
+                      c.output.column_stride};
+  Four bias_strides{0, outputs * bias_stride, bias_stride, 0};
+  Array operands[] = {{const_cast<float*>(c.weights.data), DType::Float32, weight_sizes, weight_strides},
+                      {const_cast<float*>(c.input.data), DType::Float32, input_sizes, input_strides},
+                      {const_cast<float*>(c.bias.data), DType::Float32, output_sizes, bias_strides}};
   const Array output{c.output.data, DType::Float32, output_sizes, output_strides};
+  if (c.output.column_stride != 1) {
+    // With the channels last, it is the transposed product whose rows lie along memory.
+    for (Four* four : {&weight_sizes, &input_sizes, &output_sizes, &weight_strides, &input_strides,
+                       &output_strides, &bias_strides})
+      std::swap((*four)[2], (*four)[3]);
+    std::swap(operands[0], operands[1]);
+  }
   matmul(Arrays(operands, c.bias.data ? 3 : 2), Arrays(&output, 1), {});
 }
 
@@ -130,9 +135,10 @@ void conv2d(Arrays inputs, Arrays outputs, IntSpan attributes) {
   if (inputs.size() > 2) c.bias = {static_cast<const float*>(inputs[2].data), inputs[2].strides[0]};
   if (suits_depthwise(c)) return depthwise_forward(c, c.input, c.weights, c.bias, c.output);
   if (element_count(weight) > 0) return run(c);
+  if (!c.bias.data) return fill_with_zeros(output);
   for (int64_t image = 0; image < c.images; ++image)
-    for (int64_t channel = 0; channel < output.sizes[1]; ++channel)
-      std::fill_n(c.output.plane(image, channel).data, c.pixels(), c.bias.data ? c.bias(channel, 0) : 0.0F);
+    copy_planes(output.sizes[1], c.rows.outputs, c.columns.outputs, {c.bias.data, 0, c.bias.row_stride, 0, 0},
+                c.output.from(image, 0));
 }
 
 void conv2d_input_gradient(Arrays inputs, Arrays outputs, IntSpan attributes) {
@@ -143,9 +149,11 @@ void conv2d_input_gradient(Arrays inputs, Arrays outputs, IntSpan attributes) {
   if (suits_depthwise(forward))
     return depthwise_input_gradient(forward, planes_of(gradient), planes_of(weight),
                                     planes_of<float>(output));
-  if (skips_inputs(forward.rows) || skips_inputs(forward.columns)) fill_with_zeros(output);
   const Planes<const float> w = planes_of(weight);
   const Planes<float> result = planes_of<float>(output);
+  const bool spreads = suits_spreading(forward, planes_of(gradient), w);
+  if (spreads || skips_inputs(forward.rows) || skips_inputs(forward.columns)) fill_with_zeros(output);
+  if (spreads) return spread_gradient(forward, planes_of(gradient), w, result);
   for (int64_t row = 0; row < std::min(forward.rows.step, forward.rows.inputs); ++row) {
     for (int64_t column = 0; column < std::min(forward.columns.step, forward.columns.inputs); ++column) {
       const ReversedAxis rows(forward.rows, row), columns(forward.columns, column);

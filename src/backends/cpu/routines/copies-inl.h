@@ -122,6 +122,8 @@ void copy_padding(int64_t rows, int64_t columns, int64_t width, Matrix<const B> 
 
 template <class T, class B>
 void copy(int64_t rows, int64_t columns, Matrix<const B> from, Matrix<T> to) {
+  if (to.column_stride != 1 && to.row_stride == 1)
+    return copy_padding(columns, rows, rows, from.transposed(), to.transposed());
   copy_padding(rows, columns, columns, from, to);
 }
 

@@ -38,6 +38,12 @@ struct Correlation : CorrelationShape {
 void correlate_across_pixels(const Correlation& correlation);
 void correlate_across_channels(const Correlation& correlation);
 
+bool suits_spreading(const CorrelationShape& shape, Planes<const float> gradient,
+                     Planes<const float> weights);
+/// Adds the gradient of the input to `result`.
+void spread_gradient(const CorrelationShape& shape, Planes<const float> gradient, Planes<const float> weights,
+                     Planes<float> result);
+
 /// Writes the contiguous gradient of the weights.
 void correlate_for_weights(const CorrelationShape& shape, Planes<const float> input,
                            Planes<const float> gradient, float* result);

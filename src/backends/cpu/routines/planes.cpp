@@ -11,7 +11,8 @@ void copy_planes(int64_t channels, int64_t rows, int64_t columns, Planes<const f
   if (from.is_one_line(rows, columns) && to.is_one_line(rows, columns)) columns *= std::exchange(rows, 1);
   // Going across channels makes fewer calls when rows are few, and is a transposition when channels are last.
   constexpr int64_t kFewRows = 10;
-  if (channels > 1 && (from.channel_stride == 1 || (rows <= kFewRows && rows < channels))) {
+  if (channels > 1 &&
+      (from.channel_stride == 1 || to.channel_stride == 1 || (rows <= kFewRows && rows < channels))) {
     for (int64_t row = 0; row < rows; ++row)
       copy(channels, columns, {from.data + row * from.row_stride, from.channel_stride, from.column_stride},
            {to.data + row * to.row_stride, to.channel_stride, to.column_stride});
@@ -32,7 +33,7 @@ void pack_pixels(int64_t channels, int64_t rows, int64_t columns, Planes<const f
 
 void unpack_pixels(int64_t channels, int64_t rows, int64_t columns, const float* from, int64_t stride,
                    Planes<float> to) {
-  if (to.column_stride == 1)
+  if (to.column_stride == 1 || to.channel_stride == 1)
     return copy_planes(channels, rows, columns, {from, 0, 1, columns * stride, stride}, to);
   const Scratch<float> memory(channels * rows * columns);
   const Planes<float> dense{memory.data(), 0, rows * columns, columns, 1};

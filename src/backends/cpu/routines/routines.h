@@ -13,6 +13,7 @@ void matmul(Arrays inputs, Arrays outputs, IntSpan attributes);
 
 /// (x [N, C, H, W], weight [K, C / groups, R, S], optional bias [K]) -> [N, K, P, Q]. Float32.
 /// Attributes: two strides, two paddings, two dilations (height first), and the number of groups.
+/// Its result, and the next one's, may have the channels last.
 void conv2d(Arrays inputs, Arrays outputs, IntSpan attributes);
 /// (gradient [N, K, P, Q], weight, x) -> the gradient of x. Only the shape of x matters.
 void conv2d_input_gradient(Arrays inputs, Arrays outputs, IntSpan attributes);
