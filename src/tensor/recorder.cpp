@@ -547,7 +547,8 @@ std::optional<Size> add_late_size() {
 
 void run_pending_checks() {
   recorder.claim();
-  if (recorder.has_checks()) run_for_library("an assignment to .data after a check on data");
+  if (recorder.has_checks())
+    run_for_library("a change of .data or of a shape in place after a check on data");
 }
 
 void wait_for_sizes(const char* reason) {

@@ -81,3 +81,10 @@ def test_data_is_not_replaced_after_a_failed_check():
     with pytest.raises(IndexError):
         replace(x)
     assert x.tolist() == [1, 1]
+
+
+def test_a_shape_is_not_changed_after_a_failed_check():
+    x = torch.ones(2, 3)
+    with pytest.raises(IndexError):
+        torch.compile(lambda: (x[x.long() + 5], x.t_()))()
+    assert x.shape == (2, 3)
