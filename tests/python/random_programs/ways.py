@@ -150,6 +150,8 @@ class Worker(contextlib.AbstractContextManager):
 def serve(library, wrapper):
     warnings.simplefilter("ignore")
     torch = importlib.import_module(library)
+    if library == "torch":  # Its fused attention has no second derivative, and can turn NaN into zero.
+        torch.backends.cuda.enable_flash_sdp(False)
     while sys.stdin.buffer.peek(1):
         pickle.dump(run(torch, WRAPPERS[wrapper], pickle.load(sys.stdin.buffer)), sys.stdout.buffer)
         sys.stdout.buffer.flush()
