@@ -260,8 +260,7 @@ void set_data(TensorImpl& tensor, const Tensor& source) {
   if (requires_grad(tensor) && !is_floating(source->dtype)) {
     fail("data: a tensor that requires gradients cannot take {} data", source->dtype);
   }
-  // If a check before this fails, the tensor must stay as it is. One that is yet to be computed need not.
-  if (!tracer() && (tensor.storage->data || tensor.numel == 0)) run_pending_checks();
+  if (!tracer()) prepare_to_replace(tensor, *source->storage);
   follow_batch(tensor, source);
   if (Tracer* trace = tracer()) trace->note_rebound(tensor);
   const SymbolicGeometry* formulas = formulas_of(impl_of(source));

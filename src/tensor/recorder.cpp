@@ -40,6 +40,7 @@ struct Root {
   // For an external: its rank, offset, sizes and strides start here in `geometries`.
   int32_t geometry = -1;
   bool is_written = false;
+  bool is_adopted = false;  // It has replaced the data of an older tensor, so it too must survive a failure.
   uint32_t checks_before_write = 0;
   bool is_strided = false;  // Some view depends on its layout.
   // Writes to it cannot be followed as values: it has several externals, or one that overlaps itself.
@@ -138,8 +139,8 @@ class Recorder {
     if (const Root* root = root_of(*destination.storage)) {
       const bool is_new_external = destination.mark.record != id_ && !is_root_tensor(*root, destination);
       // A plan stores only final values, but an earlier write must stay if a check between the two fails.
-      const bool spans_check =
-          root->is_external() && root->is_written && root->checks_before_write != check_count_;
+      const bool must_stay = root->is_adopted || (root->is_external() && root->is_written);
+      const bool spans_check = must_stay && root->checks_before_write != check_count_;
       const bool is_remote = root->is_written && chain_length_of(destination) > kMostViewsInChain;
       if (root->is_tangled || is_new_external || spans_check || is_remote) run();
     }
@@ -543,6 +544,15 @@ std::optional<Size> add_late_size() {
   std::optional<Size> size = recorder.add_late_size();
   if (!size) run_for_library(kLateSize);
   return size;
+}
+
+void prepare_to_replace(const TensorImpl& tensor, const Storage& replacement) {
+  recorder.claim();
+  // One that is yet to be computed has nothing to lose.
+  const Root* old = recorder.root_of(*tensor.storage);
+  if (!tensor.storage->data && tensor.numel > 0 && !(old && old->is_adopted)) return;
+  run_pending_checks();
+  if (Root* root = recorder.root_of(replacement)) root->is_adopted = !root->is_external();
 }
 
 void run_pending_checks() {

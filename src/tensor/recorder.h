@@ -64,6 +64,8 @@ std::optional<Size> add_late_size();
 void run_for_library(const char* reason);
 /// Runs the record if that could raise an error about data.
 void run_pending_checks();
+/// Call before a tensor takes other data. If a check fails, it then has the values that eager mode leaves.
+void prepare_to_replace(const TensorImpl& tensor, const Storage& replacement);
 /// Runs the record if it has sizes to read. Give a `reason` if it is the user's code that asks.
 void wait_for_sizes(const char* reason = nullptr);
 

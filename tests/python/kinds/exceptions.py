@@ -73,6 +73,18 @@ def state_after_a_failure(compile):
     return [(raised(f, torch.tensor([index])), steps.clone(), total.clone()) for index in (1, 9, 2)]
 
 
+def replaced_data_after_a_failure(compile):
+    x = torch.zeros(3)
+
+    @compile
+    def f(i):
+        x.data = x + 1
+        x[i - 1] += 10
+        x.data = x * 2
+
+    return [(raised(f, torch.tensor([index])), x.clone()) for index in (1, 9, 2)]
+
+
 def misuse_of_the_tape(compile):
     x = torch.ones(2, requires_grad=True)
 

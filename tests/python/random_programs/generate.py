@@ -76,6 +76,7 @@ class Builder:
         self.scopes = [self.scope_of(*call) for call in self.calls]  # Of the calls that have not raised.
         self.steps, self.variables, self.visible = [], {}, []
         self.noise = {}  # By storage.
+        self.former_noise = {}  # By name. A call that fails leaves a tensor with the data that it had then.
         self.kept = []  # So that no storage's address comes twice.
 
     def draw_calls(self):
@@ -129,6 +130,8 @@ class Builder:
             if max(finite, default=0) > LARGEST_INEXACT:
                 raise Unfit
 
+        if written:
+            self.former_noise[written.name] = self.former_noise.get(written.name, Noise()) | written.noise
         self.run(step)
         result = written or Variable(step.target, self)
         if not written and not self.is_usable(result, inherited):
@@ -251,7 +254,7 @@ class Builder:
         self.visible, self.may_raise = inputs + outputs, False
         count = 2 if self.has_gradients and not self.has_ended else 0
         after = self.attempts(count, lambda: self.add_rule(rules.GRADIENTS))
-        noise = {name: variable.noise for name, variable in self.variables.items()}
+        noise = {name: x.noise | self.former_noise.get(name, Noise()) for name, x in self.variables.items()}
         return Program(setup, body, tuple(x.name for x in outputs), after, self.calls, noise)
 
 
