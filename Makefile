@@ -7,7 +7,7 @@ TORCH_PYTHON ?= build/pytorch/bin/python
 
 BIN := .venv/bin
 PACKAGES := g++ cmake ninja-build libxbyak-dev libhwy-dev libfmt-dev libeigen3-dev libgtest-dev \
-            libdlpack-dev python3-dev python3-venv
+            libdlpack-dev libhiredis-dev libsodium-dev opencl-c-headers pkgconf python3-dev python3-venv
 # The extension and the C++ tests share this folder, and so their objects.
 BUILD := build/cpython
 
@@ -23,7 +23,7 @@ INSTALL := scripts/build.sh $(PYTHON) .venv $(BUILD)
 PYTORCH := $(if $(filter file,$(origin TORCH_PYTHON)),build/pytorch/ready)
 
 .NOTPARALLEL:
-.PHONY: build demo generate fashion-mnist test conformance bench lint sanitize pypy packages clean
+.PHONY: build demo generate fashion-mnist test gpu-test gpu-bundle conformance bench lint sanitize pypy packages clean
 
 build:
 	@$(INSTALL)
@@ -44,6 +44,17 @@ test: packages
 	@CPP_TESTS=ON $(INSTALL) test
 	ctest --test-dir $(BUILD) --output-on-failure --no-tests=error
 	$(BIN)/python -m pytest -q $(ARGS)
+
+# Needs no GPU: PoCL runs OpenCL on the CPU.
+gpu-test: packages
+	@scripts/install-packages.sh pocl-opencl-icd ocl-icd-libopencl1 redis-server clang
+	@CPP_TESTS=ON $(INSTALL) test
+	@scripts/install-gpu-headers.sh $(BIN)/python
+	$(BIN)/python -m pytest -q -rs tests/gpu $(ARGS)
+
+# What scripts/on-gpu.sh needs beside the checkout, on a machine with no compiler or network.
+gpu-bundle: packages build
+	scripts/bundle.sh $(BIN)/python build/gpu-bundle
 
 conformance: packages $(PYTORCH)
 	@$(INSTALL) test,examples

@@ -2,6 +2,8 @@
 
 #include <cstdint>
 #include <span>
+#include <string>
+#include <string_view>
 #include <vector>
 
 #include "rushlight/counted.h"
@@ -29,12 +31,17 @@ class RUSHLIGHT_API Tensor {
   /// A negative `dim` counts from the end.
   int64_t size(int64_t dim) const;
   int64_t numel() const;
+  /// "cpu", or as in "cuda:0".
+  std::string device() const;
+  /// Itself if it is on that device, or else a copy through which gradients flow.
+  Tensor to(std::string_view device) const;
 
   /// The value of a tensor of one element.
   double item() const;
   /// The elements in row-major order.
   std::vector<double> values() const;
-  /// The address of the first element. Compiled code allows for writes through it from then on.
+  /// The address of the first element, on its device. Compiled code allows for writes through it from then
+  /// on.
   void* data() const;
 
   bool requires_grad() const;

@@ -101,7 +101,11 @@ __version__ = "0.1.0"
 
 # Subpackages that are imported when first named, which keeps `import rushlight` quick.
 _LAZY = [
+    "_gpu.streams.Event",
+    "_gpu.streams.Stream",
     "_utils",
+    "accelerator",
+    "cuda",
     "distributions",
     "fft",
     "func",
@@ -112,6 +116,7 @@ _LAZY = [
     "jit",
     "masked",
     "multiprocessing",
+    "opencl",
     "overrides",
     "profiler",
     "return_types",

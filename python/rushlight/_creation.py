@@ -10,8 +10,9 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Callable
 
 from . import _C, _complex, _dtypes, _numpy, _shapes
-from ._device import META, get_default_device, placed, placed_like, resolve_device
+from ._device import CPU, META, get_default_device, opened, place_of, placed, placed_like, resolve_device
 from ._dtypes import bool_, float64, int64, resolve_dtype
+from ._gpu.platforms import accelerator_type
 from ._pypy import paced
 from ._shapes import Size, contiguous_format, preserve_format, resolve_size
 
@@ -41,26 +42,50 @@ def finish(
     """Applies the options that all creation functions share."""
     if device is not None:
         result = moved(result, device)
+    if pin_memory:
+        result = pinned(result)
     if layout is not None and layout is not _shapes.strided:
         raise NotImplementedError(f"Rushlight has only the strided layout, not {layout!r}")
     if out is not None:
         if out.shape != result.shape:
-            out.data = blank(result.shape, out.dtype)
+            out.data = out.new_empty(result.shape)
         result = out.copy_(result)
     if requires_grad:
         result.requires_grad = True
     return result
 
 
-def moved(source: Tensor, device: Any) -> Tensor:
+def moved(source: Tensor, device: Any, non_blocking: bool = False) -> Tensor:
     """`source` itself if it is on this device, or else a copy there."""
-    if (resolve_device(device) is META) == source.is_meta:
+    place = place_of(resolve_device(device))
+    if place == source._place:
         return source
     if source.is_meta:
         raise NotImplementedError(
             "cannot copy out of a meta tensor, which has no data; to give a module memory, use to_empty()"
         )
-    return empty_like(source, device=META).copy_(source)
+    if place < 0:
+        return empty_like(source, device=META).copy_(source)
+    if source.is_complex():
+        return _complex.from_pairs(_C.transfer(_complex.to_pairs(source), place, not non_blocking))
+    return _C.transfer(source, place, not non_blocking)
+
+
+def pinned(source: Tensor, device: Any = None) -> Tensor:
+    """A copy in memory that a GPU reads by itself; `source` if it is there already, or there is no GPU."""
+    if source._place != 0:
+        raise RuntimeError(f"pin_memory: only a tensor on the CPU can be pinned, not one on {source.device}")
+    device = device or next(iter(opened.values()), None) or accelerator_type()
+    if (
+        device is None
+        or _C.is_pinned(source)
+        or _C.is_tracing()
+        or (place := place_of(resolve_device(device))) <= 0
+    ):
+        return source
+    if source.is_complex():
+        return _complex.from_pairs(pinned(_complex.to_pairs(source), device))
+    return make_like(source, lambda size: _C.pinned_empty(place, size, source.dtype), None).copy_(source)
 
 
 def choose_dtype(dtype: Any, options: dict[str, Any], fallback: _dtypes.dtype | None = None) -> _dtypes.dtype:
@@ -138,8 +163,8 @@ def tensor(data: Any, *, dtype: Any = None, **options: Any) -> Tensor:
 
 def as_tensor(data: Any, dtype: Any = None, device: Any = None) -> Tensor:
     """Like `tensor`, but shares the memory of a tensor or array where it can, and keeps gradients flowing."""
-    if device is None and get_default_device() is META:
-        device = META
+    if device is None and get_default_device() is not CPU:
+        device = get_default_device()
     if _numpy.is_array(data):
         data = _numpy.from_numpy(data)
     if isinstance(data, _C.TensorBase):

@@ -1,4 +1,4 @@
-"""Devices. Any can be named, so that scripts can choose among them, but tensors are on `cpu` or `meta`."""
+"""Devices. Any can be named, so that scripts can choose among them; using a missing one is an error."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from typing import Any, Callable, TypeVar
 
 from . import _C
 from ._batching import batched_like
+from ._gpu.platforms import FIRST_PLACES, accelerator_type, platform_of
 from ._subclasses import call_torch_function, overriding
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
@@ -26,7 +27,7 @@ class device:
     index: int | None
 
     def __init__(self, type: str | int | device, index: int | None = None) -> None:
-        text = f"cuda:{type}" if isinstance(type, int) else str(type)
+        text = f"{accelerator_type() or 'cuda'}:{type}" if isinstance(type, int) else str(type)
         if index is not None:
             text += f":{index}"
         self.type, colon, number = text.partition(":")
@@ -74,20 +75,71 @@ class _Defaults(threading.local):
 _defaults = _Defaults()
 
 
+class _CurrentIndices(threading.local):
+    def __init__(self) -> None:
+        self.of = dict.fromkeys(FIRST_PLACES, 0)
+
+
+current_indices = _CurrentIndices()
+opened: dict[int, device] = {}  # The GPUs that have been used, by their places.
+
+
+def device_at(place: int) -> device:
+    """The device of a tensor with this `_place`."""
+    return CPU if place == 0 else META if place < 0 else opened[place]
+
+
+def place_of(resolved: device) -> int:
+    """The inverse of `device_at`."""
+    return (
+        0
+        if resolved is CPU
+        else -1
+        if resolved is META
+        else FIRST_PLACES[resolved.type] + (resolved.index or 0)
+    )
+
+
 def resolve_device(place: Any) -> device:
-    """Reads a `device=` argument as CPU or META."""
+    """Reads a `device=` argument as CPU, META or an opened GPU, of each of which there is one object."""
     if place is CPU or place is META:
         return place
-    named = device(place)
-    if named.type not in ("cpu", "meta"):
+    named = place if isinstance(place, device) else device(place)
+    if named.type in ("cpu", "meta"):
+        return CPU if named.type == "cpu" else META
+    if named.type not in FIRST_PLACES:
         raise MissingDeviceError(f"Rushlight has no back end for the device '{named}'; use 'cpu'")
-    return CPU if named.type == "cpu" else META
+    index = current_indices.of[named.type] if named.index is None else named.index
+    platform = platform_of(named.type)
+    if not platform.devices:
+        raise MissingDeviceError(
+            f"Rushlight has no back end for the device '{named}' on this machine; use 'cpu'. "
+            + ". ".join(platform.problems)
+        )
+    if index >= len(platform.devices):
+        raise RuntimeError(
+            f"invalid device ordinal: there is no '{named}'; the last is {len(platform.devices) - 1}"
+        )
+    if (number := FIRST_PLACES[named.type] + index) not in opened:
+        _C.open_device(number)
+        opened[number] = device(named.type, index)
+    return opened[number]
 
 
-def require_cpu(place: Any) -> None:
-    """Checks a `device=` argument where `meta` makes no sense."""
-    if place is not None and resolve_device(place) is not CPU:
+def resolve_gpu(kind: str | None, place: Any) -> device:
+    """Reads a device, an index or None, which must be of this type. By default that is the accelerator's."""
+    if place is None or isinstance(place, int):
+        return resolve_device(device(kind or accelerator_type() or "cuda", place))
+    if device(place).type not in ((kind,) if kind else FIRST_PLACES):
+        raise ValueError(f"expected a {kind or 'GPU'} device, but got: {place}")
+    return resolve_device(place)
+
+
+def resolve_real_device(place: Any) -> device:
+    """Reads a `device=` argument where `meta` makes no sense. None is the CPU."""
+    if (resolved := resolve_device(CPU if place is None else place)) is META:
         raise RuntimeError("this needs real data, which the device 'meta' does not hold; use 'cpu'")
+    return resolved
 
 
 def get_default_device() -> device:
@@ -102,7 +154,9 @@ def set_default_device(device: Any) -> None:
 
 def _create_on(place: Any, create: Callable[..., Any], args: tuple[Any, ...], options: dict[str, Any]) -> Any:
     options["device"] = place = resolve_device(place)
-    return _C.call_on_meta(create, args, options) if place is META else create(*args, **options)
+    if place is META:
+        return _C.call_on_meta(create, args, options)
+    return _C.call_on_device(place_of(place), create, args, options) if opened else create(*args, **options)
 
 
 def placed(create: _Function) -> _Function:
@@ -113,10 +167,10 @@ def placed(create: _Function) -> _Function:
         place = options.get("device")
         if place is None:
             place = _defaults.stack[-1]
-            if place is CPU:
-                return create(*args, **options)
             if options.get("out") is not None:
                 place = options["out"].device
+            elif place is CPU:
+                return create(*args, **options)
         return _create_on(place, create, args, options)
 
     return create_in_place  # type: ignore[return-value]

@@ -6,7 +6,7 @@ import enum
 from typing import TYPE_CHECKING, Any
 
 from . import _C, _dtypes
-from ._device import require_cpu
+from ._device import resolve_real_device
 
 if TYPE_CHECKING:
     from ._tensor import Tensor
@@ -38,6 +38,8 @@ def device_of(self: Tensor) -> tuple[DLDeviceType, int]:
     """The device, as DLPack names it."""
     if self.is_meta:
         raise ValueError("DLPack has no name for the meta device")
+    if not self.is_cpu:
+        raise BufferError(f"Rushlight lacks DLPack for memory on {self.device}; use cpu() first")
     return DLDeviceType.kDLCPU, 0
 
 
@@ -54,7 +56,7 @@ def export(
         raise BufferError("__dlpack__: this tensor requires grad; use tensor.detach()")
     if self.is_meta:
         raise BufferError("__dlpack__: a tensor on the meta device has no data")
-    if stream not in (None, -1) or (dl_device is not None and tuple(dl_device) != device_of(self)):
+    if device_of(self) != tuple(dl_device or device_of(self)) or stream not in (None, -1):
         raise BufferError(f"__dlpack__: the tensor is on the CPU, not device {dl_device} or stream {stream}")
     is_versioned = max_version is not None and max_version[0] >= 1
     return _C.to_dlpack(self.clone() if copy else self, _code_of(self.dtype), is_versioned)
@@ -67,7 +69,10 @@ def to_dlpack(tensor: Tensor) -> Any:
 
 def from_dlpack(ext_tensor: Any, *, device: Any = None, copy: bool | None = None) -> Tensor:
     """Shares the memory of a capsule, or of an object with `__dlpack__`. Read-only memory is copied."""
-    require_cpu(device)
+    if device is not None and resolve_real_device(device).type != "cpu":
+        if copy is False:
+            raise BufferError(f"from_dlpack: Rushlight lacks DLPack for memory on {device}, so it must copy")
+        return from_dlpack(ext_tensor).to(device)
     capsule = ext_tensor
     if isinstance(ext_tensor, _C.TensorBase) and not ext_tensor.requires_grad and not ext_tensor.is_meta:
         return ext_tensor.clone() if copy else ext_tensor.detach()

@@ -47,6 +47,10 @@ def to_numpy(tensor: Tensor) -> Any:
         raise RuntimeError("numpy: NumPy is not installed; install it, or use tolist()") from error
     if tensor.is_meta:
         raise TypeError("numpy: a tensor on the meta device has no data")
+    if not tensor.is_cpu:
+        raise TypeError(
+            f"numpy: can't convert a tensor on {tensor.device}; use Tensor.cpu() to copy it to the host first"
+        )
     if tensor.dtype is bfloat16:
         raise TypeError("numpy: NumPy has no bfloat16; convert with float() first")
     kind = numpy.dtype(tensor.dtype._name)
@@ -76,7 +80,7 @@ def _share(array: Any) -> Tensor:
     if obstacle:
         raise ValueError(f"cannot share this array's memory: {obstacle}; make a copy with tensor(array)")
     if array.size == 0:
-        return _C.empty(array.shape, kind)
+        return _C.call_on_device(0, _C.empty, (array.shape, kind), {})
     strides = [abs(step) // array.itemsize for step in array.strides]
     return _C.from_address(array.__array_interface__["data"][0], kind, array.shape, strides, array)
 

@@ -43,7 +43,8 @@ def polynomial(name: str) -> Callable[..., Tensor]:
         kind = result_type(x, n)
         if kind.is_complex:
             raise NotImplementedError(f"{name}: Rushlight does not support this for complex values")
-        points, degrees = broadcast_tensors(*(as_tensor(each, dtype=float64).detach() for each in (x, n)))
+        device = (x if isinstance(x, Tensor) else n).device
+        points, degrees = broadcast_tensors(*(as_tensor(each, float64, device).detach() for each in (x, n)))
         points, degrees = 2 * points - 1 if name.startswith("shifted") else points, degrees.trunc()
         highest = degrees.nan_to_num().max().item() if degrees.numel() else 0
         if highest > _HIGHEST_DEGREE:

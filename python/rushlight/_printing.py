@@ -112,8 +112,8 @@ def _render(rows: Any, rank: int, indent: int, column: _Column) -> str:
 def _notes(tensor: Any) -> Iterator[str]:
     """What the elements do not show."""
     empty = tensor.numel() == 0 or tensor.is_meta
-    if tensor.is_meta:
-        yield "device='meta'"
+    if not tensor.is_cpu:
+        yield f"device='{tensor.device}'"
     if tensor.is_meta or (empty and tensor.ndim != 1):
         yield f"size={tuple(tensor.shape)}"
     plain = tensor.dtype if empty else tensor.dtype.to_real()

@@ -10,10 +10,11 @@ from typing import TYPE_CHECKING, Any, Callable
 from . import _C, _complex, _dtypes
 from ._batching import of_all_samples, room_for_draws
 from ._creation import blank, choose_dtype, finish, make_like
-from ._device import placed, placed_like
+from ._device import device_at, placed, placed_like
 from ._dtypes import bool_, finfo, float32, float64, iinfo, int64, resolve_dtype
+from ._gpu.draws import DeviceDraws
 from ._shapes import order_of_strides, resolve_size
-from .random import Generator, default_generator
+from .random import Generator, default_generator_of
 
 if TYPE_CHECKING:
     from ._tensor import Tensor
@@ -31,14 +32,21 @@ class _MetaStream:
         return _C.empty((count,), int64)
 
 
-def _stream(generator: Generator | None) -> Any:
+def _stream(generator: Generator | None, beside: Any = None) -> Any:
+    """What draws for the device of `beside`, or else for the one on which a tensor is being created."""
     if _C.is_creating_meta():
         return _MetaStream()
+    place = _C.creation_place() if beside is None else max(beside._place, 0)
     if generator is None:
-        return default_generator
-    if not isinstance(generator, Generator):
+        generator = default_generator_of(device_at(place))
+    elif not isinstance(generator, Generator):
         raise TypeError(f"generator must be a Generator, not {type(generator).__name__}")
-    return generator
+    elif generator.device.type != device_at(place).type:
+        raise RuntimeError(
+            f"Expected a '{device_at(place).type}' device type for generator but found "
+            f"'{generator.device.type}'; make it with Generator('{device_at(place).type}')"
+        )
+    return DeviceDraws(generator, place) if place else generator
 
 
 def _floating(function: str, dtype: _dtypes.dtype) -> _dtypes.dtype:
@@ -98,7 +106,7 @@ def uniform_(
         uniform_(_complex.to_pairs(self), low, to, generator=generator)
         return self
     dtype = _floating("uniform_", self.dtype)
-    return _fill(self, lambda size: _stream(generator)._uniform(size, dtype, low, to))
+    return _fill(self, lambda size: _stream(generator, self)._uniform(size, dtype, low, to))
 
 
 def normal_(self: Tensor, mean: float = 0, std: float = 1, *, generator: Generator | None = None) -> Tensor:
@@ -108,7 +116,7 @@ def normal_(self: Tensor, mean: float = 0, std: float = 1, *, generator: Generat
         normal_(_complex.to_pairs(self), mean, std * math.sqrt(0.5), generator=generator)
         return self
     dtype, dense = _floating("normal_", self.dtype), self._is_dense()
-    return _fill(self, lambda size: _stream(generator)._normal(size, dtype, mean, std, dense))
+    return _fill(self, lambda size: _stream(generator, self)._normal(size, dtype, mean, std, dense))
 
 
 def exponential_(self: Tensor, lambd: float = 1, *, generator: Generator | None = None) -> Tensor:
@@ -116,7 +124,7 @@ def exponential_(self: Tensor, lambd: float = 1, *, generator: Generator | None 
     if not lambd > 0:
         raise RuntimeError(f"exponential_: lambd must be positive, but is {lambd}")
     dtype = _floating("exponential_", self.dtype)
-    return _fill(self, lambda size: _stream(generator)._exponential(size, dtype, lambd))
+    return _fill(self, lambda size: _stream(generator, self)._exponential(size, dtype, lambd))
 
 
 def _largest_exact_integer(dtype: _dtypes.dtype) -> int:
@@ -127,13 +135,15 @@ def _largest_exact_integer(dtype: _dtypes.dtype) -> int:
 
 def random_(self: Tensor, *bounds: int, to: int | None = None, generator: Generator | None = None) -> Tensor:
     """Fills the tensor with integers: `random_(to)`, `random_(from, to)`, or any that the dtype holds."""
-    stream = _stream(generator)
+    stream = _stream(generator, self)
     bounds = bounds if to is None else (*bounds, to)
     if len(bounds) > 2:
         raise TypeError(f"random_: expected at most two bounds, not {len(bounds)}")
     if (
         not bounds and self.dtype is int64 and not self.is_meta
     ):  # Here the upper bound does not fit in the dtype.
+        if not self.is_cpu:
+            return _fill(self, lambda size: stream._integers(size, int64, 0, 2**63 - 1))
         values = [stream._key() % 2**63 for _ in range(self.numel())]
         return _fill(self, lambda size: _C.from_data(values, int64).view(size))
     low, high = (0, *bounds)[-2:] if bounds else (0, _largest_exact_integer(self.dtype) + 1)
@@ -153,7 +163,7 @@ def bernoulli_(self: Tensor, p: Tensor | float = 0.5, *, generator: Generator | 
         precision, valid = float64, 0 <= p <= 1
     if not valid:
         raise RuntimeError("bernoulli: probabilities must lie between 0 and 1")
-    draws = make_like(self, lambda size: _stream(generator)._uniform(size, precision, 0.0, 1.0), None)
+    draws = make_like(self, lambda size: _stream(generator, self)._uniform(size, precision, 0.0, 1.0), None)
     return self.copy_(draws < p)
 
 
@@ -279,18 +289,21 @@ def normal(
     **options: Any,
 ) -> Tensor:
     """Normal draws. `mean` and `std` may be tensors; if both are numbers, `size` is needed."""
-    stream = _stream(generator)
     if isinstance(std, _C.TensorBase):
         if std.numel():
             _check_deviation("normal", of_all_samples(std).min().item())
         spread = std.detach()
         centre = mean.detach() if isinstance(mean, _C.TensorBase) else mean
         like = spread + centre
-        result = stream._normal(like.shape, _floating("normal", like.dtype), 0.0, 1.0, True) * spread + centre
+        result = (
+            _stream(generator, like)._normal(like.shape, _floating("normal", like.dtype), 0.0, 1.0, True)
+            * spread
+            + centre
+        )
         return finish(result, **options)
     _check_deviation("normal", std)
     if isinstance(mean, _C.TensorBase):
-        noise = stream._normal(mean.shape, _floating("normal", mean.dtype), 0.0, std, True)
+        noise = _stream(generator, mean)._normal(mean.shape, _floating("normal", mean.dtype), 0.0, std, True)
         return finish(noise + mean.detach(), **options)
     if size is None:
         raise TypeError("normal: a size is needed when mean and std are both numbers")
@@ -335,9 +348,14 @@ def multinomial(
     _check_weights(weights, num_samples, replacement)
     if num_samples == 1 or not replacement:
         # In a race of exponential clocks with these rates, the order of arrival is a sample.
-        race = weights / exponential_(_blank_like(weights, None, None), generator=generator)
+        race = weights / exponential_(
+            _C.call_on_device(max(weights._place, 0), _blank_like, (weights, None, None), {}),
+            generator=generator,
+        )
         winners = race.argmax(-1, keepdim=True) if num_samples == 1 else race.topk(num_samples)[1]
         return finish(winners, out=out)
     totals = weights.reshape(-1, weights.size(-1))._to_dtype(float64).cumsum(-1)
-    draws = _stream(generator)._uniform((totals.size(0), num_samples), float64, 0.0, 1.0) * totals[:, -1:]
+    draws = (
+        _stream(generator, totals)._uniform((totals.size(0), num_samples), float64, 0.0, 1.0) * totals[:, -1:]
+    )
     return finish(_C.operators["searchsorted"](totals, draws).view(*weights.shape[:-1], num_samples), out=out)

@@ -151,7 +151,7 @@ def istft(
     frames = transform(input.mT, n_fft, norm="ortho" if normalized else None) * weights
     count, start = frames.size(-2), n_fft // 2 if center else 0
     total = n_fft + hop * (count - 1)
-    places = (arange(count).unsqueeze(1) * hop + arange(n_fft)).flatten()
+    places = arange(total, device=input.device).unfold(0, n_fft, hop).flatten()
     kept = slice(start, total - start if length is None else start + length)
 
     def overlapped(x: Tensor) -> Tensor:

@@ -55,7 +55,7 @@ def share_memory_(self: Any) -> Tensor:
     """Moves the storage, with all its views, to memory that child processes share, and queues pass on."""
     from . import multiprocessing  # noqa: F401  Importing it teaches Python's own to pass shared memory.
 
-    if not is_shared(self) and not self.is_meta:
+    if not is_shared(self) and self.is_cpu:
         with memory_file() as file:
             os.posix_fallocate(file.fileno(), 0, max(_C.storage_nbytes(self), 1))
             _C.share_storage(self, file.fileno())

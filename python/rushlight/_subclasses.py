@@ -130,12 +130,16 @@ def _handle(name: str, is_method: bool, args: tuple[Any, ...], kwargs: dict[str,
     if not values:
         # With no such class, a complex number or dtype is what the extension did not know.
         handlers = (leaf._dispatch for leaf in leaves if hasattr(type(leaf), "_dispatch"))
-        handler, (is_casting, dtype) = next(handlers, _complex.dispatch), _C.get_autocast()
-        _C.set_autocast(False, dtype)  # The real products within a complex one keep their precision.
+        handler, settings = next(handlers, _complex.dispatch), list(map(_C.get_autocast, range(3)))
+        for kind, (_, dtype) in enumerate(
+            settings
+        ):  # The real products within a complex one keep their precision.
+            _C.set_autocast(kind, False, dtype)
         try:
             return handler(func, args, kwargs)
         finally:
-            _C.set_autocast(is_casting, dtype)
+            for kind, setting in enumerate(settings):
+                _C.set_autocast(kind, *setting)
     if name in _METHOD_NAMES and isinstance(args[-1], (_C.TensorBase, int, float)):
         func = getattr(_C.TensorBase, _METHOD_NAMES[name])
     return call_torch_function(func, values, args, kwargs)

@@ -19,7 +19,7 @@ from . import (
     _subclasses,
     storage,
 )
-from ._device import CPU, META, placed_like, resolve_device
+from ._device import CPU, META, device_at, placed_like, resolve_device, resolve_gpu
 from ._hooks import RemovableHandle
 from ._printing import tensor_text
 from ._results import named_results
@@ -61,7 +61,7 @@ class Tensor(_C.TensorBase):
     """A strided array of numbers of one dtype, which can record its gradient."""
 
     layout = _shapes.strided
-    is_cuda = is_mps = is_xpu = is_nested = is_quantized = is_sparse = False
+    is_mps = is_xpu = is_nested = is_quantized = is_sparse = False
     is_ipu = is_maia = is_mkldnn = is_mtia = is_sparse_csr = is_vulkan = is_xla = False
     name = None
     __array_priority__ = 1000  # NumPy's numbers and arrays then leave mixed arithmetic to the tensor.
@@ -83,13 +83,18 @@ class Tensor(_C.TensorBase):
 
     @property
     def device(self) -> Any:
-        """Where the elements are: `cpu`, or `meta` if there are none."""
-        return META if self.is_meta else CPU
+        """Where the elements are: `meta` if there are none."""
+        return device_at(self._place)
 
     @property
     def is_cpu(self) -> builtins.bool:
         """Whether the device is the CPU."""
-        return not self.is_meta
+        return self._place == 0
+
+    @property
+    def is_cuda(self) -> builtins.bool:
+        """Whether the device is one of NVIDIA's or AMD's, as `cuda`."""
+        return self.device.type == "cuda"
 
     @property
     def itemsize(self) -> builtins.int:
@@ -139,7 +144,7 @@ class Tensor(_C.TensorBase):
 
     def get_device(self) -> builtins.int:
         """The index of the device, which is -1 for the CPU."""
-        return -1
+        return self.device.index if self._place > 0 else -1
 
     # Layout.
 
@@ -189,12 +194,16 @@ class Tensor(_C.TensorBase):
     share_memory_ = _storage_bytes.share_memory_
 
     def pin_memory(self, device: Any = None) -> Tensor:
-        """This tensor. Pinning only speeds up copies to an accelerator."""
-        return self
+        """A copy that a GPU can read while the host goes on. With no GPU, this tensor."""
+        return _creation.pinned(self, device)
 
     def is_pinned(self, device: Any = None) -> builtins.bool:
-        """Whether the memory is pinned for an accelerator, which it never is."""
-        return False
+        """Whether the memory is pinned for a GPU."""
+        return _C.is_pinned(self)
+
+    def record_stream(self, stream: Any) -> None:
+        """Keeps the memory from reuse until this stream is done with it. Operators see to that themselves."""
+        _C.note_stream_use(self, stream._key)
 
     # Conversions.
 
@@ -209,7 +218,7 @@ class Tensor(_C.TensorBase):
     ) -> Tensor:
         """Converts to a dtype, a device, or those of another tensor. Gives `self` if nothing changes."""
         device, dtype, positional_copy = parse_destination(args, device, dtype)
-        result = self if device is None else _creation.moved(self, device)
+        result = self if device is None else _creation.moved(self, device, non_blocking)
         result = result if dtype is None else result._to_dtype(dtype)
         if (copy or positional_copy) and result is self:
             return self.clone(memory_format=memory_format)
@@ -220,12 +229,17 @@ class Tensor(_C.TensorBase):
     def type(self, dtype: Any = None, non_blocking: builtins.bool = False) -> Any:
         """Converts to a dtype or a type such as `FloatTensor`. With no argument, names this tensor's type."""
         if dtype is None:
-            return _dtypes.TENSOR_TYPE_NAMES[self.dtype]
+            name = _dtypes.TENSOR_TYPE_NAMES[self.dtype]
+            return name.replace(".", f".{self.device.type}.") if self._place > 0 else name
         if isinstance(dtype, str):
-            if dtype not in _DTYPES_BY_TYPE_NAME:
+            package, *place, name = dtype.split(".") if "." in dtype else ("", dtype)
+            if f"{package}.{name}" not in _DTYPES_BY_TYPE_NAME or place not in ([], ["cuda"], ["opencl"]):
                 raise ValueError(f"type: Rushlight has no tensor type {dtype!r}")
-            dtype = _DTYPES_BY_TYPE_NAME[dtype]
-        return self._to_dtype(_dtypes.resolve_dtype(getattr(dtype, "dtype", dtype)))
+            dtype = tensor_type(name, _DTYPES_BY_TYPE_NAME[f"{package}.{name}"], *place)
+        if not isinstance(dtype, _TensorType):
+            return self._to_dtype(_dtypes.resolve_dtype(getattr(dtype, "dtype", dtype)))
+        stays = self.is_meta or self.device.type == dtype._device_type
+        return self.to(None if stays else dtype._device_type, dtype.dtype)
 
     def type_as(self, other: Tensor) -> Tensor:
         """This tensor in `other`'s dtype, and on its device."""
@@ -235,9 +249,14 @@ class Tensor(_C.TensorBase):
         """This tensor on the CPU."""
         return self.to(CPU, memory_format=memory_format)
 
-    def cuda(self, device: Any = None, non_blocking: builtins.bool = False) -> Tensor:
-        """Raises an error, as there is no CUDA back end."""
-        return self.to("cuda" if device is None else device)
+    def cuda(
+        self,
+        device: Any = None,
+        non_blocking: builtins.bool = False,
+        memory_format: _shapes.memory_format = preserve_format,
+    ) -> Tensor:
+        """This tensor on a `cuda` device; by default, the current one."""
+        return self.to(resolve_gpu("cuda", device), non_blocking=non_blocking, memory_format=memory_format)
 
     bool = _conversion(_dtypes.bool_)
     byte = _conversion(_dtypes.uint8)
@@ -251,10 +270,10 @@ class Tensor(_C.TensorBase):
     double = _conversion(_dtypes.float64)
 
     def numpy(self, *, force: builtins.bool = False) -> Any:
-        """A NumPy array that shares this tensor's memory. `force` detaches it first."""
+        """A NumPy array that shares this tensor's memory. `force` detaches it and copies it to the CPU."""
         if self.requires_grad and not force and _C.is_grad_enabled():
             raise RuntimeError("numpy: this tensor requires grad; use tensor.detach().numpy()")
-        return _numpy.to_numpy(self)
+        return _numpy.to_numpy(self.detach().cpu() if force and self._place > 0 else self)
 
     def __array__(self, dtype: Any = None, copy: builtins.bool | None = None) -> Any:
         array = self.numpy()
@@ -361,7 +380,7 @@ class Tensor(_C.TensorBase):
     def __deepcopy__(self, memo: dict[builtins.int, Any]) -> Tensor:
         if not self.is_leaf:
             raise RuntimeError("deepcopy: this tensor has a grad_fn; copy tensor.detach(), or use clone()")
-        result = memo[id(self)] = _rebuild(type(self), self.detach()._clone(), self.requires_grad)
+        result = memo[id(self)] = _rebuild(type(self), _deep_copy_of(self, memo), self.requires_grad)
         if self.grad is not None and type(self) is Tensor:  # A parameter's copy starts with no gradient.
             result.grad = copy.deepcopy(self.grad, memo)
         vars(result).update(copy.deepcopy(vars(self), memo))
@@ -374,6 +393,12 @@ class Tensor(_C.TensorBase):
         order = _shapes.order_of_strides(self.stride())
         stored = self.detach().permute(order)
         contents = stored._tobytes(), self.dtype, tuple(stored.shape), order
+        if self._place > 0:
+            return (
+                _unpickle_on_gpu_v1,
+                (self.device, type(self), *contents, self.requires_grad),
+                vars(self) or None,
+            )
         return _unpickle_v1, (type(self), *contents, self.requires_grad), vars(self) or None
 
     def _restored(self) -> None:
@@ -399,6 +424,18 @@ class Tensor(_C.TensorBase):
         __rand__ = __ror__ = __rxor__ = __rmatmul__ = _operator
 
 
+def _deep_copy_of(tensor: Tensor, memo: dict[Any, Any]) -> Tensor:
+    """The copies of tensors that share a storage share one too. As in PyTorch, a parameter's stands alone."""
+    source = tensor.detach()
+    if type(tensor) is not Tensor or source.is_meta or source.numel() == 0:
+        return source._clone()
+    key = source._storage_id(), source.dtype
+    if key not in memo:
+        whole = source.as_strided((_C.storage_nbytes(source) // source.element_size(),), (1,), 0)
+        memo[key] = whole._clone(), whole  # While the original lives, no other storage gets its id.
+    return memo[key][0].as_strided(source.shape, source.stride(), source.storage_offset()).detach()
+
+
 def _rebuild(kind: type[Tensor], source: Tensor, requires_grad: bool) -> Tensor:
     result = _new_leaf(kind, source)
     result.requires_grad = requires_grad
@@ -419,6 +456,11 @@ def _unpickle_v1(
     return _rebuild(kind, stored.permute(_shapes.inverse_order(order)), requires_grad)
 
 
+def _unpickle_on_gpu_v1(device: Any, kind: type[Tensor], *contents: Any) -> Tensor:
+    on_cpu = _unpickle_v1(Tensor, *contents)
+    return _rebuild(kind, on_cpu.detach().to(device), on_cpu.requires_grad)
+
+
 def _unpickle_meta_v1(
     kind: type[Tensor], dtype: _dtypes.dtype, size: Sequence[int], stride: Sequence[int], requires_grad: bool
 ) -> Tensor:
@@ -429,25 +471,31 @@ def _unpickle_meta_v1(
 
 
 class _TensorType(type):
-    """Calling one of these classes makes a tensor, and `isinstance` compares the dtype."""
+    """Calling one of these classes makes a tensor, and `isinstance` compares dtypes and device types."""
 
     dtype: _dtypes.dtype
+    _device_type: str
 
     def __call__(cls, *args: Any, device: Any = None) -> Tensor:
-        return _creation.from_sizes_or_data(args, cls.dtype, device)
+        return _creation.from_sizes_or_data(args, cls.dtype, cls._device_type if device is None else device)
 
     def __instancecheck__(cls, instance: Any) -> bool:
-        return isinstance(instance, Tensor) and instance.dtype is cls.dtype
+        if not isinstance(instance, Tensor) or instance.dtype is not cls.dtype:
+            return False
+        return cls._device_type == ("cpu" if instance.is_meta else instance.device.type)
 
 
-def _tensor_type(name: str, kind: _dtypes.dtype) -> _TensorType:
+def tensor_type(name: str, kind: _dtypes.dtype, device_type: str = "cpu") -> _TensorType:
+    """A class such as `FloatTensor`."""
     doc = f"Makes a {kind._name} tensor from sizes or from data."
-    return _TensorType(name, (), {"dtype": kind, "__module__": "rushlight", "__doc__": doc})
+    module = "rushlight" if device_type == "cpu" else f"rushlight.{device_type}"
+    members = {"dtype": kind, "_device_type": device_type, "is_cuda": device_type == "cuda"}
+    return _TensorType(name, (), {**members, "__module__": module, "__doc__": doc})
 
 
 # FloatTensor, LongTensor and the rest.
 TENSOR_TYPES = [
-    _tensor_type(name.partition(".")[2], kind)
+    tensor_type(name.partition(".")[2], kind)
     for name, kind in _DTYPES_BY_TYPE_NAME.items()
     if not kind.is_complex
 ]

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 from . import _C
 from ._batching import DrawsForSamples
-from ._device import CPU, require_cpu
+from ._device import CPU, opened, resolve_gpu, resolve_real_device
+from ._device import device as Device
 from ._dtypes import uint8
 
 if TYPE_CHECKING:
@@ -27,6 +28,8 @@ __all__ = [
 ]
 
 _FIRST_SEED = 67280421310721  # That of PyTorch's new generators.
+# A GPU's state in PyTorch's checkpoints is a seed and an offset. Each pair starts its own stream here.
+_PHILOX_STATE_BYTES, _ODD_MULTIPLIER = 16, 0x9E3779B97F4A7C15
 
 
 class Generator(DrawsForSamples):
@@ -38,7 +41,7 @@ class Generator(DrawsForSamples):
         return super().__new__(cls)
 
     def __init__(self, device: Any = "cpu") -> None:
-        require_cpu(device)
+        self.device = resolve_real_device(device)
         self.manual_seed(_FIRST_SEED)
 
     def manual_seed(self, seed: int) -> Generator:
@@ -62,11 +65,15 @@ class Generator(DrawsForSamples):
         """Returns to a position that `get_state` gave."""
         if not isinstance(new_state, _C.TensorBase) or new_state.dtype is not uint8:
             raise TypeError("set_state: expected the uint8 tensor that get_state() returns")
-        self._set_state(new_state._tobytes())
+        state = new_state._tobytes()
+        if self.device is not CPU and len(state) == _PHILOX_STATE_BYTES:
+            seed, offset = int.from_bytes(state[:8], "little"), int.from_bytes(state[8:], "little")
+            return self.manual_seed((seed + offset * _ODD_MULTIPLIER) % 2**64)
+        self._set_state(state)
         return self
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (), self._get_state()
+        return type(self), () if self.device is CPU else (self.device,), self._get_state()
 
     def __setstate__(self, state: bytes | tuple[int, None, Tensor]) -> None:
         self._set_state(
@@ -78,14 +85,57 @@ default_generator = Generator()
 default_generator.seed()
 
 
+_generators = {CPU: default_generator}
+_first_seeds: dict[str | None, int] = {
+    None: Generator().seed()
+}  # For GPUs yet to draw, by type. None is any.
+
+
+def default_generator_of(device: Device) -> Generator:
+    """The generator that draws on a resolved device use when none is named."""
+    if device not in _generators:
+        if device.type == "meta":
+            return default_generator
+        generator = Generator.__new__(Generator)
+        # Not through the class's own methods, which `jit` would replay.
+        _C.Generator.manual_seed(generator, _first_seeds.get(device.type, _first_seeds[None]))
+        generator.device = device
+        _generators[device] = generator
+    return _generators[device]
+
+
+def seed_devices(seed: int, kind: str | None = None) -> None:
+    """Seeds the default generators of all GPUs of one type, or of all types, without opening any."""
+    if kind is None:
+        _first_seeds.clear()
+    _first_seeds[kind] = int(seed) % 2**64
+    for device in opened.values():
+        if kind in (None, device.type):
+            default_generator_of(device).manual_seed(seed)
+
+
+def default_states() -> dict[Generator, Tensor]:
+    """The positions of the default generators of the CPU and of each GPU in use."""
+    return {each: each.get_state() for each in map(default_generator_of, (CPU, *opened.values()))}
+
+
+def restore_states(states: dict[Generator, Tensor]) -> None:
+    """Returns to what `default_states` gave."""
+    for generator, state in states.items():
+        generator.set_state(state)
+
+
 def manual_seed(seed: int) -> Generator:
-    """Seeds the default generator, and returns it."""
-    return default_generator.manual_seed(seed)
+    """Seeds the default generators of all devices, and returns the CPU's."""
+    default_generator.manual_seed(seed)
+    seed_devices(seed)
+    return default_generator
 
 
 def seed() -> int:
-    """Gives the default generator an unpredictable seed, and returns that."""
-    return default_generator.seed()
+    """Gives the default generators of all devices an unpredictable seed, and returns that."""
+    seed_devices(chosen := default_generator.seed())
+    return chosen
 
 
 def initial_seed() -> int:
@@ -105,10 +155,13 @@ def set_rng_state(new_state: Tensor) -> None:
 
 @contextlib.contextmanager
 def fork_rng(devices: Any = None, enabled: bool = True, *, device_type: str | None = None) -> Iterator[None]:
-    """Puts the default generator back where it was when the block ends. No other device has one."""
-    state = get_rng_state()
+    """Puts the default generators of the CPU, of `devices` and of all GPUs in use back after the block."""
+    for each in devices if devices and enabled and device_type != "cpu" else ():
+        if not isinstance(each, (str, Device)) or Device(each).type != "cpu":
+            resolve_gpu(device_type, each)
+    states = default_states()
     try:
         yield
     finally:
         if enabled:
-            set_rng_state(state)
+            restore_states(states)

@@ -14,7 +14,7 @@ from collections.abc import Mapping
 from typing import Any, BinaryIO, NamedTuple
 
 from . import _C, _dtypes, _files
-from ._device import require_cpu
+from ._device import resolve_real_device
 from ._shapes import MAX_RANK
 from ._tensor import Tensor
 
@@ -154,11 +154,11 @@ def _decode(entries: list[_Entry], read: Any) -> dict[str, Tensor]:
 
 def load_file(filename: _files.Path, device: Any = "cpu") -> dict[str, Tensor]:
     """The tensors in a file, by name."""
-    require_cpu(device)
+    place = resolve_real_device(device)
     with open(filename, "rb") as file:
         entries, _ = _read_index(file, os.fspath(filename))
         return _decode(
-            entries, lambda entry, kind: _C.read_file(file.fileno(), entry.begin, kind, entry.shape)
+            entries, lambda entry, kind: _C.read_file(file.fileno(), entry.begin, kind, entry.shape).to(place)
         )
 
 

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 
 from . import _C, _creation, _dtypes
 from ._compat.callers import only_reads_addresses
+from ._device import resolve_device, resolve_gpu
 from ._dtypes import uint8
 
 if TYPE_CHECKING:
@@ -37,7 +38,7 @@ class UntypedStorage:
     _tensor: Tensor  # Any tensor on the memory.
     _start = 0
     _count: int
-    is_cuda = is_sparse = False
+    is_sparse = False
     filename: str | None = None
 
     def __init__(self, source: int | Sequence[int] = 0, *, device: Any = "cpu") -> None:
@@ -81,6 +82,11 @@ class UntypedStorage:
         return self._tensor.device
 
     @property
+    def is_cuda(self) -> bool:
+        """Whether the device is `cuda`."""
+        return self.device.type == "cuda"
+
+    @property
     def _cdata(self) -> int:
         return self._tensor._storage_id()
 
@@ -102,7 +108,18 @@ class UntypedStorage:
         """This storage."""
         return self
 
-    cpu = untyped
+    def to(self, *, device: Any, non_blocking: bool = False) -> UntypedStorage:
+        """This storage if it is on the device, or else a copy there."""
+        is_there = resolve_device(device) is self.device
+        return self if is_there else untyped_storage(self._bytes().to(device, non_blocking=non_blocking))
+
+    def cpu(self) -> UntypedStorage:
+        """This storage on the CPU."""
+        return self if self._tensor.is_meta else self.to(device="cpu")
+
+    def cuda(self, device: Any = None, non_blocking: bool = False) -> UntypedStorage:
+        """This storage on a `cuda` device."""
+        return self.to(device=resolve_gpu("cuda", device), non_blocking=non_blocking)
 
     def is_shared(self) -> bool:
         """Whether other processes can reach the memory."""

@@ -20,21 +20,18 @@ Ints order_from(const Argument& argument, const Tensor& x) {
   return order == sorted ? Ints() : order;
 }
 
-Tensors copy_into(const Bound& arguments) {
-  assign(arguments[0]->tensor, *arguments[1]);
-  return {arguments[0]->tensor};
-}
-
 Tensors copy_apart(const Bound& arguments) {
   check_overlap("src", arguments[0]->tensor, arguments[1]->tensor);
-  return copy_into(arguments);
+  assign(arguments[0]->tensor, *arguments[1], arguments[2]->integer == 0);
+  return {arguments[0]->tensor};
 }
 RUSHLIGHT_NATIVE("copy_", copy_apart, "input: Tensor, src: Operand, non_blocking: bool = False",
                  kMethod | kSymbolic, "Takes the elements of `src`, broadcast and converted.");
 
 Tensors fill(const Bound& arguments) {
   check_number_fits(*arguments[1], arguments[0]->tensor->dtype);
-  return copy_into(arguments);
+  assign(arguments[0]->tensor, *arguments[1]);
+  return {arguments[0]->tensor};
 }
 RUSHLIGHT_NATIVE("fill_", fill, "input: Tensor, value: Number", kGeneral | kSymbolic, "Sets every element.");
 

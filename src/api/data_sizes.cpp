@@ -7,7 +7,7 @@ namespace rushlight {
 namespace {
 
 Size count_set(const Tensor& flags) {
-  if (!tracer() && !is_pending(flags)) {
+  if (!tracer() && !flags->storage->device && !is_pending(flags)) {
     const std::byte* data = readable_storage(flags, "nonzero()");
     if (flags->is_contiguous && flags->numel > 0)
       return flags->numel -

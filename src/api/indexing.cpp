@@ -4,6 +4,7 @@
 #include "api/data_sizes.h"
 #include "api/views.h"
 #include "autograd/batched.h"
+#include "autograd/transfer.h"
 #include "autograd/write_checks.h"
 
 namespace rushlight {
@@ -80,7 +81,7 @@ Selection select_basic(const Tensor& source, std::span<const Index> indices) {
         break;
       case Index::Kind::Flag:
         view = unsqueeze(view, dim);
-        address(make_zeros({index.position}, DType::Int64));
+        address(make_filled({index.position}, 0, DType::Int64, device_of(view)));
         break;
       case Index::Kind::Tensor:
         if (index.tensor->rank() > 0 || (level_of(index.tensor) != 0 && !is_mask(index.tensor))) {
@@ -142,11 +143,12 @@ void set_item(const Tensor& destination, std::span<const Index> indices, const A
     return;
   }
 
-  const Tensor values =
-      value.tensor ? converted(value.tensor, view->dtype) : call("_filled", {IntSpan(), value, view->dtype});
+  const Tensor values = value.tensor ? converted(value.tensor, view->dtype)
+                                     : make_filled({}, value, view->dtype, device_of(view));
   if (basic.tensors.size() == 1 && is_mask(basic.tensors[0]) && values->rank() == 0) {
     // One value under one mask needs no coordinates, and so no break.
     Tensor mask = converted(basic.tensors[0], DType::Bool);
+    if (!device_of(mask)) mask = transferred(mask, device_of(view));
     while (basic.dims[0] + mask->rank() < view->rank()) mask = unsqueeze(mask, mask->rank());
     call("masked_fill_", {view, mask, values});
     return;

@@ -1,6 +1,10 @@
 // What the headers in include/rushlight declare, in terms of the layers beneath.
+#include <charconv>
+
 #include "autograd/dispatch.h"
 #include "autograd/engine.h"
+#include "autograd/transfer.h"
+#include "backends/gpu/devices.h"
 #include "base/stats.h"
 #include "base/thread_pool.h"
 #include "rushlight/rushlight.h"
@@ -27,6 +31,24 @@ const TensorImpl& sized(const Tensor& tensor) {
 DType Tensor::dtype() const { return defined(*this).dtype; }
 IntSpan Tensor::sizes() const { return sized(*this).sizes; }
 IntSpan Tensor::strides() const { return sized(*this).strides; }
+std::string Tensor::device() const { return name_of(defined(*this).storage->device); }
+
+Tensor Tensor::to(std::string_view device) const {
+  const std::string_view type = device.substr(0, device.find(':')),
+                         number = device.substr(std::min(type.size() + 1, device.size()));
+  const auto* kind = std::ranges::find(kDeviceKindNames, type);
+  int index = 0;
+  const bool has_index =
+      !number.empty() && std::from_chars(number.begin(), number.end(), index).ptr == number.end();
+  if (kind == std::end(kDeviceKindNames) || (type != device && !has_index))
+    fail(ErrorKind::Value,
+         "to: '{}' is not a device: expected cpu, cuda or opencl, with an optional index as in 'cuda:0'",
+         device);
+  return transferred(
+      handle_of(defined(*this)),
+      type == "cpu" ? nullptr : &gpu::open_gpu(static_cast<DeviceKind>(kind - kDeviceKindNames), index));
+}
+
 int64_t Tensor::dim() const { return defined(*this).rank(); }
 int64_t Tensor::numel() const { return sized(*this).numel; }
 
@@ -44,9 +66,10 @@ double Tensor::item() const {
 std::vector<double> Tensor::values() const {
   std::vector<double> result;
   result.reserve(numel());
-  const std::byte* memory = readable_storage(*this, "values()");
+  const Tensor host = on_host(*this, "values()");
+  const std::byte* memory = readable_storage(host, "values()");
   visit_dtype(dtype(), [&]<class T>(T) {
-    for_each_position(*impl_, [&](int64_t at) {
+    for_each_position(impl_of(host), [&](int64_t at) {
       result.push_back(convert<double>(reinterpret_cast<const T*>(memory)[at]));
     });
   });

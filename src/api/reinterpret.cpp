@@ -18,11 +18,11 @@ Tensor reinterpreted(const Tensor& source, DType dtype, Geometry geometry) {
   if (tracer() && dtype != DType::Bool) {
     run_record();
   } else if (!is_meta(impl_of(source))) {
-    const std::byte* memory = readable_storage(source, "viewing memory as another dtype");
+    const std::byte* memory = settled_storage(source, "viewing memory as another dtype");
     if (reinterpret_cast<uintptr_t>(memory) % item_size(dtype) != 0)
       fail("the memory is not aligned for {}; clone() the tensor first", dtype);
-    // Kernels rely on a bool being 0 or 1.
-    if (dtype == DType::Bool && source->dtype != DType::Bool) {
+    // The CPU's kernels rely on a bool being 0 or 1.
+    if (dtype == DType::Bool && source->dtype != DType::Bool && !source->storage->device) {
       for_each_position(geometry, [&](int64_t position) {
         if (memory[position] > std::byte{1})
           fail("a byte of {} is not a bool; compare with 0 instead", static_cast<int>(memory[position]));

@@ -1,15 +1,25 @@
 // Automatic mixed precision: some operators convert their floating-point arguments first.
 #pragma once
 
+#include <array>
 #include <optional>
 
+#include "runtime/device.h"
 #include "tensor/binding.h"
 
 namespace rushlight {
 
 struct AutocastState {
-  bool is_enabled = false;
-  DType dtype = DType::BFloat16;
+  struct Setting {
+    bool is_enabled = false;
+    DType dtype = DType::Float16;
+
+    bool operator==(const Setting&) const = default;
+  };
+
+  std::array<Setting, std::size(kDeviceKindNames)> settings{
+      {{false, DType::BFloat16}}};  // By kind of device.
+  bool is_any_enabled = false;
 
   bool operator==(const AutocastState&) const = default;
 };

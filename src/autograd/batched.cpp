@@ -1,6 +1,7 @@
 #include "autograd/batched.h"
 
 #include "autograd/dispatch.h"
+#include "autograd/transfer.h"
 #include "graph/batching.h"
 #include "tensor/proxy.h"
 #include "tensor/recorder.h"
@@ -16,6 +17,7 @@ Ref<Storage> unreadable_storage(const Storage& real) {
       "data"));
   Ref<Storage> storage(new Storage);
   storage->bytes = real.bytes;
+  storage->device = real.device;
   storage->failure = failure;
   return storage;
 }
@@ -137,6 +139,10 @@ struct Sample : Proxy {
     Tensor viewed = view_of_batch(batch, step);
     const bool aliases = viewed->storage.get() == batch->storage.get();
     return make(std::move(viewed), level, aliases ? storage : Ref<Storage>());
+  }
+
+  Tensor moved(Device* device, bool waits) const override {
+    return make(transferred(batch, device, waits), level);
   }
 
   Tensor twin(bool keeps_inner_history) const override {

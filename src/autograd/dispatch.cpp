@@ -4,10 +4,12 @@
 #include "autograd/batched.h"
 #include "autograd/operator_node.h"
 #include "autograd/out_arguments.h"
+#include "autograd/transfer.h"
 #include "autograd/write_checks.h"
 #include "base/permutation.h"
 #include "tensor/geometry.h"
 #include "tensor/late_sizes.h"
+#include "tensor/meta.h"
 #include "tensor/observers.h"
 #include "tensor/recorder.h"
 
@@ -37,6 +39,8 @@ Flags differentiable_results(const Specialization& specialization) {
 bool any_of(const Flags& flags) { return std::find(flags.begin(), flags.end(), true) != flags.end(); }
 
 void apply_in_place(Signature& signature, Operands operands, const Tensor& destination) {
+  Tensors copies;
+  if (is_any_device_used && is_scattered(operands)) operands = gathered(signature, operands, copies, true);
   const Flags needs = needs_of(operands);
   check_writable(impl_of(destination), !needs.empty());
   const std::vector<Shape> shapes =
@@ -142,15 +146,18 @@ Tensors apply_with_shapes(Signature& signature, const Operands& operands, std::s
 }  // namespace
 
 Tensors apply_operator(Signature& signature, const Operands& operands) {
-  if (!operands.is_symbolic()) return apply_with_shapes(signature, operands, {});
-  Operands refreshed = operands;
+  const bool moves = is_any_device_used && is_scattered(operands);
+  if (!moves && !operands.is_symbolic()) return apply_with_shapes(signature, operands, {});
+  Tensors copies;
+  Operands refreshed = moves ? gathered(signature, operands, copies) : operands;
+  if (!refreshed.is_symbolic()) return apply_with_shapes(signature, refreshed, {});
   const std::vector<Shape> shapes = symbolic_shapes(signature, refreshed);
   return apply_with_shapes(signature, refreshed, shapes);
 }
 
 Tensors dispatch(const Operator& op, bool in_place, std::span<const Argument> positional,
                  std::span<const Keyword> keywords, const Overload** chosen) {
-  if (autocast.is_enabled && !in_place) [[unlikely]] {
+  if (autocast.is_any_enabled && !in_place) [[unlikely]] {
     if (std::optional<Tensors> results = dispatch_with_autocast(op, positional, keywords, chosen))
       return *results;
   }
@@ -217,7 +224,11 @@ void check_writable(TensorImpl& destination, bool value_requires_grad) {
   check_not_split(destination);
 }
 
-void assign(const Tensor& destination, const Argument& source) {
+void assign(const Tensor& destination, const Argument& source, bool waits) {
+  if (source.tensor && device_of(source.tensor) != device_of(destination) && !is_meta(impl_of(destination))) {
+    if (copy_directly(destination, source.tensor, waits)) return;
+    return assign(destination, transferred(source.tensor, device_of(destination), waits));
+  }
   if (!destination->is_contiguous && is_stretched(impl_of(destination)) &&
       (!source.tensor || source.tensor->rank() == 0)) {
     // Elements that share a location can all take one value.
@@ -252,8 +263,9 @@ Tensor copy_in_order(const Tensor& source, const Ints& order) {
   return copy;
 }
 
-Tensor make_zeros(const SizeList& sizes, DType dtype) {
-  return call("_filled", {argument_of(sizes), 0, dtype});
+Tensor make_filled(const SizeList& sizes, const Argument& value, DType dtype, Device* device) {
+  const CreationScope scope(device);
+  return call("_filled", {argument_of(sizes), value, dtype});
 }
 
 void set_data(TensorImpl& tensor, const Tensor& source) {

@@ -15,7 +15,7 @@ Tensors dispatch(const Operator& op, bool in_place, std::span<const Argument> po
 Tensors apply_operator(Signature& signature, const Operands& operands);
 
 /// `destination.copy_(source)`, where the source is a tensor or a number.
-void assign(const Tensor& destination, const Argument& source);
+void assign(const Tensor& destination, const Argument& source, bool waits = true);
 /// Throws unless autograd allows a write to this tensor now.
 void check_writable(TensorImpl& destination, bool value_requires_grad);
 /// Notes on the tape that `destination` now holds a value with this history.
@@ -32,7 +32,7 @@ Tensors apply_split(const Tensor& source, int64_t dim, const SizeList& lengths);
 Tensor converted(const Tensor& source, DType dtype);
 /// A dense copy. `order` lists its dimensions from outermost to innermost; empty is row-major.
 Tensor copy_in_order(const Tensor& source, const Ints& order = {});
-Tensor make_zeros(const SizeList& sizes, DType dtype);
+Tensor make_filled(const SizeList& sizes, const Argument& value, DType dtype, Device* device);
 /// Makes `tensor` show the memory of `source`, keeping its place on the tape.
 void set_data(TensorImpl& tensor, const Tensor& source);
 

@@ -5,6 +5,7 @@
 
 #include "autograd/dispatch.h"
 #include "autograd/node_hooks.h"
+#include "autograd/transfer.h"
 #include "tensor/meta.h"
 #include "tensor/observers.h"
 #include "tensor/recorder.h"
@@ -30,13 +31,17 @@ Tensor seed_for(const Tensor& output, const Tensor& given, size_t index) {
           output->sizes);
     }
     if (is_meta(impl_of(output))) return as_meta(make_unallocated(output->sizes, output->dtype));
-    return call("_filled", {argument_of(sizes_of(impl_of(output))), 1, output->dtype});
+    return make_filled(sizes_of(impl_of(output)), 1, output->dtype, device_of(output));
   }
   if (!same_sizes(impl_of(given), impl_of(output))) {
     fail("backward: output {} has shape {}, but its gradient has shape {}", index, output->sizes,
          given->sizes);
   }
-  return converted(given, output->dtype);
+  if (given->rank() > 0 && device_of(given) != device_of(output)) {
+    fail("backward: output {} is on {}, but its gradient is on {}; move that with to()", index,
+         name_of(device_of(output)), name_of(device_of(given)));
+  }
+  return converted(transferred(given, device_of(output)), output->dtype);
 }
 
 bool is_beyond(const GradNode& node, uint64_t first_sequence) {

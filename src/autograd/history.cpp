@@ -2,6 +2,7 @@
 
 #include "autograd/batched.h"
 #include "autograd/dispatch.h"
+#include "autograd/transfer.h"
 #include "tensor/geometry.h"
 #include "tensor/recorder.h"
 
@@ -73,6 +74,10 @@ void set_grad(TensorImpl& tensor, const Tensor& gradient) {
     fail("grad: a {} tensor of shape {} cannot take a {} gradient of shape {}", tensor.dtype, tensor.sizes,
          gradient->dtype, gradient->sizes);
   }
+  if (gradient && device_of(gradient) != tensor.storage->device) {
+    fail("grad: a tensor on {} cannot take a gradient on {}; move that with to()",
+         name_of(tensor.storage->device), name_of(device_of(gradient)));
+  }
   if (gradient && &impl_of(gradient) == &tensor)
     fail("grad: a tensor cannot be its own gradient; assign a clone");
   store_grad(tensor, gradient);
@@ -84,6 +89,7 @@ void accumulate_grad(TensorImpl& tensor, Tensor gradient) {
          tensor.sizes);
   }
   if (gradient->dtype != tensor.dtype) gradient = converted(gradient, tensor.dtype);
+  if (device_of(gradient) != tensor.storage->device) gradient = transferred(gradient, tensor.storage->device);
   if (!grad_of(tensor)) {
     // In a record the copy costs nothing, and makes plans independent of who else holds the gradient.
     const Ints order = tensor.is_contiguous ? Ints() : order_of(tensor);

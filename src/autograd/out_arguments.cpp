@@ -1,6 +1,7 @@
 #include "autograd/out_arguments.h"
 
 #include "autograd/dispatch.h"
+#include "tensor/placement.h"
 
 namespace rushlight {
 namespace {
@@ -34,6 +35,9 @@ Tensors write_out(std::string_view name, const Tensors& results, const Tensors& 
            name);
     if (result->dtype != out->dtype && outs.size() > 1)
       fail("{}: out= must be {}, as the result is, but is {}", name, result->dtype, out->dtype);
+    if (device_of(result) != device_of(out) && result->rank() > 0)
+      fail("{}: out= is on {}, but the result is on {}", name, name_of(device_of(out)),
+           name_of(device_of(result)));
     check_result_fits(name, result->dtype, out->dtype);
     check_writable(impl_of(out), false);
   }

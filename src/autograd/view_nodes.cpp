@@ -63,6 +63,7 @@ class SplitNode : public GradNode {
         lengths_(lengths),
         dim_(dim),
         dtype_(source.dtype),
+        device_(source.storage->device),
         is_meta_(is_meta(source)) {
     output_count = static_cast<uint32_t>(lengths.size());
   }
@@ -75,8 +76,8 @@ class SplitNode : public GradNode {
     for (size_t index = 0; index < parts.size(); ++index) {
       sizes[dim_] = lengths_.formula(index);
       if (!parts[index])
-        parts[index] =
-            is_meta_ ? as_meta(make_unallocated(hints_of(sizes), dtype_)) : make_zeros(sizes, dtype_);
+        parts[index] = is_meta_ ? as_meta(make_unallocated(hints_of(sizes), dtype_))
+                                : make_filled(sizes, 0, dtype_, device_);
     }
     return {call("cat", {std::move(parts), dim_})};
   }
@@ -85,6 +86,7 @@ class SplitNode : public GradNode {
   SizeList sizes_, lengths_;
   int64_t dim_;
   DType dtype_;
+  Device* device_;
   bool is_meta_;
 };
 

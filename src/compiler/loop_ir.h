@@ -77,11 +77,13 @@ struct Stage {
 /// kernel uses, which the back end provides and may shrink to the piece at hand.
 ///
 /// Its parameters are, for each stage, the `rank` extents and then for each access its offset and `rank`
-/// strides; and after all stages, the element count of each local.
+/// strides; and after all stages, the element count of each local. A kernel that `counts_scattered`
+/// has one stage, and ends instead with the element count of the buffer that its serial axes store to.
 struct Kernel {
   int32_t buffer_count = 0;
   std::vector<DType> locals;
   std::vector<Stage> stages;
+  bool counts_scattered = false;
 };
 
 size_t hash_of(const LoopNest& nest);

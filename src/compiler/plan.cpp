@@ -12,6 +12,10 @@ std::string buffer_name(const Plan& plan, size_t buffer) {
 
 }  // namespace
 
+std::string title_of(const RoutineCall& call) {
+  return call.goes_through_host ? call.name + " (through the host)" : call.name;
+}
+
 std::string to_string(const Plan& plan) {
   std::string text;
   for (const std::string& guard : plan.sizes.describe_guards()) text += fmt::format("guard {}\n", guard);
@@ -24,7 +28,7 @@ std::string to_string(const Plan& plan) {
     if (const auto* kernel = std::get_if<Kernel>(&launch.work)) {
       text += fmt::format("launch kernel {}\n{}", buffers, to_string(*kernel));
     } else if (const auto* routine = std::get_if<RoutineCall>(&launch.work)) {
-      text += fmt::format("launch {} {}\n", routine->name, buffers);
+      text += fmt::format("launch {} {}\n", title_of(*routine), buffers);
     } else {
       text += fmt::format("launch check for {} {}\n", std::get<DataCheck>(launch.work).origin, buffers);
     }
@@ -42,7 +46,7 @@ void verify(const Plan& plan) {
       ensure(slot < plan.sizes.slot_count(), "a parameter has a formula");
     if (const auto* kernel = std::get_if<Kernel>(&launch.work)) {
       verify(*kernel);
-      size_t count = kernel->locals.size();
+      size_t count = kernel->locals.size() + (kernel->counts_scattered ? 1 : 0);
       for (const Stage& stage : kernel->stages)
         count += stage.nest.rank + stage.nest.access_count * (stage.nest.rank + 1);
       ensure(count == launch.parameters.size(), "a kernel gets all its parameters");

@@ -19,7 +19,11 @@ struct RoutineCall {
   std::string name;
   std::vector<Operand> operands;  // Inputs first.
   size_t input_count = 0;
+  bool goes_through_host = false;
 };
+
+/// For people.
+std::string title_of(const RoutineCall& call);
 
 /// Raises an error if its first buffer, a bool, is set. The second holds an offending element, and the
 /// parameters are the sizes that the message shows. With no format, the element is instead the next size that

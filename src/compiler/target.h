@@ -10,6 +10,8 @@
 
 namespace rushlight {
 
+struct RoutineCall;
+
 /// A kernel made ready for one place in one plan. It may remember what it worked out for the last
 /// parameters, so only one thread runs it at a time.
 class Launchable {
@@ -36,12 +38,16 @@ struct Routine {
   bool writes_channels_last = false;
   /// Whether a second input of float32 may be given as the half type that it would be cast from.
   bool widens_second_input = false;
+  bool widens_first_input = false;  // As well.
+  bool goes_through_host = false;
 };
 
 class Target {
  public:
   virtual ~Target() = default;
   virtual std::unique_ptr<Launchable> prepare(const Kernel& kernel) const = 0;
+  /// Null if the Routine's own `run` serves.
+  virtual std::unique_ptr<Launchable> prepare_routine(const RoutineCall& /*call*/) const { return nullptr; }
   /// Null if there is none for this dtype of the first input.
   virtual const Routine* find_routine(std::string_view name, DType dtype) const = 0;
 };

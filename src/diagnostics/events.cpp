@@ -185,6 +185,8 @@ class Watcher final : public RecordObserver, public LaunchObserver {
     if (is_profiling()) profile_launch(plan, index, launch_start_, compiling, end);
   }
 
+  bool wants_exact_times() const override { return is_profiling() || explaining_threads_ > 0; }
+
   bool is_logging() const { return is_logging_; }
   bool times_launches() const { return is_logging_ || explaining_threads_ > 0; }
 

@@ -90,7 +90,7 @@ std::string launch_json(const Launch& launch) {
                      : routine            ? "routine"
                      : reads_size(launch) ? "read"
                                           : "check",
-                     json::quoted(routine ? routine->name : ""), launch.origins,
+                     json::quoted(routine ? title_of(*routine) : ""), launch.origins,
                      json::quoted(kernel ? to_string(*kernel) : ""));
 }
 
@@ -156,7 +156,7 @@ std::string plan_json(const PlanNotes& notes, const Plan& plan) {
 
 std::string launch_title(const Plan& plan, size_t index) {
   const Launch& launch = plan.launches[index];
-  if (const auto* routine = std::get_if<RoutineCall>(&launch.work)) return "routine: " + routine->name;
+  if (const auto* routine = std::get_if<RoutineCall>(&launch.work)) return "routine: " + title_of(*routine);
   if (const auto* check = std::get_if<DataCheck>(&launch.work)) return "check: " + check->origin;
   if (!plan.notes) return "kernel";
   std::vector<std::string_view> names;

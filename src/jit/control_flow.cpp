@@ -4,6 +4,7 @@
 #include "autograd/saved_tensor.h"
 #include "jit/trace.h"
 #include "tensor/geometry.h"
+#include "tensor/placement.h"
 #include "tensor/recorder.h"
 
 namespace rushlight::jit {
@@ -138,6 +139,10 @@ Tensors Trace::merge_sides(Size predicate, const Body& when_true, const Body& wh
           "other",
           index, first->dtype, first->sizes, second->dtype, second->sizes);
     }
+    if (first && second && device_of(first) != device_of(second)) {
+      fail("cond: result {} is on {} in one branch, but on {} in the other", index, name_of(device_of(first)),
+           name_of(device_of(second)));
+    }
     Shape shape = shape_of(impl_of(model));
     for (size_t dim = 0; first && second && dim < shape.size(); ++dim) {
       if (identical(size_of(impl_of(first), dim), size_of(impl_of(second), dim))) continue;
@@ -148,13 +153,15 @@ Tensors Trace::merge_sides(Size predicate, const Body& when_true, const Body& wh
 
     // The side that ran lends its memory. Only a gradient can be missing from one, and is then zeros.
     const Ref<Storage> storage = real ? real->storage : make_unallocated(model->sizes, model->dtype)->storage;
+    storage->device = device_of(model);
     const Cell cell = new_cell(*storage);
     if (!real && !is_dry()) {
       allocate(*storage);
-      std::fill_n(storage->data, storage->bytes, std::byte{0});
+      fill_with_zeros(*storage);
     }
     const Slot bytes = first && second ? 0 : slot_of(product(shape) * item_size(model->dtype));
-    for (Side& side : sides) side.moves().cells.push_back({side.forms[index].cell, cell, bytes});
+    for (Side& side : sides)
+      side.moves().cells.push_back({side.forms[index].cell, cell, bytes, storage->device});
     used_cells_.push_back(cell);
     merged.push_back(make_on_storage(storage, model->dtype, impl_of(model)));
     set_shape(impl_of(merged.back()), shape);
@@ -218,6 +225,9 @@ Tensors Trace::loop(const Tensors& initial, const std::function<Size(const Tenso
             "it must keep both",
             index, before.dtype, before.sizes, after.dtype, after.sizes);
       }
+      if (before.storage->device != after.storage->device)
+        fail("while_loop: the body moves value {} from {} to {}", index, name_of(before.storage->device),
+             name_of(after.storage->device));
       moves.cells.push_back({form_of(copies[index]).cell, cells[index]});
     }
   });

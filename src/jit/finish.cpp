@@ -67,6 +67,7 @@ void Trace::trace_derivative(const Tensors& outputs) {
   Tensors seeds;
   for (const Tensor& output : outputs) {
     seeds.push_back(make_unallocated(output->sizes, output->dtype));
+    seeds.back()->storage->device = output->storage->device;
     derivative.seeds.push_back(adopt(seeds.back(), shape_of(impl_of(output))));
   }
   const auto pass_from = [&](const Tensors& from, const Tensors& gradients) {

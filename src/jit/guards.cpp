@@ -41,6 +41,9 @@ class Binder {
 
   bool fits(const Input& input, TensorImpl& tensor) {
     if (tensor.dtype != input.dtype) return refuse("{} is {}, not {}", input.name, tensor.dtype, input.dtype);
+    if (tensor.storage->device != input.device)
+      return refuse("{} is on {}, not {}", input.name, name_of(tensor.storage->device),
+                    name_of(input.device));
     if (tensor.sizes.size() != input.sizes.size())
       return refuse("{} has {} dimensions, not {}", input.name, tensor.sizes.size(), input.sizes.size());
     int64_t* slot = &call_.frame.slots[input.first_slot];

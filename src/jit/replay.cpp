@@ -3,17 +3,11 @@
 #include "autograd/dispatch.h"
 #include "base/element.h"
 #include "tensor/geometry.h"
+#include "tensor/placement.h"
 #include "tensor/plan_cache.h"
 
 namespace rushlight::jit {
 namespace {
-
-Ref<Storage> new_storage(int64_t bytes) {
-  Ref<Storage> storage(new Storage);
-  storage->bytes = bytes;
-  allocate(*storage);
-  return storage;
-}
 
 struct StepRunner {
   void operator()(std::monostate) const {}
@@ -26,15 +20,17 @@ struct StepRunner {
     for (const auto [index, slot] : step.numbers)
       record.numbers[index] = static_cast<Bits>(frame.slots[slot]);
     SmallVector<void*, 32> buffers;
-    for (const RunStep::Memory& external : step.externals)
+    for (const RunStep::Memory& external : step.externals) {
+      prepare_to_use(*frame.cells[external.cell]);
       buffers.push_back(frame.cells[external.cell]->data + frame.slots[external.bytes]);
+    }
     // Diagnostics tell tensors by their addresses.
     std::copy(buffers.begin(), buffers.end(), record.buffers.begin());
     Executor& executor = executor_for(record, true);
     for (Bits& number : record.numbers) buffers.push_back(&number);
     for (const RunStep::Memory& output : step.outputs) {
       Ref<Storage>& storage = frame.cells[output.cell];
-      if (output.is_fresh) storage = new_storage(frame.slots[output.bytes]);
+      if (output.is_fresh) storage = make_storage(frame.slots[output.bytes], record.device);
       storage->version += output.is_fresh ? 0 : 1;
       buffers.push_back(storage->data);
     }
@@ -43,8 +39,7 @@ struct StepRunner {
   }
 
   void operator()(const ReadStep& step) const {
-    frame.slots[step.result] =
-        slot_value_at(frame.cells[step.cell]->data, frame.slots[step.position], step.dtype);
+    frame.slots[step.result] = slot_value_at(*frame.cells[step.cell], frame.slots[step.position], step.dtype);
   }
 
   void operator()(const ConstantStep& step) const {
@@ -53,9 +48,9 @@ struct StepRunner {
   }
 
   void operator()(const MoveStep& step) const {
-    for (const auto& [from, to, zero_bytes] : step.cells) {
-      frame.cells[to] = from == kNoCell ? new_storage(frame.slots[zero_bytes]) : frame.cells[from];
-      if (from == kNoCell) std::fill_n(frame.cells[to]->data, frame.slots[zero_bytes], std::byte{0});
+    for (const auto& [from, to, zero_bytes, device] : step.cells) {
+      frame.cells[to] = from == kNoCell ? make_storage(frame.slots[zero_bytes], device) : frame.cells[from];
+      if (from == kNoCell) fill_with_zeros(*frame.cells[to]);
     }
     for (const auto& [from, to] : step.slots) frame.slots[to] = frame.slots[from];
   }
@@ -97,18 +92,15 @@ Tensor Frame::tensor(const TensorForm& form) const {
   return tensor;
 }
 
-Ref<Storage> copy_of(const Storage& storage) {
-  Ref<Storage> copy(new Storage);
-  copy->bytes = storage.bytes;
-  copy->memory = Allocation(storage.bytes);
-  copy->data = copy->memory.data();
-  std::copy_n(storage.data, storage.bytes, copy->data);
+Ref<Storage> copy_of(Storage& storage) {
+  Ref<Storage> copy = make_storage(storage.bytes, storage.device);
+  copy_bytes(*copy, 0, storage, 0, storage.bytes, true);
   return copy;
 }
 
-int64_t slot_value_at(const std::byte* memory, int64_t position, DType dtype) {
+int64_t slot_value_at(Storage& storage, int64_t position, DType dtype) {
   Bits bits = 0;
-  std::memcpy(&bits, memory + position * item_size(dtype), item_size(dtype));
+  read_bytes(&bits, storage, position * item_size(dtype), item_size(dtype));
   return is_floating(dtype) ? std::bit_cast<int64_t>(decode<double>(bits, dtype))
                             : decode<int64_t>(bits, dtype);
 }

@@ -35,8 +35,8 @@ struct Rehearsal {
 
 Rehearsal rehearse(Script& script, Call& call);
 
-Ref<Storage> copy_of(const Storage& storage);
+Ref<Storage> copy_of(Storage& storage);
 /// An element as a slot holds it.
-int64_t slot_value_at(const std::byte* memory, int64_t position, DType dtype);
+int64_t slot_value_at(Storage& storage, int64_t position, DType dtype);
 
 }  // namespace rushlight::jit

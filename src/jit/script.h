@@ -85,7 +85,8 @@ struct HostStep {
 struct MoveStep {
   struct Move {
     Cell from, to;
-    Slot zero_bytes = 0;  // If it comes from no cell.
+    Slot zero_bytes = 0;       // If it comes from no cell,
+    Device* device = nullptr;  // and where those are.
   };
   std::vector<Move> cells;
   std::vector<std::pair<Slot, Slot>> slots;  // From, to.
@@ -122,6 +123,7 @@ struct Input {
   std::string name;
 
   DType dtype = DType::Float32;
+  Device* device = nullptr;
   Ints sizes;
   Ints order;  // Of its dimensions in memory; empty is row-major.
   bool is_dense = true, may_overlap = false, is_stretched = false;

@@ -76,7 +76,7 @@ class ScriptNode : public GradNode {
     Frame frame = frame_;
     for (size_t index = 0; index < gradients.size(); ++index) {
       if (!gradients[index]) continue;
-      readable_storage(gradients[index], "a backward pass through jit");
+      settled_storage(gradients[index], "a backward pass through jit");
       frame.cells[script_->derivative->seeds[index].cell] = gradients[index]->storage;
     }
     run_record();

@@ -3,6 +3,7 @@
 
 #include "autograd/history.h"
 #include "graph/math.h"
+#include "tensor/placement.h"
 #include "tensor/recorder.h"
 
 namespace rushlight::jit {
@@ -167,12 +168,30 @@ Size Trace::read(const Tensor& tensor, Size position, Range range) {
   const bool is_there = storage.data && (position.hint() + 1) * item_size(tensor->dtype) <= storage.bytes;
   // A made-up count is one that no operator treats specially.
   const int64_t made_up = range.low == 0 && range.high > 1 ? 2 : 0;
-  const int64_t value = is_there ? slot_value_at(storage.data, position.hint(), tensor->dtype) : made_up;
+  const int64_t value = is_there ? slot_value_at(storage, position.hint(), tensor->dtype) : made_up;
   if (is_constant(storage) && position.is_constant()) return value;
   const Slot place = slot_of(position);
   const auto [symbol, slot] = add_unbacked(value, range);
   append(ReadStep{use_cell(storage), tensor->dtype, place, slot});
   return symbol;
+}
+
+Tensor Trace::transfer(const Tensor& source, Device* device, bool waits) {
+  const TensorForm from = form_of(source);
+  const Shape shape = shape_of(impl_of(source));
+  Tensor copy;
+  suspend();
+  try {
+    copy = copied_to(source, device, waits);
+  } catch (...) {
+    resume();
+    throw;
+  }
+  resume();
+  add_host_step([from, to = adopt(copy, shape).cell, device, waits](Frame& frame) {
+    frame.cells[to] = copied_to(frame.tensor(from), device, waits)->storage;
+  });
+  return copy;
 }
 
 void Trace::require_constant(const Tensor& tensor, const char* reason) {

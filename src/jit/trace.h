@@ -82,6 +82,7 @@ class Trace : public Tracer {
   void note_rebound(TensorImpl& tensor) override;
   bool add_run(const Record& record, const RecordFormulas& formulas) override;
   Size read(const Tensor& tensor, Size position, Range range) override;
+  Tensor transfer(const Tensor& source, Device* device, bool waits) override;
   void require_constant(const Tensor& tensor, const char* reason) override;
   bool confirm_unbacked(const Condition& fact) override;
   int64_t value_now(Size size) override;

@@ -23,6 +23,7 @@ void Trace::add_input(Input input, const Tensor& tensor, const Tensor& original,
                       std::span<const DimensionMark> marks) {
   TensorImpl& real = impl_of(original);
   input.dtype = real.dtype;
+  input.device = real.storage->device;
   input.order = real.is_contiguous ? Ints() : order_of(real);
   input.is_dense = is_dense_in(real, input.order);
   input.may_overlap = may_overlap(real);

@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include "api/copies.h"
+#include "autograd/transfer.h"
 #include "python/storage.h"
 #include "python/symbols.h"
 #include "tensor/geometry.h"
@@ -156,6 +157,12 @@ Object empty(PyObject*, PyObject* arguments) {
   if (creates_meta) return wrap(as_meta(make_unallocated(to_ints(sizes), to_dtype(dtype))));
   // The plan drops the zeros if the call overwrites them.
   if (tracer()) return wrap(call("_full", {argument_of(to_sizes(sizes)), 0, to_dtype(dtype)}));
+  if (creation_device) {
+    Tensor tensor = make_unallocated(to_ints(sizes), to_dtype(dtype));
+    tensor->storage->device = creation_device;
+    allocate(*tensor->storage);
+    return wrap(std::move(tensor));
+  }
   return finish_import(make_empty(to_ints(sizes), to_dtype(dtype)));
 }
 
@@ -231,13 +238,15 @@ Object tensor_to_list(PyObject* self, PyObject*) {
     const SymbolicGeometry geometry = geometry_of(impl_of(tensor));
     return traced_list_of(tensor, geometry, geometry.offset, 0);
   }
-  const std::byte* memory = readable_storage(tensor, "tolist() or printing");
-  return list_of(impl_of(tensor), memory, tensor->offset, 0);
+  const Tensor host = on_host(tensor, "tolist() or printing");
+  const std::byte* memory = readable_storage(host, "tolist() or printing");
+  return list_of(impl_of(host), memory, host->offset, 0);
 }
 
 Object tensor_to_bytes(PyObject* self, PyObject*) {
   const GradModeScope no_grad(false);
-  const Tensor tensor = unwrap(self)->is_contiguous ? unwrap(self) : copy_in_order(unwrap(self));
+  const Tensor tensor =
+      on_host(unwrap(self)->is_contiguous ? unwrap(self) : copy_in_order(unwrap(self)), "saving a tensor");
   const int64_t size = item_size(tensor->dtype);
   const std::byte* memory = readable_storage(tensor, "saving a tensor");
   memory += tensor->numel == 0 ? 0 : tensor->offset * size;

@@ -3,6 +3,7 @@
 
 #include "python/storage.h"
 #include "tensor/geometry.h"
+#include "tensor/recorder.h"
 
 namespace rushlight::python {
 namespace {
@@ -35,6 +36,7 @@ struct Export {
 
 template <class Managed>
 Object make_capsule(const Tensor& tensor, uint8_t code) {
+  readable_storage(tensor, "DLPack");
   auto held = std::make_unique<Export<Managed>>(tensor);
   Managed& managed = held->managed;
   managed.dl_tensor = {.data = held->loan.address(),

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "python/storage.h"
+#include "tensor/placement.h"
 #include "tensor/recorder.h"
 
 namespace rushlight::python {
@@ -60,9 +61,11 @@ Object read_storage(PyObject*, PyObject* arguments) {
   Py_ssize_t begin = 0, bytes = 0;
   parse(arguments, "Onn", &object, &begin, &bytes);
   const Tensor tensor = required_tensor(object);
-  const std::byte* memory = readable_storage(tensor, "saving a tensor");
+  settled_storage(tensor, "saving a tensor");
   check_storage_range(*tensor->storage, begin, bytes);
-  return Object::check(PyBytes_FromStringAndSize(reinterpret_cast<const char*>(memory + begin), bytes));
+  Object piece = Object::check(PyBytes_FromStringAndSize(nullptr, bytes));
+  read_bytes(PyBytes_AsString(piece.get()), *tensor->storage, begin, bytes);
+  return piece;
 }
 
 Object write_storage(PyObject*, PyObject* arguments) {
@@ -119,6 +122,7 @@ Object share_storage(PyObject*, PyObject* arguments) {
   const Tensor tensor = required_tensor(object);
   Storage& storage = *tensor->storage;
   const bool was_exposed = storage.is_exposed;
+  readable_storage(tensor, "share_memory_()");
   expose(tensor, "share_memory_()");
   std::shared_ptr<void> mapping = map_descriptor(descriptor, storage.bytes, true);
   std::copy_n(storage.data, storage.bytes, static_cast<std::byte*>(mapping.get()));

@@ -1,4 +1,5 @@
 // The module itself: its settings, `compile`, and its statistics.
+#include "python/devices.h"
 #include "python/diagnostics.h"
 #include "python/jit.h"
 #include "python/overrides.h"
@@ -101,7 +102,8 @@ Object memory(PyObject*, PyObject*) {
   const MemoryStats totals = memory_stats();
   return dict_of({{"in_use", Object::check(PyLong_FromSize_t(totals.in_use))},
                   {"cached", Object::check(PyLong_FromSize_t(totals.cached))},
-                  {"total_allocated", Object::check(PyLong_FromSize_t(totals.total_allocated))}});
+                  {"total_allocated",
+                   Object::check(PyLong_FromSize_t(totals.total_allocated + total_allocated_on_devices))}});
 }
 
 Object release_cache(PyObject*, PyObject*) {
@@ -159,6 +161,7 @@ Object make_module() {
                          add_storage_functions, add_autograd, add_generator_type})
     add(module.get());
   for (const auto add : {add_symbols, add_tracing, add_jit_entries}) add(module.get());
+  add_device_functions(module.get());
   add_overrides(module.get());
   add_diagnostics(module.get());
   return module;

@@ -46,6 +46,7 @@ Object borrow_bytes(PyObject*, PyObject* arguments) {
 }
 
 Object lend_memory(PyObject*, PyObject* tensor) {
+  readable_storage(required_tensor(tensor), "numpy() or data_ptr()");
   auto loan = std::make_unique<Loan>(required_tensor(tensor), "numpy() or data_ptr()");
   const Object address = Object::check(PyLong_FromVoidPtr(loan->address()));
   const Object capsule = Object::check(PyCapsule_New(loan.get(), nullptr, [](PyObject* self) {

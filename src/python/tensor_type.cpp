@@ -1,6 +1,7 @@
 // TensorBase: its life cycle, its attributes, and the methods that give no tensor.
 #include <deque>
 
+#include "python/devices.h"
 #include "python/overrides.h"
 #include "python/symbols.h"
 #include "tensor/geometry.h"
@@ -102,6 +103,9 @@ Object get_requires_grad(PyObject* self) {
 Object get_grad_fn(PyObject* self) { return wrap_node(history_of(impl(self)).node); }
 Object get_is_leaf(PyObject* self) { return wrap_bool(!history_of(impl(self)).node); }
 Object get_is_meta(PyObject* self) { return wrap_bool(is_meta(impl(self))); }
+Object get_place(PyObject* self) {
+  return wrap_int(is_meta(impl(self)) ? -1 : place_of(impl(self).storage->device));
+}
 Object get_version(PyObject* self) { return wrap_int(impl(self).storage->version); }
 bool retains_grad(const TensorImpl& tensor) { return tensor.rare && tensor.rare->retainer; }
 Object get_retains_grad(PyObject* self) { return wrap_bool(retains_grad(impl(self))); }
@@ -148,6 +152,7 @@ PyGetSetDef attributes[] = {
     {"is_leaf", getter<get_is_leaf>},
     {"is_meta", getter<get_is_meta>},
     {"retains_grad", getter<get_retains_grad>},
+    {"_place", getter<get_place>},
     {"_version", getter<get_version>},
     {},
 };

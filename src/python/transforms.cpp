@@ -35,16 +35,17 @@ Object is_any_watched(PyObject*, PyObject* tensors) {
   return wrap_bool(is_watched(optional_tensors(tensors)));
 }
 
-Object get_autocast(PyObject*, PyObject*) {
-  return tuple_of(std::array{wrap_bool(autocast.is_enabled), wrap_dtype(autocast.dtype)},
-                  [](Object item) { return item; });
+Object get_autocast(PyObject*, PyObject* kind) {
+  const auto [is_enabled, dtype] = autocast.settings.at(to_int(kind));
+  return tuple_of(std::array{wrap_bool(is_enabled), wrap_dtype(dtype)}, [](Object item) { return item; });
 }
 
 Object set_autocast(PyObject*, PyObject* arguments) {
-  int is_enabled = 0;
+  int kind = 0, is_enabled = 0;
   PyObject* dtype = nullptr;
-  parse(arguments, "pO", &is_enabled, &dtype);
-  autocast = {is_enabled != 0, to_dtype(dtype)};
+  parse(arguments, "ipO", &kind, &is_enabled, &dtype);
+  autocast.settings.at(kind) = {is_enabled != 0, to_dtype(dtype)};
+  autocast.is_any_enabled = std::ranges::any_of(autocast.settings, &AutocastState::Setting::is_enabled);
   return none();
 }
 
@@ -67,7 +68,7 @@ PyMethodDef transform_functions[] = {
     {"batch_of", entry<sample_batch>, METH_O},
     {"retire", entry<retire_leaves>, METH_O},
     {"is_watched", entry<is_any_watched>, METH_O},
-    {"get_autocast", entry<get_autocast>, METH_NOARGS},
+    {"get_autocast", entry<get_autocast>, METH_O},
     {"set_autocast", entry<set_autocast>, METH_VARARGS},
     {},
 };

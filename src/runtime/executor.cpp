@@ -8,7 +8,7 @@
 namespace rushlight {
 namespace {
 
-constexpr size_t kSlotAlignment = 64;
+constexpr size_t kSlotAlignment = 64, kDeviceSlotAlignment = 256;
 
 class RoutineLaunch : public Launchable {
  public:
@@ -38,38 +38,58 @@ class RoutineLaunch : public Launchable {
 
 class CheckLaunch : public Launchable {
  public:
-  explicit CheckLaunch(const DataCheck& check) : check_(check) {}
+  CheckLaunch(const DataCheck& check, Device* device) : check_(check), device_(device) {}
 
   void run(std::span<void* const> buffers, IntSpan parameters) override {
-    if (*static_cast<const uint8_t*>(buffers[0]) == 0) return;
+    if (read<uint8_t>(buffers[0]) == 0) return;
     fmt::dynamic_format_arg_store<fmt::format_context> arguments;
     if (is_floating(check_.witness_dtype)) {
-      arguments.push_back(static_cast<float>(*static_cast<const double*>(buffers[1])));
+      arguments.push_back(static_cast<float>(read<double>(buffers[1])));
     } else {
-      arguments.push_back(*static_cast<const int64_t*>(buffers[1]));
+      arguments.push_back(read<int64_t>(buffers[1]));
     }
     for (const int64_t size : parameters) arguments.push_back(size);
     fail(check_.kind, "{}: {}", check_.origin, fmt::vformat(check_.format, arguments));
   }
 
  private:
+  template <class T>
+  T read(const void* buffer) const {
+    if (!device_) return *static_cast<const T*>(buffer);
+    T value{};
+    device_->download(&value, buffer, sizeof(value));
+    return value;
+  }
+
   const DataCheck& check_;
+  Device* device_;
 };
 
-std::unique_ptr<Launchable> prepare(const Launch& launch, const Target& target) {
+std::unique_ptr<Launchable> prepare(const Launch& launch, const Target& target, Device* device) {
   if (const auto* kernel = std::get_if<Kernel>(&launch.work)) return target.prepare(*kernel);
-  if (const auto* call = std::get_if<RoutineCall>(&launch.work))
-    return std::make_unique<RoutineLaunch>(*call, target);
-  return std::make_unique<CheckLaunch>(std::get<DataCheck>(launch.work));
+  if (const auto* call = std::get_if<RoutineCall>(&launch.work)) {
+    std::unique_ptr<Launchable> own = target.prepare_routine(*call);
+    return own ? std::move(own) : std::make_unique<RoutineLaunch>(*call, target);
+  }
+  return std::make_unique<CheckLaunch>(std::get<DataCheck>(launch.work), device);
+}
+
+bool needs_host(const Launch& launch) {
+  const auto* call = std::get_if<RoutineCall>(&launch.work);
+  return call ? call->goes_through_host : std::holds_alternative<DataCheck>(launch.work);
 }
 
 }  // namespace
 
-Executor::Executor(Plan plan, const Target& target)
-    : plan_(std::move(plan)), slots_(plan_.sizes.slot_count()), arena_offsets_(plan_.arena_bytes.size() + 1) {
+Executor::Executor(Plan plan, const Target& target, Device* device, size_t number_count)
+    : plan_(std::move(plan)),
+      slots_(plan_.sizes.slot_count()),
+      arena_offsets_(plan_.arena_bytes.size() + 1),
+      device_(device),
+      sent_numbers_(device ? number_count : 0) {
   size_t parameter_count = 0;
   for (const Launch& launch : plan_.launches) {
-    steps_.push_back({prepare(launch, target), parameter_count});
+    steps_.push_back({prepare(launch, target, device), parameter_count, needs_host(launch)});
     parameter_count += launch.parameters.size();
     launch_buffers_.resize(std::max(launch_buffers_.size(), launch.buffers.size()));
   }
@@ -86,10 +106,11 @@ bool Executor::bind(IntSpan integers) {
   for (const Launch& launch : plan_.launches) {
     for (const SizeProgram::Slot slot : launch.parameters) *parameter++ = slots_[slot];
   }
+  const size_t alignment = device_ ? kDeviceSlotAlignment : kSlotAlignment;
   for (size_t slot = 0; slot < plan_.arena_bytes.size(); ++slot) {
-    const int64_t end = checked_add(static_cast<int64_t>(arena_offsets_[slot] + kSlotAlignment - 1),
+    const int64_t end = checked_add(static_cast<int64_t>(arena_offsets_[slot] + alignment - 1),
                                     slots_[plan_.arena_bytes[slot]]);
-    arena_offsets_[slot + 1] = end / kSlotAlignment * kSlotAlignment;
+    arena_offsets_[slot + 1] = end & ~(alignment - 1);
   }
   return is_bound_ = true;
 }
@@ -102,10 +123,15 @@ void Executor::launch(size_t index, std::span<void* const> buffers) {
   steps_[index].launchable->run(
       {launch_buffers_.data(), launch.buffers.size()},
       {parameters_.data() + steps_[index].first_parameter, launch.parameters.size()});
+  if (device_ && launch_observer && launch_observer->wants_exact_times()) {
+    device_->submit();
+    device_->current_stream().wait();
+  }
 }
 
 void Executor::run(std::span<void*> buffers) {
   launches_done_ = 0;
+  if (device_) return run_on_device(buffers);
   const size_t slot_count = plan_.arena_bytes.size();
   const Allocation arena = slot_count == 0 ? Allocation() : Allocation(arena_offsets_.back());
   for (size_t slot = 0; slot < slot_count; ++slot)
@@ -115,6 +141,44 @@ void Executor::run(std::span<void*> buffers) {
       launch(launches_done_, buffers);
   } catch (const Error&) {
     commit_finished(buffers);
+    throw;
+  }
+}
+
+void Executor::send_numbers(std::span<void*> numbers) {
+  if (numbers.empty()) return;
+  const std::span given(static_cast<const Bits*>(numbers[0]), numbers.size());
+  const Stream* const stream = &device_->current_stream();
+  // The place stays the same from run to run, so that a graph can read it.
+  if (stream != numbers_stream_ || !std::ranges::equal(given, sent_numbers_)) {
+    if (std::exchange(numbers_stream_, nullptr) != stream)
+      numbers_ = DeviceMemory(*device_, given.size_bytes(), DeviceAllocator::Use::Table);
+    device_->upload(numbers_.data(), given.data(), given.size_bytes());
+    std::ranges::copy(given, sent_numbers_.begin());
+    numbers_stream_ = stream;
+  }
+  for (size_t index = 0; index < numbers.size(); ++index)
+    numbers[index] = numbers_.data() + index * sizeof(Bits);
+}
+
+void Executor::run_on_device(std::span<void*> buffers) {
+  send_numbers(buffers.first(plan_.input_count).last(sent_numbers_.size()));
+  const size_t slot_count = plan_.arena_bytes.size();
+  const DeviceMemory arena = slot_count == 0 ? DeviceMemory() : DeviceMemory(*device_, arena_offsets_.back());
+  for (size_t slot = 0; slot < slot_count; ++slot)
+    buffers.last(slot_count)[slot] = arena.data() + arena_offsets_[slot];
+  try {
+    for (size_t index = 0; index <= steps_.size(); ++index) {
+      if (index == steps_.size() || steps_[index].needs_host) {
+        device_->submit();
+        launches_done_ = static_cast<int32_t>(index);
+      }
+      if (index < steps_.size()) launch(index, buffers);
+    }
+  } catch (...) {
+    device_->discard_listed();
+    commit_finished(buffers);
+    device_->submit();
     throw;
   }
 }

@@ -4,6 +4,7 @@
 
 #include "compiler/plan.h"
 #include "compiler/target.h"
+#include "runtime/device.h"
 
 namespace rushlight {
 
@@ -20,7 +21,8 @@ class SizeReader {
 /// it at a time.
 class Executor {
  public:
-  Executor(Plan plan, const Target& target);
+  /// On a device, the last `number_count` inputs are still given as Bits on the host, one after another.
+  Executor(Plan plan, const Target& target, Device* device = nullptr, size_t number_count = 0);
 
   const Plan& plan() const { return plan_; }
 
@@ -39,9 +41,12 @@ class Executor {
   struct Step {
     std::unique_ptr<Launchable> launchable;
     size_t first_parameter;
+    bool needs_host;  // A device must start the launches before it.
   };
 
   void launch(size_t index, std::span<void* const> buffers);
+  void run_on_device(std::span<void*> buffers);
+  void send_numbers(std::span<void*> numbers);
   void commit_finished(std::span<void* const> buffers);
 
   Plan plan_;
@@ -51,6 +56,11 @@ class Executor {
   std::vector<size_t> arena_offsets_;  // Ends with the arena's size.
   std::vector<void*> launch_buffers_;
   int32_t launches_done_ = 0;
+
+  Device* device_;
+  std::vector<Bits> sent_numbers_;
+  DeviceMemory numbers_;
+  const Stream* numbers_stream_ = nullptr;
 };
 
 }  // namespace rushlight

@@ -10,6 +10,8 @@ class LaunchObserver {
   virtual ~LaunchObserver() = default;
   virtual void begin_launch(const Plan& plan, size_t index) = 0;
   virtual void end_launch(const Plan& plan, size_t index) noexcept = 0;
+  /// Whether a GPU should finish each launch before the next, so that its time can be told.
+  virtual bool wants_exact_times() const = 0;
 };
 
 /// Null unless launches are being timed.

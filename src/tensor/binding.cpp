@@ -2,6 +2,7 @@
 
 #include <charconv>
 
+#include "tensor/placement.h"
 #include "tensor/recorder.h"
 
 namespace rushlight {
@@ -177,8 +178,8 @@ Bits single_element(const Tensor& tensor, const char* reason) {
          tensor->numel);
   }
   Bits bits = 0;
-  const std::byte* memory = readable_storage(tensor, reason);
-  std::memcpy(&bits, memory + tensor->offset * item_size(tensor->dtype), item_size(tensor->dtype));
+  settled_storage(tensor, reason);
+  read_bytes(&bits, *tensor->storage, tensor->offset * item_size(tensor->dtype), item_size(tensor->dtype));
   return bits;
 }
 

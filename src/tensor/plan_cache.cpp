@@ -61,7 +61,8 @@ Executor& add_executor(const Record& record, uint64_t hash, PlanCache::Family* f
   const CompileTimer timer;
   SizeEnv sizes;
   const Program program = trace_record(record, sizes);
-  Plan plan = compile_program(program, sizes, cpu_target());
+  const Target& target = record.device ? record.device->target(is_compiled) : cpu_target();
+  Plan plan = compile_program(program, sizes, target);
   if (is_compiled && record_observer) plan.notes = record_observer->take_notes(record, program, plan);
 
   PlanCache& plans = cache();
@@ -77,7 +78,8 @@ Executor& add_executor(const Record& record, uint64_t hash, PlanCache::Family* f
     if (plans.last_compiled == &family->executors.back()) plans.last_compiled = nullptr;
     family->executors.pop_back();
   }
-  Executor& executor = family->executors.emplace_front(std::move(plan), cpu_target());
+  Executor& executor =
+      family->executors.emplace_front(std::move(plan), target, record.device, record.numbers.size());
   if (!executor.bind(record.integers)) fail("a size overflows int64; use smaller sizes");
   return executor;
 }

@@ -12,6 +12,7 @@ struct Proxy : TensorImpl {
   /// It is one of the two.
   virtual void write(const Tensor& destination, const Tensor& value) const = 0;
   virtual Tensor view(const ViewStep& step) const = 0;
+  virtual Tensor moved(Device* device, bool waits) const = 0;
   /// The tensor that it stands for has a history of its own, which the twin may keep.
   virtual Tensor twin(bool keeps_inner_history) const = 0;
   /// Stands for the same as `source` from now on.

@@ -234,6 +234,7 @@ void Record::close(bool is_compiled) {
   }
   words.insert(words.end(), aliasing_reshapes.begin(), aliasing_reshapes.end());
   if (!is_dynamic) words.insert(words.end(), integers.begin(), integers.end());
+  if (device) words.push_back(std::bit_cast<uint64_t>(device));
   words.push_back(entry_words << 32 | roots.size() << 2 | uint64_t{is_dynamic} << 1 | uint64_t{is_compiled});
   for (Bits& number : numbers) buffers.push_back(&number);
 }

@@ -69,6 +69,8 @@ struct Record {
   std::vector<Ref<Counted>> signature_owners;
   std::vector<void*> buffers;  // Each external's first element and, once closed, each number.
 
+  Device* device = nullptr;  // Of all its tensors.
+
   // The rest is filled in when it closes, and then appended to the words.
   size_t entry_words = 0;
   std::vector<RootNote> roots;

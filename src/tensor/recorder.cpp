@@ -10,6 +10,7 @@
 #include "tensor/late_sizes.h"
 #include "tensor/meta.h"
 #include "tensor/observers.h"
+#include "tensor/placement.h"
 #include "tensor/plan_cache.h"
 #include "tensor/proxy.h"
 #include "tensor/view_geometry.h"
@@ -52,12 +53,14 @@ struct Root {
   bool is_output() const { return is_external() ? is_written : is_live(); }
 };
 
-/// There is one open record, and it belongs to the thread that added to it last.
+/// There is one open record, and it belongs to the thread that added to it last. It is for one device.
 class Recorder {
  public:
   /// Makes sure that `tensors` can all join the open record, running it first if not.
   void admit(std::span<TensorImpl* const> tensors) {
     claim();
+    if (is_any_device_used) [[unlikely]]
+      use_device(device_for(tensors));
     for (const TensorImpl* tensor : tensors) {
       const Storage& storage = *tensor->storage;
       if (storage.failure) [[unlikely]]
@@ -67,6 +70,8 @@ class Recorder {
       if (root.is_written && !is_root_tensor(root, *tensor)) run();
     }
   }
+
+  bool is_busy_elsewhere(const Device* device) const { return entry_count_ > 0 && device != record_.device; }
 
   void claim() {
     const ThreadMode* thread = &thread_mode;
@@ -103,6 +108,7 @@ class Recorder {
     const int32_t number = tensor_count_++;
     has_work_ = true;
     if (!result) return;
+    result->storage->device = record_.device;
     result->mark = {id_, number};
     add_root(impl_of(result), number).order =
         result->is_contiguous ? 0 : pack_order(order_of(impl_of(result)));
@@ -172,7 +178,9 @@ class Recorder {
   bool has_checks() const { return check_count_ > 0; }
   bool has_late_sizes() const { return late_ != nullptr; }
   std::optional<Size> add_late_size() {
-    if (writes_input_ || !record_.is_dynamic || (late_ && late_->count() == LateSizes::kMost))
+    // A GPU must be waited for anyway.
+    if (writes_input_ || !record_.is_dynamic || record_.device ||
+        (late_ && late_->count() == LateSizes::kMost))
       return std::nullopt;
     if (!late_) late_ = std::make_shared<LateSizes>();
     return late_->add();
@@ -197,6 +205,11 @@ class Recorder {
   }
 
  private:
+  void use_device(Device* device) {
+    if (is_busy_elsewhere(device)) has_work_ ? run_for_library("an operator on another device") : run();
+    record_.device = device;
+  }
+
   /// Runs the last owner's record. An error waits for that thread, which meets it at its next step.
   void change_owner(const ThreadMode* thread) {
     try {
@@ -218,6 +231,7 @@ class Recorder {
     if (entry_count_++ > 0) return;
     is_compiled_ = thread_mode.depth > 0;
     record_.is_dynamic = thread_mode.options.dynamic;
+    stream_ = record_.device ? &record_.device->current_stream() : nullptr;
   }
 
   /// Follows each entry but an external, which shares the line of its first user.
@@ -246,6 +260,7 @@ class Recorder {
       if (is_root_tensor(*root, tensor)) return root->tensor;
       root->is_tangled = true;
     } else {
+      prepare_to_use(*tensor.storage);
       Root& added = add_root(tensor, tensor_count_);
       added.geometry = static_cast<int32_t>(geometries_.size());
       geometries_.push_back(tensor.rank());
@@ -283,6 +298,7 @@ class Recorder {
 
   void execute() {
     close();
+    const StreamScope stream(stream_);
     const Executor* started = nullptr;
     try {
       if (tracer_ || late_) {
@@ -320,6 +336,7 @@ class Recorder {
       if (outputs_[index]->is_external() || (executor && executor->finished(index))) continue;
       storage.failure = failure;
       storage.memory = {};
+      storage.device_memory = {};
       storage.data = nullptr;
     }
   }
@@ -353,6 +370,7 @@ class Recorder {
   std::map<const ThreadMode*, Error> waiting_errors_;
   Tracer* tracer_ = nullptr;  // The one that the record is for.
   Record record_;
+  Stream* stream_ = nullptr;  // Its owner's, though another thread may run it.
   RecordFormulas formulas_;
   std::shared_ptr<LateSizes> late_, last_late_;
   std::vector<Root> roots_;
@@ -396,7 +414,8 @@ Ints first_result_order(unsigned traits, const Operands& operands, IntSpan sizes
 }
 
 /// Runs a call's checks now if what they read is in memory, so that a bad batch raises at its line, before
-/// the program has changed any state. It is a record of its own that stores nothing.
+/// the program has changed any state. It is a record of its own that stores nothing. A GPU is spared it,
+/// since it would stand idle while the rest of the call is recorded.
 void check_early(const Signature& signature, const Operands& operands, const Specialization& specialization) {
   for (size_t index = 0; index < operands.tensors.size(); ++index) {
     if (specialization.checked_tensors[index] && recorder.is_pending(*operands.tensors[index]->storage))
@@ -470,7 +489,8 @@ Tensors record_operator(const Signature& signature, const Operands& operands,
       const Allocation trial(result->storage->bytes);
   }
   recorder.admit(operands.tensors);
-  if (!specialization.checked_tensors.empty() && is_compiling() && !operands.is_symbolic())
+  if (!specialization.checked_tensors.empty() && is_compiling() && !operands.is_symbolic() &&
+      !device_for(operands.tensors))
     check_early(signature, operands, specialization);
   recorder.add_operator(signature, operands, specialization, results);
   return results;
@@ -504,7 +524,8 @@ Tensor record_view(const Tensor& source, const ViewStep& step) {
   if (!view) return view;
   if (const Proxy* proxy = as_proxy(impl_of(source))) return proxy->view(step);
   const bool is_recorded = recorder.root_of(*source->storage) != nullptr;
-  if (!is_recorded && (!is_compiling() || source->storage->is_exposed || source->storage->failure))
+  if (!is_recorded && (!is_compiling() || source->storage->is_exposed || source->storage->failure ||
+                       recorder.is_busy_elsewhere(device_of(source))))
     return view;
   TensorImpl* const operand = &impl_of(source);
   recorder.admit({&operand, 1});
@@ -567,16 +588,25 @@ void wait_for_sizes(const char* reason) {
   reason ? run_for_reader(reason) : run_for_library(kLateSize);
 }
 
-const std::byte* readable_storage(const Tensor& tensor, const char* reason) {
+const std::byte* settled_storage(const Tensor& tensor, const char* reason) {
   recorder.claim();
   if (Tracer* trace = tracer()) trace->require_constant(tensor, reason);
   if (recorder.is_pending(*tensor->storage)) run_for_reader(reason);
   if (tensor->storage->failure) throw Error(*tensor->storage->failure);
+  prepare_to_use(*tensor->storage);
   return tensor->storage->data;
 }
 
+const std::byte* readable_storage(const Tensor& tensor, const char* reason) {
+  const std::byte* const memory = settled_storage(tensor, reason);
+  if (device_of(tensor))
+    fail(ErrorKind::Type, "{} needs a tensor on the CPU, not on {}; use cpu() first", reason,
+         name_of(device_of(tensor)));
+  return memory;
+}
+
 std::byte* expose(const Tensor& tensor, const char* reason) {
-  readable_storage(tensor, reason);
+  settled_storage(tensor, reason);
   if (recorder.root_of(*tensor->storage)) run_for_reader(reason);
   tensor->storage->is_exposed = true;
   ++tensor->storage->loans;

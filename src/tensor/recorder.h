@@ -71,6 +71,8 @@ void wait_for_sizes(const char* reason = nullptr);
 
 /// The start of a tensor's storage, with all recorded work on it done. Under `compile` that may be a break,
 /// which `reason` explains.
+const std::byte* settled_storage(const Tensor& tensor, const char* reason);
+/// The same, but it must be on the host.
 const std::byte* readable_storage(const Tensor& tensor, const char* reason);
 /// The tensor's first element, for code that may then read or write it at any time.
 std::byte* expose(const Tensor& tensor, const char* reason);

@@ -53,9 +53,18 @@ Tensor make_unallocated(IntSpan sizes, DType dtype, const Ints& order) {
   return tensor;
 }
 
+void give_memory(Storage& storage) {
+  if (storage.device) {
+    storage.device_memory = DeviceMemory(*storage.device, storage.bytes);
+    storage.data = storage.device_memory.data();
+  } else {
+    storage.memory = Allocation(storage.bytes);
+    storage.data = storage.memory.data();
+  }
+}
+
 void allocate(Storage& storage) {
-  storage.memory = Allocation(storage.bytes);
-  storage.data = storage.memory.data();
+  give_memory(storage);
   if (Tracer* trace = tracer()) trace->note_allocated(storage);
 }
 

@@ -6,6 +6,7 @@
 
 #include "base/small_vector.h"
 #include "runtime/allocator.h"
+#include "runtime/device_memory.h"
 #include "rushlight/tensor.h"
 #include "tensor/formulas.h"
 
@@ -28,6 +29,9 @@ struct Storage : Counted {
   Allocation memory;
   std::shared_ptr<void> owner;  // Keeps foreign memory alive.
   std::byte* data = nullptr;    // Null while its contents are only recorded.
+  Device* device = nullptr;     // If there is one, `data` is an address there.
+  DeviceMemory device_memory;
+  std::shared_ptr<Event> arrival;  // The end of a copy from a device, until the host has waited for it.
   int64_t bytes = 0;
   uint32_t version = 0;     // Counts writes.
   bool is_exposed = false;  // Something outside can read or write it at any time.
@@ -130,7 +134,9 @@ inline bool same_tensor(const Tensor& a, const Tensor& b) {
 /// `order` lists dimensions from outermost to innermost; empty is row-major.
 Tensor make_unallocated(IntSpan sizes, DType dtype, const Ints& order = {});
 Tensor make_empty(IntSpan sizes, DType dtype, const Ints& order = {});
+/// On its device. The first also tells any trace.
 void allocate(Storage& storage);
+void give_memory(Storage& storage);
 Tensor make_on_storage(Ref<Storage> storage, DType dtype, Geometry geometry);
 /// A tensor on the same storage, with no history and no place in the record. If the source has formulas, pass
 /// the alias's too; otherwise the source's are fixed at their values.

@@ -26,6 +26,8 @@ class Tracer : public SymbolScope {
   virtual bool add_run(const Record& record, const RecordFormulas& formulas) = 0;
   /// The element at `position` of a tensor's storage, as a symbol. A float gives the bits of a double.
   virtual Size read(const Tensor& tensor, Size position, Range range) = 0;
+  /// A copy of a contiguous tensor on another device, which each replay makes again.
+  virtual Tensor transfer(const Tensor& source, Device* device, bool waits) = 0;
   /// Throws unless the storage holds the same in every call, so that the host may look at it.
   virtual void require_constant(const Tensor& tensor, const char* reason) = 0;
 

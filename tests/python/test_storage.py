@@ -1,3 +1,4 @@
+import copy
 import ctypes
 import gc
 import struct
@@ -132,3 +133,11 @@ def test_a_dtype_that_is_only_a_name_says_so():
     for use in (lambda: torch.zeros(1, dtype=torch.uint16), lambda: torch.zeros(1).to(torch.uint16)):
         with pytest.raises(NotImplementedError, match="uint16"):
             use()
+
+
+def test_deep_copies_share_a_storage_as_their_originals_do():
+    grid = torch.zeros(2, 2)
+    whole, row, column, parameter = copy.deepcopy([grid, grid[1], grid[:, 1], torch.nn.Parameter(grid)])
+    whole[1] += 1
+    assert (row.tolist(), column.tolist(), column.stride(), row.storage_offset()) == ([1, 1], [0, 1], (2,), 2)
+    assert not grid.any() and not parameter.any()

@@ -1,4 +1,4 @@
-"""What scripts ask of `cuda`, `xpu`, `mps` and `accelerator` before they settle for the CPU."""
+"""What scripts ask of `xpu`, `mps` and `mtia` before they settle for the CPU."""
 
 from __future__ import annotations
 
@@ -108,7 +108,7 @@ ipc_collect = reset_max_memory_allocated = reset_peak_memory_stats = seed = seed
 
 def synchronize(device: Any = None) -> NoReturn:
     """Raises an error, as there is no device to use."""
-    raise RuntimeError("Rushlight has no back end for the device 'cuda' or any other accelerator; use 'cpu'")
+    raise RuntimeError("Rushlight has no back end for the devices 'xpu', 'mps' and 'mtia'; use 'cpu'")
 
 
 current_device = current_device_index = current_stream = set_device = set_device_index = synchronize

@@ -8,10 +8,12 @@ from types import SimpleNamespace
 from typing import Any
 
 from .. import _C, _printing
-from .._device import CPU, device
+from .._device import CPU, device, resolve_gpu
 from .._dtypes import dtype
+from .._gpu.platforms import accelerator_type
 from .._shapes import Size
 from .._tensor import parse_destination
+from ..random import default_generator_of
 
 __all__ = [
     "DispatchKeySet",
@@ -43,7 +45,7 @@ def _get_tracing_state() -> None:
 
 
 def _get_accelerator(check: bool = False) -> device:
-    return CPU
+    return device(accelerator_type() or CPU)
 
 
 def _get_privateuse1_backend_name() -> str:
@@ -80,9 +82,12 @@ def printoptions(**options: Any) -> Iterator[None]:
 
 
 def get_device_states(*args: Any) -> tuple[list[int], list[Any]]:
-    """The accelerators that hold these tensors, and their generators' states: none."""
-    return [], []
+    """The indices of the GPUs that hold these tensors, and their generators' states."""
+    places = list(dict.fromkeys(arg.device for arg in args if getattr(arg, "_place", 0) > 0))
+    return [place.index for place in places], [default_generator_of(place).get_state() for place in places]
 
 
 def set_device_states(devices: Any, states: Any, *, device_type: str | None = None) -> None:
-    """Restores what `get_device_states` gave, which is nothing."""
+    """Restores what `get_device_states` gave."""
+    for index, state in zip(devices, states):
+        default_generator_of(resolve_gpu(device_type, index)).set_state(state)

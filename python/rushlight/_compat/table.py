@@ -33,10 +33,17 @@ def _absent(modules: str) -> dict[str, Entry]:
 PYTORCH_RELEASE = "2.14.1+rushlight"  # The metadata in `_alias/` repeats it.
 
 MODULES = {
-    "": Entry("_compat.top_level", absent="Event Stream"),
+    "": Entry("_compat.top_level"),
     "_C": Entry("_compat.extension", absent="Graph Value DispatchKey ScriptModule"),
     "torch_version": Entry("_compat.versions"),
-    "version": Entry(__version__=PYTORCH_RELEASE, cuda=None, hip=None, xpu=None, debug=False, git_version=""),
+    "version": Entry(
+        "_compat.driver_versions",
+        "cuda hip",
+        __version__=PYTORCH_RELEASE,
+        xpu=None,
+        debug=False,
+        git_version="",
+    ),
     "types": Entry("_compat.type_aliases"),
     "library": Entry("_compat.library", absent="opcheck triton_op wrap_triton"),
     "_ops": Entry("_compat.namespaces", "OpOverload OpOverloadPacket", absent="HigherOrderOperator"),
@@ -116,20 +123,17 @@ MODULES = {
     "nn.attention": Entry("_compat.switches", "SDPBackend sdpa_kernel"),
     "nn.attention.flex_attention": Entry(absent="*", _DEFAULT_SPARSE_BLOCK_SIZE=128),
     # Devices.
-    "accelerator": Entry("_compat.accelerators"),
     "cpu": Entry("_compat.cpu"),
     "cpu.amp": Entry("amp._cpu"),
-    "cuda": Entry(
-        "_compat.accelerators",
-        absent="CUDAGraph Event Stream graph FloatTensor LongTensor HalfTensor "
-        "BFloat16Tensor BoolTensor ByteTensor CharTensor DoubleTensor IntTensor ShortTensor",
-    ),
+    "cuda": Entry(absent="CUDAGraph graph make_graphed_callables ExternalStream"),
+    "cuda.memory": Entry("cuda"),
+    "cuda.streams": Entry("cuda"),
     "cuda.amp": Entry("amp._cuda"),
     "cuda.amp.autocast_mode": Entry("amp._cuda"),
     "cuda.amp.grad_scaler": Entry("amp._cuda"),
     "cuda.nccl": Entry("_compat.accelerators", "is_available", "version"),
     "cuda.nvtx": Entry("_compat.switches", "range range_push range_pop"),
-    "cuda.random": Entry("_compat.accelerators"),
+    "cuda.random": Entry("cuda"),
     "mtia": Entry("_compat.accelerators"),
     "mps": Entry("_compat.accelerators"),
     "xpu": Entry("_compat.accelerators"),

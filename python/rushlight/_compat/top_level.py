@@ -5,8 +5,9 @@ from __future__ import annotations
 import importlib
 from typing import Any
 
-from .. import _dtypes, _shapes
+from .. import _C, _dtypes, _shapes
 from .._device import device, get_default_device
+from .._gpu.platforms import accelerator_type
 from .._tensor import Tensor
 from .namespaces import classes, ops
 
@@ -41,7 +42,8 @@ _asked = {"deterministic": False, "warn_only": False}
 
 
 def use_deterministic_algorithms(mode: bool, *, warn_only: bool = False) -> None:
-    """Only remembers the request: with the same number of threads, results always repeat."""
+    """Has GPUs add scattered values in order. The CPU's results always repeat, for one number of threads."""
+    _C.set_deterministic(mode)
     _asked.update(deterministic=mode, warn_only=warn_only)
 
 
@@ -75,6 +77,8 @@ def get_num_interop_threads() -> int:
 
 def set_default_tensor_type(t: Any) -> None:
     """The older spelling of `set_default_dtype`. It takes a type such as `DoubleTensor`, or its name."""
+    if getattr(t, "_device_type", "cpu") != "cpu":
+        raise TypeError("set_default_tensor_type: for a GPU, use set_default_dtype and set_default_device")
     name = t if isinstance(t, str) else _dtypes.TENSOR_TYPE_NAMES.get(getattr(t, "dtype", None))  # type: ignore[arg-type]
     for kind, known in _dtypes.TENSOR_TYPE_NAMES.items():
         if known == name:
@@ -84,7 +88,7 @@ def set_default_tensor_type(t: Any) -> None:
 
 def get_device_module(device_: Any = None, /) -> Any:
     """The module, such as `torch.cpu`, that manages a device."""
-    kind = device(device_ or get_default_device()).type
+    kind = device(device_ or accelerator_type() or get_default_device()).type
     return importlib.import_module(f"rushlight.{'cpu' if kind == 'meta' else kind}")
 
 

@@ -41,7 +41,8 @@ def split_all(*operands: Any) -> list[Tensor]:
     """The parts of each operand in turn, all as tensors of the precision that arithmetic on them has."""
     kind = complex_result_type(*operands)
     parts = [part for operand in operands for part in split(operand, kind)]
-    return [part if isinstance(part, Tensor) else full((), part, dtype=kind.to_real()) for part in parts]
+    options = {"dtype": kind.to_real(), "device": "cpu"}  # A number on the CPU combines with any device.
+    return [part if isinstance(part, Tensor) else full((), part, **options) for part in parts]
 
 
 def require_dtype(function: str, first: Tensor, *others: Tensor | None) -> None:

@@ -88,7 +88,7 @@ def combinations(input: Tensor, r: int = 2, with_replacement: bool = False) -> T
         return input.new_empty(0)
     if r > input.size(0) and not with_replacement:
         return input[:0].unsqueeze(1).repeat(1, r)
-    positions = arange(input.size(0))
+    positions = arange(input.size(0), device=input.device)
 
     def extended(chosen: Tensor, _: int) -> Tensor:
         last = chosen[:, -1:]

@@ -18,7 +18,8 @@ __all__ = ["bincount", "histogram", "histogramdd", "unique", "unique_consecutive
 
 def _starts_run(items: Tensor) -> Tensor:
     """Whether each slice along the first dimension differs from the one before it."""
-    return (items != items.roll(1, 0)) | (arange(items.size(0)) == 0).view(-1, *[1] * (items.ndim - 1))
+    is_first = arange(items.size(0), device=items.device) == 0
+    return (items != items.roll(1, 0)) | is_first.view(-1, *[1] * (items.ndim - 1))
 
 
 def _ranks(columns: Tensor) -> Tensor:
@@ -43,7 +44,7 @@ def _distinct(name: str, input: Tensor, dim: int | None, return_inverse: bool, r
     )
     if dim is not None and input.numel() == 0 and (input.size(dim) != 0 or input.shape.count(0) > 1):
         raise RuntimeError(f"{name}: the slices along dimension {dim} of {list(input.shape)} are empty")
-    order = arange(items.size(0))
+    order = arange(items.size(0), device=items.device)
     if name == "unique":
         order = items.argsort() if dim is None else _row_order(items)
         items = items[order]
@@ -115,7 +116,7 @@ def _edges(name: str, values: Tensor, bins: Any, ends: Sequence[float] | None) -
     if not (math.isfinite(low) and math.isfinite(high) and low <= high):
         raise RuntimeError(f"{name}: the range from {low} to {high} must be finite and in order")
     margin = 0.5 * (low == high)
-    return linspace(low - margin, high + margin, bins + 1, dtype=values.dtype)
+    return linspace(low - margin, high + margin, bins + 1, dtype=values.dtype, device=values.device)
 
 
 def _histogram(
@@ -130,7 +131,7 @@ def _histogram(
         weight = points.new_ones(points.shape[:-1])
     if weight.dtype is not points.dtype or weight.shape != points.shape[:-1]:
         raise RuntimeError(f"{name}: weight must be {summary(points[..., 0])}, but is {summary(weight)}")
-    weight, cell, edges = weight.detach().flatten(), arange(1), []
+    weight, cell, edges = weight.detach().flatten(), arange(1, device=points.device), []
     for axis, values in enumerate(points.detach().unbind(-1)):
         values = values.flatten()
         edges.append(_edges(name, values, bins[axis], ends and ends[2 * axis : 2 * axis + 2]))

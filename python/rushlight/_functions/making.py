@@ -8,6 +8,7 @@ from typing import Any
 
 from .. import _C
 from .._creation import arange, choose_dtype, empty, finish, ones
+from .._device import placed
 from .._dtypes import bool_, float64, int32, int64, resolve_dtype
 from .._sampling import _fill, _floating, _stream
 from .._shapes import inverse_order
@@ -60,11 +61,13 @@ def _triangle_indices(name: str, row: int, col: int, offset: int, dtype: Any, op
     return finish(inside.nonzero().t().contiguous().to(kind), **options)
 
 
+@placed
 def tril_indices(row: int, col: int, offset: int = 0, *, dtype: Any = None, **options: Any) -> Tensor:
     """The rows and the columns of the elements on and below a diagonal."""
     return _triangle_indices("tril", row, col, offset, dtype, options)
 
 
+@placed
 def triu_indices(row: int, col: int, offset: int = 0, *, dtype: Any = None, **options: Any) -> Tensor:
     """The rows and the columns of the elements on and above a diagonal."""
     return _triangle_indices("triu", row, col, offset, dtype, options)
@@ -88,7 +91,10 @@ def cauchy_(
     _floating("cauchy_", input.dtype)
 
     def draw(size: Sequence[int]) -> Tensor:
-        return median + sigma * (math.pi * (_stream(generator)._uniform(size, float64, 0.0, 1.0) - 0.5)).tan()
+        return (
+            median
+            + sigma * (math.pi * (_stream(generator, input)._uniform(size, float64, 0.0, 1.0) - 0.5)).tan()
+        )
 
     return _fill(input, draw)
 
@@ -102,7 +108,8 @@ def log_normal_(
         raise RuntimeError(f"log_normal_: std must be positive, but is {std}")
     _floating("log_normal_", input.dtype)
     return _fill(
-        input, lambda size: _stream(generator)._normal(size, float64, float(mean), float(std), False).exp()
+        input,
+        lambda size: _stream(generator, input)._normal(size, float64, float(mean), float(std), False).exp(),
     )
 
 
@@ -113,5 +120,7 @@ def geometric_(input: Tensor, p: float, *, generator: Generator | None = None) -
         raise RuntimeError(f"geometric_: p must lie between 0 and 1, but is {p}")
     return _fill(
         input,
-        lambda size: (_stream(generator)._uniform(size, float64, 0.0, 1.0).log() / math.log1p(-p)).ceil(),
+        lambda size: (
+            _stream(generator, input)._uniform(size, float64, 0.0, 1.0).log() / math.log1p(-p)
+        ).ceil(),
     )

@@ -76,7 +76,8 @@ def nonzero_static(input: Tensor, *, size: int, fill_value: int = -1, out: Tenso
     require_tensors("nonzero_static", input)
     if size < 0:
         raise RuntimeError(f"nonzero_static: size must not be negative, but is {size}")
-    positions = ops["searchsorted"](input.flatten().bool().cumsum(0), arange(size), right=True).unsqueeze(1)
+    numbers = arange(size, device=input.device)
+    positions = ops["searchsorted"](input.flatten().bool().cumsum(0), numbers, right=True).unsqueeze(1)
     rows = ops["cat"]([positions[:, :0], *_coordinates(positions, input.shape)], 1)
     return deliver("nonzero_static", rows.masked_fill(positions == input.numel(), fill_value), out)
 

@@ -19,11 +19,12 @@ __all__ = [
     "set_autocast_enabled",
 ]
 
-DEVICE_TYPES = ("cpu", "cuda", "mps", "xpu", "xla", "hpu", "mtia", "maia", "ipu")
+DEVICE_TYPES = ("cpu", "cuda", "opencl", "mps", "xpu", "xla", "hpu", "mtia", "maia", "ipu")
+_KINDS = {"cpu": 0, "cuda": 1, "opencl": 2}  # As the extension numbers them.
 
 
 class _Settings(threading.local):
-    """The extension keeps the CPU's. No tensor lives on another device, so these change no result."""
+    """For the types of device that the extension lacks. No tensor lives there, so these change no result."""
 
     def __init__(self) -> None:
         self.caches = True
@@ -38,16 +39,31 @@ def state_of(device_type: str) -> tuple[bool, _dtypes.dtype]:
     kind = device_type.partition(":")[0]
     if kind not in DEVICE_TYPES:
         raise RuntimeError(f"autocast: the device type must be one of {DEVICE_TYPES}, not {device_type!r}")
-    return _C.get_autocast() if kind == "cpu" else _settings.others.get(kind, (False, _dtypes.float16))
+    return (
+        _C.get_autocast(_KINDS[kind])
+        if kind in _KINDS
+        else _settings.others.get(kind, (False, _dtypes.float16))
+    )
 
 
 def set_state(device_type: str, enabled: bool, dtype: _dtypes.dtype) -> None:
     """Sets what `state_of` gives."""
     kind = device_type.partition(":")[0]
-    if kind == "cpu":
-        _C.set_autocast(enabled, dtype)
+    if kind in _KINDS:
+        _C.set_autocast(_KINDS[kind], enabled, dtype)
     else:
         _settings.others[kind] = bool(enabled), dtype
+
+
+def all_states() -> dict[str, tuple[bool, _dtypes.dtype]]:
+    """The state for each type of device that can hold tensors."""
+    return {kind: _C.get_autocast(number) for kind, number in _KINDS.items()}
+
+
+def set_all_states(states: dict[str, tuple[bool, _dtypes.dtype]]) -> None:
+    """Sets what `all_states` gives."""
+    for kind, state in states.items():
+        set_state(kind, *state)
 
 
 def is_autocast_enabled(device_type: str = "cuda") -> bool:

@@ -7,6 +7,7 @@ import warnings
 from typing import Any, Callable, TypeVar, cast
 
 from .. import _C, _dtypes
+from .._gpu.platforms import platform_of
 from . import _state
 
 __all__ = ["autocast", "custom_bwd", "custom_fwd", "is_autocast_available"]
@@ -22,7 +23,8 @@ def is_autocast_available(device_type: str) -> bool:
 class autocast:
     """Runs matrix products and convolutions in `dtype`, and losses in float32. It also decorates functions.
 
-    `dtype` is bfloat16 by default, or float16. Operators that write in place or to `out=` are left alone.
+    `dtype` is by default bfloat16 on the CPU and float16 on a GPU. Operators that write in place or to
+    `out=` are left alone.
     """
 
     def __init__(
@@ -36,7 +38,7 @@ class autocast:
             raise ValueError(f"autocast: device_type must be a str such as 'cpu', not {device_type!r}")
         current = _state.get_autocast_dtype(device_type)
         self.device, self.fast_dtype = device_type, current if dtype is None else dtype
-        if enabled and device_type.startswith("cuda"):
+        if enabled and device_type.startswith("cuda") and not platform_of("cuda").devices:
             warnings.warn("autocast: CUDA is not available. Disabling autocast.", stacklevel=2)
             enabled = False
         if enabled and self.fast_dtype not in (_dtypes.bfloat16, _dtypes.float16):
@@ -69,13 +71,12 @@ class autocast:
         return call
 
 
-def _cast_all(values: Any, dtype: _dtypes.dtype) -> Any:
+def _cast_all(values: Any, dtype: _dtypes.dtype, device_type: str) -> Any:
     from ..utils._pytree import tree_map_only
 
     def convert(tensor: Any) -> Any:
-        return (
-            tensor.to(dtype) if tensor.is_floating_point() and tensor.dtype is not _dtypes.float64 else tensor
-        )
+        is_narrow = tensor.is_floating_point() and tensor.dtype is not _dtypes.float64
+        return tensor.to(dtype) if is_narrow and tensor.device.type == device_type else tensor
 
     return tree_map_only(_C.TensorBase, convert, values)
 
@@ -85,10 +86,13 @@ def _in_float32(function: _Function) -> _Function:
 
     @functools.wraps(function)
     def call(*args: Any, **kwargs: Any) -> Any:
-        if not _C.get_autocast()[0] or kwargs.get("out") is not None:
+        first: Any = args[0] if args else next(iter(kwargs.values()), None)
+        kind = first.device.type if getattr(first, "_place", 0) > 0 else "cpu"
+        if not _state.state_of(kind)[0] or kwargs.get("out") is not None:
             return function(*args, **kwargs)
-        with autocast("cpu", enabled=False):
-            return function(*_cast_all(args, _dtypes.float32), **_cast_all(kwargs, _dtypes.float32))
+        args, kwargs = _cast_all((args, kwargs), _dtypes.float32, kind)
+        with autocast(kind, enabled=False):
+            return function(*args, **kwargs)
 
     return cast(_Function, call)
 
@@ -106,8 +110,7 @@ def custom_fwd(
         ctx._fwd_used_autocast = enabled and cast_inputs is None
         if not enabled or cast_inputs is None:
             return fwd(ctx, *args, **kwargs)
-        if device_type == "cpu":
-            args, kwargs = _cast_all((args, kwargs), cast_inputs)
+        args, kwargs = _cast_all((args, kwargs), cast_inputs, device_type)
         with autocast(device_type, enabled=False):
             return fwd(ctx, *args, **kwargs)
 

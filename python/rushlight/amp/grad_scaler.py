@@ -8,6 +8,7 @@ from typing import Any
 from .. import _C
 from .._creation import full, zeros
 from .._dtypes import bool_, float16, float32, int32
+from .._gpu.platforms import platform_of
 from .._grad_mode import no_grad
 from .._tensor import Tensor
 
@@ -17,7 +18,7 @@ __all__ = ["GradScaler"]
 class GradScaler:
     """Multiplies losses by a scale, skips the steps whose gradients overflow, and adapts the scale.
 
-    For a device other than 'cpu' it warns and does nothing, as no tensor lives there.
+    For 'cuda' it warns and does nothing if there is no such device.
     """
 
     def __init__(
@@ -29,7 +30,7 @@ class GradScaler:
         growth_interval: int = 2000,
         enabled: bool = True,
     ) -> None:
-        if enabled and str(device).startswith("cuda"):
+        if enabled and str(device).startswith("cuda") and not platform_of("cuda").devices:
             warnings.warn("GradScaler is enabled, but CUDA is not available. Disabling.", stacklevel=2)
             enabled = False
         if enabled and not (growth_factor > 1 and backoff_factor < 1):
@@ -55,7 +56,14 @@ class GradScaler:
             return type(outputs)(self.scale(each) for each in outputs)
         if not isinstance(outputs, Tensor):
             raise ValueError(f"GradScaler.scale: expected tensors, not {type(outputs).__name__}")
-        return outputs * self._scale.clone()  # The tape may keep it until after an update.
+        if self._scale.is_cpu and not outputs.is_meta:
+            self._scale, self._growth_tracker = (
+                self._scale.to(outputs.device),
+                self._growth_tracker.to(outputs.device),
+            )
+        return outputs * self._scale.to(
+            outputs.device, copy=True
+        )  # The tape may keep it until after an update.
 
     @no_grad()
     def unscale_(self, optimizer: Any) -> None:
@@ -72,10 +80,10 @@ class GradScaler:
         ]
         if any(gradient.dtype is float16 for gradient in gradients):
             raise ValueError("Attempting to unscale FP16 gradients; keep the parameters in float32")
-        factor, overflows = self._scale.double().reciprocal().float(), zeros((), dtype=bool_)
+        factor, overflows = self._scale.double().reciprocal().float(), self._scale.new_zeros((), dtype=bool_)
         for gradient in gradients:
-            overflows = overflows | ~gradient.isfinite().all()
-            gradient.mul_(factor)
+            overflows = overflows | ~gradient.isfinite().all().to(overflows.device)
+            gradient.mul_(factor.to(gradient.device))
         self._overflows[id(optimizer)] = overflows
 
     def step(self, optimizer: Any, *args: Any, **kwargs: Any) -> Any:
@@ -105,7 +113,7 @@ class GradScaler:
         elif not self._overflows:
             raise AssertionError("GradScaler.update: no gradients were checked; call step() first")
         else:
-            failed = sum(self._overflows.values(), zeros((), dtype=int32)) > 0
+            failed = sum(self._overflows.values(), self._scale.new_zeros((), dtype=int32)) > 0
             streak = (self._growth_tracker + 1).where(~failed, 0)
             is_due, grown = streak.eq(self._growth_interval), self._scale * self._growth_factor
             kept = grown.where(is_due & grown.isfinite(), self._scale)

@@ -53,7 +53,9 @@ class Pushforward:
 
     def __init__(self, outputs: Sequence[Tensor], inputs: Sequence[Tensor]) -> None:
         self._seeds = [
-            zeros(out.shape, dtype=out.dtype, requires_grad=True) if out.requires_grad else None
+            zeros(out.shape, dtype=out.dtype, device=out.device, requires_grad=True)
+            if out.requires_grad
+            else None
             for out in outputs
         ]
         was_transposing, tangents.transposing = tangents.transposing, True
@@ -77,7 +79,11 @@ def basis_for(tensors: Sequence[Tensor]) -> list[Tensor]:
         raise RuntimeError("a Jacobian needs real inputs and outputs; convert complex ones with view_as_real")
     total, start, parts = sum(tensor.numel() for tensor in tensors), 0, []
     for tensor in tensors:
-        ones = arange(total).unsqueeze(1).eq(arange(start, start + tensor.numel()))
+        ones = (
+            arange(total, device=tensor.device)
+            .unsqueeze(1)
+            .eq(arange(start, start + tensor.numel(), device=tensor.device))
+        )
         parts.append(ones.to(tensor.dtype).view(total, *tensor.shape))
         start += tensor.numel()
     return parts

@@ -73,7 +73,7 @@ def _tensor_or_none(value: Any) -> Any:
 
 
 def _type_of(value: Any) -> Any:
-    return (value.shape, value.dtype) if isinstance(value, _C.TensorBase) else None
+    return (value.shape, value.dtype, value.device) if isinstance(value, _C.TensorBase) else None
 
 
 class _Backward:
@@ -94,7 +94,7 @@ class _Backward:
         given = [restored(each, kind and kind[1]) for each, kind in zip(given, types)]
         if ctx._materialize_grads:
             given = [
-                zeros(kind[0], dtype=kind[1]) if each is None and kind else each
+                zeros(kind[0], dtype=kind[1], device=kind[2]) if each is None and kind else each
                 for each, kind in zip(given, types)
             ]
         outer, ctx._saved = ctx._saved, saved
@@ -235,7 +235,9 @@ class _Transposed(Function):
     def forward(ctx: Any, original: _Backward, saved: tuple[Any, ...], *gradients: Any) -> Any:
         ctx.original, ctx.saved = original, saved
         ctx.set_materialize_grads(False)
-        return tuple(kind and zeros(kind[0], dtype=kind[1]) for kind in original.input_types or ())
+        return tuple(
+            kind and zeros(kind[0], dtype=kind[1], device=kind[2]) for kind in original.input_types or ()
+        )
 
     @staticmethod
     def backward(ctx: Any, *directions: Any) -> Any:

@@ -87,7 +87,7 @@ class _Call:
         """One backward pass for each element, which works whatever the pass does with its data."""
         rows = []
         for index in range(output.numel()):
-            seed = zeros(output.numel(), dtype=output.dtype)
+            seed = zeros(output.numel(), dtype=output.dtype, device=output.device)
             seed[index] = 1
             rows.append(self.pull([seed.view(output.shape)], [output]))
         if not rows:

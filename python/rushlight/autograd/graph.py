@@ -67,10 +67,13 @@ class saved_tensors_hooks:
 
 
 class save_on_cpu(saved_tensors_hooks):
-    """Within this context the tape keeps its tensors on the CPU, which is where they all are."""
+    """Within this context the tape keeps its tensors on the CPU."""
 
     def __init__(self, pin_memory: bool = False, device_type: str = "cuda") -> None:
-        super().__init__(lambda tensor: tensor, lambda tensor: tensor)
+        super().__init__(
+            lambda tensor: (tensor.device, tensor.cpu() if tensor._place > 0 else tensor),
+            lambda saved: saved[1].to(saved[0]),
+        )
 
 
 def _register_post_accumulate_grad_hook(self: Tensor, hook: Callable[[Tensor], None]) -> RemovableHandle:

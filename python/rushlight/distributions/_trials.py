@@ -184,7 +184,8 @@ class Binomial(_Counted):
         counts = self.total_count
         if counts.min() != counts.max():
             raise NotImplementedError("Binomial: this needs one total_count for the whole batch")
-        return listed_support(self, arange(int(counts.max()) + 1, dtype=counts.dtype), expand)
+        values = arange(int(counts.max()) + 1, dtype=counts.dtype, device=counts.device)
+        return listed_support(self, values, expand)
 
 
 class NegativeBinomial(_Counted):

@@ -8,7 +8,7 @@ from typing import Any, Callable
 from .. import _C
 from .._batching import Level
 from .._tensor import Tensor
-from ..random import default_generator
+from ..random import default_states, restore_states
 from ..utils._pytree import TreeSpec, _broadcast_to_and_flatten, tree_flatten, tree_unflatten
 
 
@@ -120,10 +120,10 @@ def vmap(
         if chunk_size is None or count <= chunk_size:
             results, _, returned = run(leaves)
             return tree_unflatten(results, returned)
-        state, runs = default_generator.get_state(), []
+        state, runs = default_states(), []
         for chunk in _chunks(leaves, dims, count, chunk_size):
             if randomness == "same":
-                default_generator.set_state(state)
+                restore_states(state)
             runs.append(run(chunk))
         _, places, returned = runs[0]
         columns = zip(*(results for results, _, _ in runs))

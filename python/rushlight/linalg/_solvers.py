@@ -84,7 +84,7 @@ def _tolerances(function: str, x: Tensor, atol: Any, rtol: Any) -> tuple[Any, An
 def _from_lower_triangle(function: str, x: Tensor) -> Tensor:
     """The Hermitian matrix with this lower triangle. Gradients treat both triangles alike."""
     require_matrices(function, x, square=True)
-    places = arange(x.shape[-1])
+    places = arange(x.shape[-1], device=x.device)
     is_lower, fixed = places <= places.unsqueeze(1), x.detach()
     change = (x - fixed).where(fixed.isfinite(), 0)
     return fixed.where(is_lower, fixed.mH) + change

@@ -53,7 +53,7 @@ def reduce_tensor(tensor: Tensor) -> Any:
     """The recipe by which `multiprocessing` pickles a tensor."""
     if tensor.requires_grad and not tensor.is_leaf:
         raise RuntimeError("a tensor with a grad_fn cannot go to another process; send tensor.detach()")
-    if tensor.is_meta or tensor.numel() == 0:
+    if not tensor.is_cpu or tensor.numel() == 0:
         return tensor.__reduce_ex__(2)
     storage = _in_messages.setdefault((tensor._storage_id(), tensor.dtype), _SharedStorage(tensor))
     geometry = tuple(tensor.shape), tensor.stride(), tensor.storage_offset()

@@ -138,7 +138,9 @@ class CompiledOptimizer(Optimizer):
         return loss
 
     def _saved_state(self, state: Any) -> Any:
-        return {**state, "step": scalar_tensor(float(state["step"]))} if "step" in state else state
+        return (
+            {**state, "step": scalar_tensor(float(state["step"]), device="cpu")} if "step" in state else state
+        )
 
     def _restore_state(self, saved: dict[str, Any], parameter: Tensor) -> dict[str, Any]:
         state = super()._restore_state(saved, parameter)
@@ -146,7 +148,7 @@ class CompiledOptimizer(Optimizer):
             if name == "step":
                 state[name] = int(value)
             elif name in _SCALAR_BUFFERS:
-                state[name] = scalar_tensor(float(saved[name]))
+                state[name] = scalar_tensor(float(saved[name]), device=parameter.device)
             elif isinstance(value, Tensor) and value.shape != self._buffer_shape(name, parameter):
                 raise ValueError(
                     f"load_state_dict: the saved {name} has shape {list(value.shape)}, "

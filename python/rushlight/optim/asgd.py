@@ -47,7 +47,7 @@ class ASGD(CompiledOptimizer):
     def _new_buffer(self, name: str, parameter: Tensor, group: Group) -> Tensor:
         if name == "ax":
             return super()._new_buffer(name, parameter, group)
-        return scalar_tensor(0.0).fill_(group["lr"] if name == "eta" else 1.0)
+        return scalar_tensor(0.0, device=parameter.device).fill_(group["lr"] if name == "eta" else 1.0)
 
     def _update(self, group: Group, entries: Entries) -> None:
         lr, lambd = group["lr"], group["lambd"]

@@ -78,9 +78,10 @@ def _default_to_fused_or_foreach(
 
 
 def _restore(value: Any, parameter: Tensor) -> Any:
-    """A copy of saved state, whose floating-point tensors take the parameter's dtype."""
+    """A copy of saved state on the parameter's device. Floating-point tensors also take its dtype."""
     if isinstance(value, Tensor):
-        return value.detach().to(parameter.dtype if value.is_floating_point() else value.dtype, copy=True)
+        dtype = parameter.dtype if value.is_floating_point() else value.dtype
+        return value.detach().to(parameter.device, dtype, copy=True)
     if isinstance(value, dict):
         return {key: _restore(item, parameter) for key, item in value.items()}
     if type(value) in (list, tuple):

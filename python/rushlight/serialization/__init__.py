@@ -75,9 +75,8 @@ class safe_globals(contextlib.ContextDecorator):
 
 def default_restore_location(storage: Any, location: str) -> Any:
     """For a `map_location` function: the storage on that device."""
-    if _loading._destination(None, location) == "meta":
-        return type(storage.untyped())(storage.nbytes(), device="meta")
-    return storage
+    place = _loading._destination(None, location)
+    return storage if storage.device is place else storage.untyped().to(device=place)
 
 
 def get_default_mmap_options() -> int:

@@ -13,7 +13,7 @@ from typing import Any
 import rushlight
 
 from .. import _C, _dtypes, _files, _utils, safetensors
-from .._device import device
+from .._device import META, device, resolve_device
 from .._tensor import Tensor
 from ..storage import TypedStorage, UntypedStorage, is_storage, untyped_storage
 from . import _legacy, _names, _zip
@@ -48,18 +48,18 @@ def _read_container(stream: Stream, start: bytes) -> Container:
     raise CheckpointError(f"it is not a checkpoint, or its start is corrupt: it begins with {start[:24]!r}")
 
 
-def _destination(map_location: Any, location: str) -> str:
+def _destination(map_location: Any, location: str) -> device:
     if isinstance(map_location, dict):
         location = map_location.get(location, location)
     elif map_location is not None and not callable(map_location):
         location = map_location
-    kind = str(location).partition(":")[0]
-    if kind not in ("cpu", "meta"):
+    try:
+        return resolve_device(location)
+    except RuntimeError as error:
         raise RuntimeError(
-            f"load: a tensor would go to the device {str(location)[:50]!r}, which Rushlight lacks; "
-            "pass map_location='cpu'"
-        )
-    return kind
+            f"load: a tensor would go to the device {str(location)[:50]!r}, which Rushlight lacks on "
+            "this machine; pass map_location='cpu'"
+        ) from error
 
 
 class _Storages:
@@ -93,16 +93,15 @@ class _Storages:
         if callable(self._map_location):
             storage = untyped_storage(self._read(key, extent, dtype))
             if (chosen := self._map_location(storage, location)) is None:
-                _destination(None, location)
-                return storage
+                return storage.to(device=_destination(None, location))
             if not is_storage(chosen):
                 raise RuntimeError(f"load: map_location must return a storage, not {type(chosen).__name__}")
             return chosen.untyped()
-        if _destination(self._map_location, location) == "meta":
+        if (place := _destination(self._map_location, location)) is META:
             return untyped_storage(
                 rushlight.empty(extent.nbytes // dtype.itemsize, dtype=dtype, device="meta")
             )
-        return untyped_storage(self._read(key, extent, dtype))
+        return untyped_storage(self._read(key, extent, dtype).to(place))
 
     def _storage(self, kind: Any, key: Any, location: Any, count: Any, view: Any = None) -> Any:
         dtype = _names.element_type_named(kind)

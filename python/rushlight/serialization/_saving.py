@@ -61,7 +61,7 @@ class _Describer:
             raise RuntimeError("save: a storage on the device 'meta' has no data; save its tensor instead")
         stored = self._note(obj.untyped(), getattr(obj, "dtype", None))
         kind = UntypedStorage if stored.dtype is None else _names.STORAGE_TYPES[stored.dtype]
-        saved = "storage", kind, stored.key, "cpu", stored.count
+        saved = "storage", kind, stored.key, str(obj.device), stored.count
         return (*saved, None) if self._is_legacy else saved
 
     def _describe_plain(self, tensor: Tensor, requires_grad: bool) -> tuple[Any, tuple[Any, ...]]:

@@ -13,12 +13,12 @@ from .._batching import running
 from .._grad_mode import enable_grad
 from .._missing import missing_name_hook
 from .._tensor import Tensor
-from ..amp import autocast
+from ..amp._state import all_states, set_all_states
 from ..autograd import Function, backward
 from ..autograd._engine import passes
 from ..autograd.graph import saved_tensors_hooks
 from ..nn import Sequential
-from ..random import default_generator
+from ..random import default_states, restore_states
 from ._pytree import tree_leaves, tree_map_only
 
 __all__ = [
@@ -40,23 +40,23 @@ class _Circumstances:
     """The random state and the autocast of a call, for making it again."""
 
     def __init__(self, preserve_rng_state: bool) -> None:
-        self._random_state = default_generator.get_state() if preserve_rng_state else None
-        self._autocast = _C.get_autocast()
+        self._random_state = default_states() if preserve_rng_state else {}
+        self._autocast = all_states()
         self._levels = running.levels  # They say whether samples share their random numbers.
 
     @contextlib.contextmanager
     def restored(self) -> Iterator[None]:
-        present, (enabled, dtype) = default_generator.get_state(), self._autocast
-        if self._random_state is not None:
-            default_generator.set_state(self._random_state)
+        present, casting = default_states() if self._random_state else {}, all_states()
+        restore_states(self._random_state)
+        set_all_states(self._autocast)
         levels, running.levels = running.levels, self._levels
         try:
-            with enable_grad(), autocast("cpu", dtype, enabled):
+            with enable_grad():
                 yield
         finally:
             running.levels = levels
-            if self._random_state is not None:
-                default_generator.set_state(present)
+            set_all_states(casting)
+            restore_states(present)
 
 
 def _unrecognisable(tensor: Tensor) -> Tensor:

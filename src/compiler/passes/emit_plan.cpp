@@ -56,7 +56,7 @@ class Emitter {
           DataCheck{std::string(task.message->origin), task.message->format, task.message->kind, witness};
       for (const Operand& input : task.inputs) launch.buffers.push_back(plan_buffer(input.access.buffer));
     } else {
-      RoutineCall call{std::string(task.routine), {}, task.inputs.size()};
+      RoutineCall call{std::string(task.routine), {}, task.inputs.size(), task.goes_through_host};
       for (const auto* operands : {&task.inputs, &task.outputs}) {
         for (const auto& [access, shape] : *operands) {
           call.operands.push_back(
@@ -107,6 +107,11 @@ class Emitter {
       }
     }
     add_parameters(launch, local_counts);
+    const Task& first = schedule_.tasks[group.tasks[0]];
+    kernel.counts_scattered = first.serial_axes != 0 && first.writes.size() == 1 &&
+                              first.writes[0].kind == Kind::Store && group.tasks.size() == 1;
+    if (kernel.counts_scattered)
+      add_parameters(launch, Shape{schedule_.buffers[first.writes[0].access.buffer].element_count});
     launch.work = std::move(kernel);
     return launch;
   }

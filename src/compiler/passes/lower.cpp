@@ -249,7 +249,10 @@ class Lowering {
     const Routine* routine = target_.find_routine(name, inputs[0].dtype());
     if (!routine)
       fail(ErrorKind::NotImplemented, "Rushlight lacks {} for {} on this device", name, inputs[0].dtype());
-    Task task{.kind = Task::Kind::Routine, .routine = name, .attributes = attributes};
+    Task task{.kind = Task::Kind::Routine,
+              .routine = name,
+              .goes_through_host = routine->goes_through_host,
+              .attributes = attributes};
     for (const Value input : inputs) {
       if (input) task.inputs.push_back({in_memory(input)->access(), input->shape});
     }

@@ -109,6 +109,7 @@ struct Task {
 
   // A routine, or a check, whose inputs say whether it failed and on what.
   std::string_view routine;
+  bool goes_through_host = false;
   std::vector<Operand> inputs, outputs;
   Shape attributes;
   const CheckMessage* message = nullptr;

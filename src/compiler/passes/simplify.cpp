@@ -19,9 +19,11 @@ Values inputs_of(Value node, const Target& target) {
   Values inputs(node->inputs);
   const Routine* routine = node->primitive == Primitive::Call ? routine_for(node, target) : nullptr;
   if (!routine || !routine->widens_second_input) return inputs;
-  const Value wide = inputs[1];
-  if (wide->primitive != Primitive::Pointwise || wide->op != ScalarOp::Cast) return inputs;
-  if (compute_type(wide->inputs[0].dtype()) == wide.dtype()) inputs[1] = wide->inputs[0];
+  for (size_t index = routine->widens_first_input ? 0 : 1; index < 2; ++index) {
+    const Value wide = inputs[index];
+    const bool is_cast = wide->primitive == Primitive::Pointwise && wide->op == ScalarOp::Cast;
+    if (is_cast && compute_type(wide->inputs[0].dtype()) == wide.dtype()) inputs[index] = wide->inputs[0];
+  }
   return inputs;
 }
 

@@ -18,7 +18,8 @@ inf, nan = float("inf"), float("nan")
 
 def values(seed, shape, dtype, special=False):
     """Small multiples of a quarter, whose sums are exact in any order."""
-    drawn = torch.randint(-8, 9, shape, generator=torch.Generator().manual_seed(seed))
+    drawn = torch.randint(-8, 9, shape, generator=torch.Generator().manual_seed(seed), device="cpu")
+    drawn = drawn.to(torch.get_default_device())
     if not dtype.is_floating_point:
         return drawn > 0 if dtype == torch.bool else drawn.to(dtype)
     x = (drawn / 4).to(dtype)

@@ -7,7 +7,7 @@ from typing import Any
 
 from ..._dtypes import bool_
 from ..._tensor import Tensor
-from ...random import default_generator
+from ...random import default_generator_of
 from ._dropout import dropout
 from ._operators import _ops
 
@@ -40,7 +40,15 @@ def scaled_dot_product_attention(
             f"scaled_dot_product_attention: dropout_p must lie between 0 and 1, but is {dropout_p}"
         )
     return _ops["_attention_with_dropout"](
-        query, key, value, attn_mask, is_causal, scale, enable_gqa, dropout_p, default_generator._key()
+        query,
+        key,
+        value,
+        attn_mask,
+        is_causal,
+        scale,
+        enable_gqa,
+        dropout_p,
+        default_generator_of(query.device)._key(),
     )
 
 

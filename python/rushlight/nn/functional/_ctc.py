@@ -66,7 +66,7 @@ def ctc_loss(
     time, batch, _ = log_probs.shape
     durations = _lengths("input_lengths", input_lengths, batch, time)
     lengths = _lengths("target_lengths", target_lengths, batch, targets.size(-1))
-    states = _states(targets.long(), lengths, blank)
+    states = _states(targets.long().to(log_probs.device), lengths, blank)
     counts, places = states.new_tensor(lengths), arange(states.size(1), device=states.device)
     active = arange(time, device=states.device)[:, None, None] < states.new_tensor(durations)[:, None]
     may_skip = states != states.roll(2, 1)

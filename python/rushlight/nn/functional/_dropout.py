@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ..._tensor import Tensor
-from ...random import default_generator
+from ...random import default_generator_of
 from ._operators import _ops
 
 __all__ = ["alpha_dropout", "dropout", "dropout1d", "dropout2d", "dropout3d", "feature_alpha_dropout"]
@@ -16,7 +16,7 @@ def _drop(input: Tensor, p: float, training: bool, inplace: bool, shared_dims: i
         raise ValueError(f"dropout: p must lie between 0 and 1, but is {p}")
     if not training or p == 0:
         return input
-    dropped = _ops["_dropout"](input, p, default_generator._key(), shared_dims)
+    dropped = _ops["_dropout"](input, p, default_generator_of(input.device)._key(), shared_dims)
     return input.copy_(dropped) if inplace else dropped
 
 

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Callable, NamedTuple, TypeVar
 
 from ... import _dtypes, _shapes
 from ..._creation import empty_like
+from ..._device import resolve_gpu
 from ..._grad_mode import no_grad
 from ..._hooks import RemovableHandle, add_flagged_hook, add_hook
 from ..._pypy import paced
@@ -505,8 +506,8 @@ class Module:
         return self.to("cpu")
 
     def cuda(self: _Self, device: Any = None) -> _Self:
-        """Raises an error, as there is no CUDA back end."""
-        return self.to("cuda" if device is None else device)
+        """Moves to a `cuda` device; by default, the current one."""
+        return self.to(resolve_gpu("cuda", device))
 
     def float(self: _Self) -> _Self:
         """Converts to float32."""

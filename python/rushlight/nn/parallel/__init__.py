@@ -1,4 +1,4 @@
-"""Running a module on several devices. Rushlight has only the CPU."""
+"""Running a module on several devices."""
 
 from ..._missing import missing_name_hook
 from .data_parallel import DataParallel, data_parallel

@@ -1,10 +1,20 @@
-"""Splitting a batch among GPUs. With none, the module runs as it is."""
+"""In PyTorch these split a batch among GPUs. Here the whole batch runs on the module's own device."""
 
 from __future__ import annotations
 
 from typing import Any
 
+from ..._tensor import Tensor
 from ..modules.module import Module
+
+
+def _call_on_own_device(module: Module, inputs: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    first = next(module.parameters(), None)
+    if first is not None and first._place > 0:
+        from ...utils._pytree import tree_map_only  # It is slow to import.
+
+        inputs, kwargs = tree_map_only(Tensor, lambda tensor: tensor.to(first.device), (inputs, kwargs))
+    return module(*inputs, **kwargs)
 
 
 class DataParallel(Module):
@@ -18,7 +28,7 @@ class DataParallel(Module):
         self.device_ids: list[int] = []
 
     def forward(self, *inputs: Any, **kwargs: Any) -> Any:
-        return self.module(*inputs, **kwargs)
+        return _call_on_own_device(self.module, inputs, kwargs)
 
 
 def data_parallel(
@@ -31,4 +41,4 @@ def data_parallel(
 ) -> Any:
     """Calls `module` on one input or a tuple of them."""
     arguments = inputs if isinstance(inputs, tuple) else () if inputs is None else (inputs,)
-    return module(*arguments, **(module_kwargs or {}))
+    return _call_on_own_device(module, arguments, module_kwargs or {})

@@ -26,7 +26,7 @@ def _gradients(parameters: _Tensors) -> list[Tensor]:
 
 
 def _joint_norm(tensors: list[Tensor], order: float) -> Tensor:
-    return _stack([tensor.norm(order) for tensor in tensors]).norm(order)
+    return _stack([tensor.norm(order).to(tensors[0].device) for tensor in tensors]).norm(order)
 
 
 def get_total_norm(
@@ -43,7 +43,7 @@ def get_total_norm(
 def _shrink(gradients: list[Tensor], total: Tensor, max_norm: float) -> None:
     factor = (max_norm / (total + 1e-6)).clamp(max=1.0)
     for gradient in gradients:
-        gradient.mul_(factor)
+        gradient.mul_(factor.to(gradient.device))
 
 
 def clip_grad_norm_(

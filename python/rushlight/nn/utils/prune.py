@@ -136,7 +136,7 @@ class RandomStructured(LnStructured):
         self.amount, self.dim = amount, dim
 
     def _scores(self, channels: Tensor) -> Tensor:
-        return rand(channels.size(0))
+        return rand(channels.size(0), device=channels.device)
 
 
 def custom_from_mask(module: Any, name: str, mask: Tensor) -> Any:

@@ -33,7 +33,10 @@ def _converting(name: str) -> Any:
     def convert(self: PackedSequence, *args: Any, **kwargs: Any) -> PackedSequence:
         """The same sequences, with their data converted."""
         data = getattr(self.data, name)(*args, **kwargs)
-        return self if data is self.data else self._replace(data=data)
+        if data is self.data:
+            return self
+        orders = self.sorted_indices, self.unsorted_indices
+        return type(self)(data, self.batch_sizes, *(o if o is None else o.to(data.device) for o in orders))
 
     return convert
 
@@ -57,6 +60,10 @@ class PackedSequence(_Fields):
     def is_cuda(self) -> bool:
         """Whether the data is on a GPU."""
         return self.data.is_cuda
+
+    def is_pinned(self) -> bool:
+        """Whether the data is in page-locked memory."""
+        return self.data.is_pinned()
 
 
 def invert_permutation(permutation: Tensor | None) -> Tensor | None:

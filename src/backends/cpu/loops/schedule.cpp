@@ -249,7 +249,8 @@ class KernelScheduler {
       stages_.push_back({&stage, codes[index], Box(stage.nest, parameters_.data() + next)});
       next += Box::parameter_count(stage.nest);
     }
-    ensure(next + kernel.locals.size() == parameters.size(), "a launch has the parameters of its kernel");
+    ensure(next + kernel.locals.size() + size_t{kernel.counts_scattered} == parameters.size(),
+           "a launch has the parameters of its kernel");
   }
 
   void run(int threads) {

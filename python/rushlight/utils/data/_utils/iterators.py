@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from ..sampler import _draw_seed
 from .fetch import Fetcher, Source
+from .pin_memory import pin_memory
 from .pool import Pool
 from .worker import Failure, Signal
 
@@ -27,12 +28,20 @@ class _BaseDataLoaderIter(Iterator[Any]):
             loader.collate_fn,
             loader.drop_last,
         )
+        self._pins = loader.pin_memory
         self._index_sampler = loader._index_sampler
         self._sampler_iter = iter(self._index_sampler)
         self._base_seed = _draw_seed(loader.generator)  # Drawn without workers too, as PyTorch does.
 
     def __len__(self) -> int:
         return len(self._index_sampler)
+
+    def __next__(self) -> Any:
+        batch = self._next_batch()
+        return pin_memory(batch) if self._pins else batch
+
+    def _next_batch(self) -> Any:
+        raise NotImplementedError
 
     def __getstate__(self) -> Any:
         raise NotImplementedError("a DataLoader's iterator cannot be pickled or copied; the loader can")
@@ -45,7 +54,7 @@ class _SingleProcessDataLoaderIter(_BaseDataLoaderIter):
             raise AssertionError("DataLoader: a timeout needs worker processes; set num_workers")
         self._fetcher = Fetcher(self._source)
 
-    def __next__(self) -> Any:
+    def _next_batch(self) -> Any:
         return self._fetcher.fetch(next(self._sampler_iter))
 
 
@@ -109,7 +118,7 @@ class _MultiProcessingDataLoaderIter(_BaseDataLoaderIter):
             self._take()[1].discard()
         self._prefetch()
 
-    def __next__(self) -> Any:
+    def _next_batch(self) -> Any:
         if not self._is_consistent or (self._awaited and not self._is_usable):
             raise RuntimeError("DataLoader: this pass ended in a fault or an interruption; start a new one")
         while self._awaited:

@@ -1,0 +1,1 @@
+"""What `cuda`, `opencl` and `accelerator` share."""
