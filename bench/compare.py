@@ -58,6 +58,7 @@ def parse_arguments() -> argparse.Namespace:
     known = frameworks.WORKLOADS + frameworks.WIDER_WORKLOADS
     parser.add_argument("workloads", nargs="*", help=f"any of {', '.join(known)} (default: the first eight)")
     parser.add_argument("--torch-python", required=True, help="a Python that has real PyTorch")
+    parser.add_argument("--device", default="cpu", choices=("cpu", "cuda"), help="(default: cpu)")
     parser.add_argument("--wider", action="store_true", help="time the other workloads, without Inductor")
     parser.add_argument(
         "--peers", action="store_true", help="also time ONNX Runtime and JAX, installed in build/"
@@ -72,6 +73,8 @@ def parse_arguments() -> argparse.Namespace:
     args = parser.parse_args()
     if unknown := set(args.workloads) - set(known):
         parser.error(f"no workload is called {', '.join(sorted(unknown))}")
+    if args.peers and args.device != "cpu":
+        parser.error("--peers runs only on the CPU")
     if args.repeats < 1 or args.rounds < 1:
         parser.error("--repeats and --rounds must be positive")
     args.workloads = args.workloads or (frameworks.WIDER_WORKLOADS if args.wider else frameworks.WORKLOADS)
@@ -79,14 +82,14 @@ def parse_arguments() -> argparse.Namespace:
 
 
 def take_turns(
-    name: str, runs: dict[str, tuple[frameworks.Framework, str]], rounds: int, reports: Reports
+    name: str, runs: dict[str, tuple[frameworks.Framework, str]], args: argparse.Namespace, reports: Reports
 ) -> None:
     with contextlib.ExitStack() as stack:
         contenders = [
-            (who, stack.enter_context(Contender(framework, "measure.py", name, mode)))
+            (who, stack.enter_context(Contender(framework, "measure.py", name, mode, args.device)))
             for who, (framework, mode) in runs.items()
         ]
-        for turn in range(rounds):
+        for turn in range(args.rounds):
             for who, contender in reversed(contenders) if turn % 2 else contenders:
                 reports.setdefault(who, []).append({**contender.greeting, **contender.ask()})
 
@@ -94,7 +97,11 @@ def take_turns(
 def collect(args: argparse.Namespace, inductor_cache: Path, limits: MachineLimits) -> Results:
     rushlight, pytorch = frameworks.rushlight(), frameworks.pytorch(args.torch_python)
     pytorch.environment["TORCHINDUCTOR_CACHE_DIR"] = str(inductor_cache.resolve())
-    if not args.wider:
+    if args.device != "cpu":
+        pytorch.environment["TRITON_CACHE_DIR"] = str(inductor_cache.resolve() / "triton")
+        pytorch.environment["NVIDIA_TF32_OVERRIDE"] = "0"  # Its convolutions would round to 11 bits.
+        rushlight.environment["RUSHLIGHT_CACHE_MB"] = "0"  # Both start cold.
+    elif not args.wider:
         version, threads, vectors = json.loads(pytorch.output("-c", PROBE))
         if vectors is None:
             sys.exit("Inductor finds no vector instructions here, so it would be timed on scalar code")
@@ -112,8 +119,8 @@ def collect(args: argparse.Namespace, inductor_cache: Path, limits: MachineLimit
         if args.peers and name in PEERS:
             who, mode, packages = PEERS[name]
             runs[who] = theirs.with_packages(packages), mode
-        take_turns(name, runs, args.rounds, results[name])
-        if name in LEAST_WORK:
+        take_turns(name, runs, args, results[name])
+        if name in LEAST_WORK and args.device == "cpu":
             limits.measure()
         times = ", ".join(f"{who} {median(reports, 'step_ms'):.3g}" for who, reports in results[name].items())
         print(f"{name}, ms a step: {times}", file=sys.stderr, flush=True)
@@ -149,7 +156,7 @@ def report_steps(results: Results, limits: MachineLimits) -> dict[str, float]:
         row = {who: f"{median(reports[who], 'step_ms'):.3g}" for who in reports}
         row["speed-up"] = f"{speedups[name]:.2f}"
         row["eager over eager"] = f"{speedup(reports, EAGER, OURS_EAGER):.2f}"
-        if name in LEAST_WORK:
+        if name in LEAST_WORK and limits.gflops:
             gflop, gigabytes = LEAST_WORK[name]
             least_ms = 1000 * max(gflop / limits.gflops, gigabytes / limits.gigabytes)
             row["share of the limit"] = f"{least_ms / median(reports[OURS], 'step_ms'):.0%}"

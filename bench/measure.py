@@ -1,6 +1,6 @@
 """Serves `turns.Contender`: runs a workload's first round at once, and then a timed round at each turn.
 
-The arguments are the workload and the mode: eager, compile, onnx or jax.
+The arguments are the workload, the mode (eager, compile, onnx or jax) and optionally the device.
 """
 
 from __future__ import annotations
@@ -19,7 +19,7 @@ import workloads
 from run import timed_round
 
 
-def start(name: str, mode: str) -> tuple[Callable[[int], Any], int]:
+def start(name: str, mode: str, device: str = "cpu") -> tuple[Callable[[int], Any], int]:
     job, steps = {**workloads.WORKLOADS, **wider.WORKLOADS}[name]
     torch.manual_seed(0)
     if mode == "jax":
@@ -30,7 +30,7 @@ def start(name: str, mode: str) -> tuple[Callable[[int], Any], int]:
         import on_onnx_runtime
 
         return job(on_onnx_runtime.Exported, "cpu"), steps
-    return job(torch.compile if mode == "compile" else lambda f: f, "cpu"), steps
+    return job(torch.compile if mode == "compile" else lambda f: f, device), steps
 
 
 def main() -> None:

@@ -68,10 +68,11 @@ class MachineLimits:
         self.gflops = self.gigabytes = 0.0
         self.folder = tempfile.TemporaryDirectory()
         self.program = Path(self.folder.name, "limits")
-        flags = "-std=c++20", "-O2", "-march=native", "-ffp-contract=fast", "-pthread"
-        subprocess.run(["c++", *flags, HERE / "machine_limits.cpp", "-o", self.program], check=True)
 
     def measure(self) -> None:
+        if not self.program.exists():
+            flags = "-std=c++20", "-O2", "-march=native", "-ffp-contract=fast", "-pthread"
+            subprocess.run(["c++", *flags, HERE / "machine_limits.cpp", "-o", self.program], check=True)
         gflops, gigabytes = map(float, subprocess.check_output([self.program]).split())
         self.gflops, self.gigabytes = max(self.gflops, gflops), max(self.gigabytes, gigabytes)
 
