@@ -52,7 +52,7 @@ class Variable:
     def noise(self):
         total = Noise()
         for tensor in self.tensors if self.builder.noise and self.is_floating else ():
-            total |= self.builder.noise.get(storage_of(tensor), Noise())
+            total |= self.builder.noise.get(self.builder.memory_of(tensor), Noise())
         return total
 
     @property
@@ -77,6 +77,7 @@ class Builder:
         self.steps, self.variables, self.visible = [], {}, []
         self.noise = {}  # By storage.
         self.former_noise = {}  # By name. A call that fails leaves a tensor with the data that it had then.
+        self.lenders = {}  # By storage. A tensor from NumPy may start in the middle of another's.
         self.kept = []  # So that no storage's address comes twice.
 
     def draw_calls(self):
@@ -131,9 +132,13 @@ class Builder:
                 raise Unfit
 
         if written:
-            self.former_noise[written.name] = self.former_noise.get(written.name, Noise()) | written.noise
+            self.remember_noise([written])
         self.run(step)
         result = written or Variable(step.target, self)
+        if "from_numpy" in code and operands:
+            for borrower, lender in zip(result.tensors, operands[0].tensors):
+                self.kept.append(borrower)
+                self.lenders[storage_of(borrower)] = self.memory_of(lender)
         if not written and not self.is_usable(result, inherited):
             raise Unfit
         if result.is_floating and (is_inexact or is_reordered):
@@ -154,10 +159,18 @@ class Builder:
             for tensor in result.tensors
         )
 
+    def memory_of(self, tensor):
+        storage = storage_of(tensor)
+        return self.lenders.get(storage, storage)
+
+    def remember_noise(self, variables):
+        for variable in variables:
+            self.former_noise[variable.name] = self.former_noise.get(variable.name, Noise()) | variable.noise
+
     def add_noise(self, variable, noise):
         for tensor in variable.tensors:
             self.kept.append(tensor)
-            if storage := storage_of(tensor):
+            if storage := self.memory_of(tensor):
                 self.noise[storage] = self.noise.get(storage, noise) | noise
 
     def run(self, step):
@@ -179,6 +192,8 @@ class Builder:
         if not survivors:
             self.steps.append(step)
             raise StopIteration
+        if len(survivors) < len(self.scopes):
+            self.remember_noise(self.variables.values())
         self.scopes = survivors
 
     def add_input(self):
