@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.22)
 project(rushlight VERSION 0.1.0 LANGUAGES CXX)
 
 option(RUSHLIGHT_PYTHON "Build the Python extension" OFF)
+option(RUSHLIGHT_GLOO "With the Python extension, build the engine for collectives on the CPU" ON)
 option(RUSHLIGHT_TESTS "Build the C++ tests" OFF)
 option(RUSHLIGHT_EXAMPLES "Build the C++ examples" OFF)
 option(RUSHLIGHT_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
@@ -77,7 +78,7 @@ rushlight_part(loops compiler/loop_ir.cpp backends/cpu/loops/*.cpp backends/cpu/
 rushlight_part(graph symbolic/*.cpp graph/*.cpp)
 rushlight_part(ops ops/*.cpp ops/*/*.cpp)
 rushlight_part(compiler compiler/passes/*.cpp compiler/plan.cpp compiler/pipeline.cpp runtime/executor.cpp
-               backends/cpu/*.cpp)
+               runtime/collectives.cpp backends/cpu/*.cpp)
 rushlight_part(gpu runtime/device*.cpp runtime/cache/*.cpp backends/gpu/*.cpp backends/gpu/drivers/*.cpp)
 target_link_libraries(rushlight_gpu PUBLIC PkgConfig::hiredis PkgConfig::sodium ${CMAKE_DL_LIBS})
 target_include_directories(rushlight_gpu SYSTEM PRIVATE "${opencl_headers}")

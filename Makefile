@@ -7,7 +7,8 @@ TORCH_PYTHON ?= build/pytorch/bin/python
 
 BIN := .venv/bin
 PACKAGES := g++ cmake ninja-build libxbyak-dev libhwy-dev libfmt-dev libeigen3-dev libgtest-dev \
-            libdlpack-dev libhiredis-dev libsodium-dev opencl-c-headers pkgconf python3-dev python3-venv
+            libdlpack-dev libgloo-dev libhiredis-dev libsodium-dev opencl-c-headers pkgconf python3-dev \
+            python3-venv
 # The extension and the C++ tests share this folder, and so their objects.
 BUILD := build/cpython
 

@@ -15,6 +15,9 @@ namespace {
 
 constexpr int32_t kNowhere = -1;
 
+/// What is to be called when this thread's outermost backward pass ends. Null if there is no such pass.
+thread_local std::vector<std::function<void()>>* final_callbacks = nullptr;
+
 Tensor seed_for(const Tensor& output, const Tensor& given, size_t index) {
   if (!requires_grad(impl_of(output))) {
     fail(
@@ -70,6 +73,9 @@ class BackwardPass {
 
   Tensors run() {
     const GradModeScope mode(request_.create_graph);
+    std::vector<std::function<void()>> callbacks;
+    const std::unique_ptr<decltype(callbacks), void (*)(void*)> outermost(
+        final_callbacks ? nullptr : final_callbacks = &callbacks, [](void*) { final_callbacks = nullptr; });
     for (size_t index = 0; index < roots_.size(); ++index) {
       Tensor seed = seed_for(request_.outputs[index], request_.gradients[index], index);
       deliver(roots_[index].first, roots_[index].second, std::move(seed));
@@ -77,6 +83,8 @@ class BackwardPass {
     for (const int32_t place : order_) {
       if (steps_[place].is_wanted) visit(steps_[place]);
     }
+    // NOLINTNEXTLINE(modernize-loop-convert): a callback may add another.
+    for (size_t index = 0; index < callbacks.size(); ++index) std::exchange(callbacks[index], {})();
     return std::move(captured_);
   }
 
@@ -250,6 +258,12 @@ Tensors gradients_at(const std::vector<Edge>& boundary, uint64_t first_sequence,
     request.inputs.back()->history = edge;
   }
   return run_backward(request);
+}
+
+void call_after_backward(std::function<void()> callback) {
+  if (!final_callbacks)
+    fail("queue_callback: no backward pass is running; call it from a hook or a backward()");
+  final_callbacks->push_back(std::move(callback));
 }
 
 Tensors run_backward(const BackwardRequest& request) {

@@ -22,6 +22,9 @@ std::vector<Edge> boundary_of(const Tensors& outputs, uint64_t first_sequence);
 Tensors gradients_at(const std::vector<Edge>& boundary, uint64_t first_sequence, const Tensors& outputs,
                      const Tensors& gradients);
 
+/// Calls it at the end of the outermost pass that is running, unless that fails.
+void call_after_backward(std::function<void()> callback);
+
 /// Unless it accumulates, gives a gradient for each input, or none where it was not used. The pass is
 /// compiled if any of its nodes was made by compiled code.
 Tensors run_backward(const BackwardRequest& request);

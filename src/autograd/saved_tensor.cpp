@@ -6,12 +6,28 @@
 #include "tensor/view_geometry.h"
 
 namespace rushlight {
+namespace {
+
+bool can_be_refilled(const Tensor& tensor) {
+  return tensor->storage->refill && tensor->storage->version == 0;
+}
+
+std::function<Tensor()> pack_refill(const Tensor& tensor) {
+  return [refill = *tensor->storage->refill, place = Geometry(impl_of(tensor)),
+          step = strided_step(geometry_of(impl_of(tensor)))] {
+    const Tensor whole = refill();
+    const bool is_whole = whole->sizes == place.sizes && whole->strides == place.strides;
+    return is_whole ? whole : record_view(whole, step);
+  };
+}
+
+}  // namespace
 
 struct SavedTensor::Packed {
-  explicit Packed(const Tensor& tensor)
+  Packed(const Tensor& tensor, const Packer& pack)
       : edge(edge_of(impl_of(tensor))), sizes(sizes_of(impl_of(tensor))), dtype(tensor->dtype) {
     const GradModeScope mode(false);
-    unpack = Packer(packers().back())(tensor);
+    unpack = pack(tensor);
   }
 
   Tensor restore(GradNode& owner, int32_t output) const {
@@ -40,8 +56,9 @@ std::vector<Packer>& packers() {
 SavedTensor SavedTensor::input(const Tensor& tensor) {
   SavedTensor saved;
   if (!tensor) return saved;
-  if (!packers().empty()) {
-    saved.packed_ = std::make_shared<Packed>(tensor);
+  if (!packers().empty() || can_be_refilled(tensor)) {
+    saved.packed_ =
+        std::make_shared<Packed>(tensor, packers().empty() ? Packer(pack_refill) : Packer(packers().back()));
     return saved;
   }
   SavedVersion*& current = tensor->storage->saved_version;

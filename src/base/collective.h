@@ -37,9 +37,9 @@ struct Collective {
   Kind kind = Kind::Barrier;
   DType dtype = DType::UInt8;
   Reduction reduction = Reduction::Sum;
-  int64_t root = 0;   // Or the other of a pair. It counts within the group.
-  int64_t tag = 0;    // Calls match only if these do.
-  int64_t count = 0;  // The elements that a rank gives; for a scatter, that the root does.
+  int64_t root = 0;                      // Or the other of a pair. It counts within the group.
+  int64_t tag = 0;                       // Calls match only if these do.
+  int64_t count = 0;                     // The elements that a rank gives; for a scatter, that the root does.
   std::vector<int64_t> sends, receives;  // Of an all-to-all: the elements for each rank.
 };
 

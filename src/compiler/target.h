@@ -39,6 +39,7 @@ struct Routine {
   /// Whether a second input of float32 may be given as the half type that it would be cast from.
   bool widens_second_input = false;
   bool widens_first_input = false;  // As well.
+  bool reads_dense = false;         // Whether each input must be contiguous.
   bool goes_through_host = false;
 };
 

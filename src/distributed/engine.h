@@ -4,6 +4,7 @@
 #include <chrono>
 #include <functional>
 #include <memory>
+#include <stdexcept>
 
 #include "base/collective.h"
 
@@ -23,11 +24,9 @@ struct Transfer {
   /// They are the same for a reduction, a broadcast, or one of a pair. A reduce-scatter's output and an
   /// all-gather's input are this rank's part of the other.
   std::byte *input = nullptr, *output = nullptr;
-  std::shared_ptr<void> memory;
 };
 
 struct Outcome {
-  Clock::time_point time;
   int64_t source = 0;   // Of a receive.
   std::string failure;  // Empty for success.
   bool names_cause = false;
@@ -67,11 +66,17 @@ constexpr int64_t label_of(DType dtype, int64_t count) { return count * 16 + sta
 
 inline std::string wrong_label(int sender, int64_t sent, int receiver, int64_t expected) {
   const auto text = [](int64_t label) {
-    return std::to_string(label / 16) + " " + std::string(name_of(static_cast<DType>(label % 16 % kDTypeCount)));
+    return std::to_string(label / 16) + " " +
+           std::string(name_of(static_cast<DType>(label % 16 % kDTypeCount)));
   };
   return "rank " + std::to_string(sender) + " sends " + text(sent) + " elements, but rank " +
          std::to_string(receiver) + " expects " + text(expected) + "; give both the same size and dtype";
 }
+
+/// Two ranks differ about a message.
+struct Disagreement : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
 
 /// The one name that Gloo's library exports.
 using OpenGloo = Engine*(const EngineSetup& setup);

@@ -62,7 +62,8 @@ void Server::serve() {
   while (true) {
     watched = {{bell_.get(), POLLIN}, {listener_.get(), POLLIN}};
     for (const Client& client : clients_)
-      watched.push_back({client.socket.get(), static_cast<int16_t>(client.answer.empty() ? POLLIN : POLLOUT)});
+      watched.push_back(
+          {client.socket.get(), static_cast<int16_t>(client.answer.empty() ? POLLIN : POLLOUT)});
     if (poll(watched.data(), watched.size(), -1) < 0) continue;
     if (watched[0].revents != 0) return;
     auto event = watched.begin() + 2;

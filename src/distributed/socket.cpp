@@ -41,7 +41,8 @@ OpenSockets& open_sockets() {
 bool may_go_on() { return errno == EAGAIN || errno == EINTR; }
 
 void append_length(std::string& bytes, size_t length) {
-  for (size_t place = 0; place < kLengthBytes; ++place) bytes.push_back(static_cast<char>(length >> (8 * place)));
+  for (size_t place = 0; place < kLengthBytes; ++place)
+    bytes.push_back(static_cast<char>(length >> (8 * place)));
 }
 
 size_t length_at(std::string_view bytes) {
@@ -119,9 +120,11 @@ Decoded decode_message(std::string& bytes, size_t most_bytes, Message& message) 
   if (all.size() < header + length) return Decoded::Partial;
   message.clear();
   for (std::string_view rest = all.substr(header, length); !rest.empty();) {
-    if (rest.size() < kLengthBytes || length_at(rest) > rest.size() - kLengthBytes || message.size() == kMostFields)
+    if (rest.size() < kLengthBytes || length_at(rest) > rest.size() - kLengthBytes ||
+        message.size() == kMostFields)
       return Decoded::Invalid;
-    rest.remove_prefix(kLengthBytes + message.emplace_back(rest.substr(kLengthBytes, length_at(rest))).size());
+    rest.remove_prefix(kLengthBytes +
+                       message.emplace_back(rest.substr(kLengthBytes, length_at(rest))).size());
   }
   bytes = bytes.substr(header + length);
   return Decoded::Whole;

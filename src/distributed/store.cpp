@@ -24,7 +24,8 @@ class Store {
     if (is("add", 2)) return add(request[1], request[2]);
     if (is("compare_set", 3)) return compare_set(request[1], request[2], request[3]);
     if (is("delete", 1)) return Message{"ok", erase(request[1]) ? "1" : "0"};
-    if (is("get", 1)) return values_.contains(request[1]) ? Message{"ok", values_[request[1]]} : Message{"ok"};
+    if (is("get", 1))
+      return values_.contains(request[1]) ? Message{"ok", values_[request[1]]} : Message{"ok"};
     if (request.empty() || request[0] != "check") return std::nullopt;
     const bool has_all = std::ranges::all_of(std::span(request).subspan(1),
                                              [&](const std::string& key) { return values_.contains(key); });
@@ -73,7 +74,8 @@ class Store {
   }
 
   Message compare_set(const std::string& key, const std::string& expected, const std::string& desired) {
-    return value_or(key, "") == expected ? set_and_tell(key, desired) : Message{"ok", value_or(key, expected)};
+    return value_or(key, "") == expected ? set_and_tell(key, desired)
+                                         : Message{"ok", value_or(key, expected)};
   }
 
   std::map<std::string, std::string> values_;

@@ -19,8 +19,8 @@ Value effect(const Function& function, const Values& inputs, const Shape& settin
   Graph& graph = Graph::current();
   Shape attributes{static_cast<int64_t>(graph.size())};  // Two equal calls must stay two.
   attributes.append(settings);
-  const Value named =
-      graph.intern({.primitive = Primitive::Call, .inputs = inputs, .attributes = attributes, .detail = &function});
+  const Value named = graph.intern(
+      {.primitive = Primitive::Call, .inputs = inputs, .attributes = attributes, .detail = &function});
   const Value result = graph.intern({.primitive = Primitive::Result,
                                      .dtype = type.dtype(),
                                      .shape = type->shape,
@@ -38,14 +38,18 @@ Value start_collective(const Values& tensors, std::string_view kind, const Shape
   attributes.append(settings);
   return effect(kStartCollective, tensors, attributes, unknown(DType::UInt8, {1}));
 }
-RUSHLIGHT_OP("_start_collective", start_collective, "tensors: Tensors, kind: str, settings: Sizes", kHasEffects,
-             "Starts a call among processes with a copy of the tensors, and gives its receipt.");
+RUSHLIGHT_OP("_start_collective", start_collective, "tensors: Tensors, kind: str, settings: Sizes",
+             kHasEffects, "Starts a call among processes with a copy of the tensors, and gives its receipt.");
 
-Value finish_collective(Value receipt, const Shape& size, DType dtype, const Shape& settings) {
-  return effect(kFinishCollective, {receipt}, settings, unknown(dtype, size));
+/// `fixed` is for the sizes of a parameter, which plans take as constants.
+Value finish_collective(Value receipt, const Shape& size, const Ints& fixed, DType dtype,
+                        const Shape& settings) {
+  Shape shape = size;
+  for (const int64_t extent : fixed) shape.push_back(extent);
+  return effect(kFinishCollective, {receipt}, settings, unknown(dtype, shape));
 }
 RUSHLIGHT_OP("_finish_collective", finish_collective,
-             "receipt: Tensor, size: Sizes, dtype: dtype, settings: Sizes", kHasEffects,
+             "receipt: Tensor, size: Sizes, fixed: ints, dtype: dtype, settings: Sizes", kHasEffects,
              "Waits for a call among processes, and gives a part of its result.");
 
 }  // namespace

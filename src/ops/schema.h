@@ -40,6 +40,7 @@ enum Trait : unsigned {
   kConditionFirst = 16,     // As a method, the tensor is the second argument.
   kKeepsChannelsLast = 32,  // As kKeepsLayout, but only if that order is channels-last.
   kJoins = 64,              // (tensors, dim): the same as `cat` of its results on parts of the list.
+  kHasEffects = 128,        // It reaches outside the process, so its record must never run twice.
   kGeneral = kFunction | kMethod,
   kPointwise = kGeneral | kInPlace | kKeepsLayout,
 };

@@ -47,12 +47,30 @@ Object attach(PyObject*, PyObject* arguments) {
   return wrap_all(attach_function(std::move(function)));
 }
 
+Object queue_callback(PyObject*, PyObject* callback) {
+  call_after_backward(
+      [kept = Object::borrow(callback)] { Object::check(PyObject_CallObject(kept.get(), nullptr)); });
+  return none();
+}
+
+Object set_refill(PyObject*, PyObject* arguments) {
+  PyObject *tensor = nullptr, *refill = nullptr;
+  parse(arguments, "O!O", types.tensor_base, &tensor, &refill);
+  unwrap(tensor)->storage->refill =
+      std::make_unique<std::function<Tensor()>>([kept = Object::borrow(refill)] {
+        return optional_tensor(Object::check(PyObject_CallObject(kept.get(), nullptr)).get());
+      });
+  return none();
+}
+
 PyMethodDef autograd_functions[] = {
     {"is_grad_enabled", entry<is_grad_enabled>, METH_NOARGS,
      "is_grad_enabled()\n--\n\nWhether operators record gradients now."},
     {"set_grad_enabled", entry<set_grad_enabled>, METH_O},
     {"run_backward", entry<backward>, METH_VARARGS},
     {"attach_function", entry<attach>, METH_VARARGS},
+    {"queue_callback", entry<queue_callback>, METH_O},
+    {"set_refill", entry<set_refill>, METH_VARARGS},
     {},
 };
 

@@ -1,6 +1,7 @@
 // The module itself: its settings, `compile`, and its statistics.
 #include "python/devices.h"
 #include "python/diagnostics.h"
+#include "python/distributed.h"
 #include "python/jit.h"
 #include "python/overrides.h"
 #include "python/storage.h"
@@ -162,6 +163,7 @@ Object make_module() {
     add(module.get());
   for (const auto add : {add_symbols, add_tracing, add_jit_entries}) add(module.get());
   add_device_functions(module.get());
+  add_distributed(module.get());
   add_overrides(module.get());
   add_diagnostics(module.get());
   return module;

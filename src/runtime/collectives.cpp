@@ -20,7 +20,8 @@ int64_t elements_of(const Array& array) {
 void start_call(std::span<const Array> inputs, IntSpan attributes, Device* device) {
   enum : uint8_t { kKind, kGroup, kSlot, kReduction, kRoot, kTag, kRows, kRuns };
   ensure(attributes.size() >= kRuns + inputs.size(), "each input of a collective has a run");
-  const IntSpan runs = attributes.subspan(kRuns, inputs.size()), counts = attributes.subspan(kRuns + runs.size());
+  const IntSpan runs = attributes.subspan(kRuns, inputs.size()),
+                counts = attributes.subspan(kRuns + runs.size());
   const int64_t row = std::accumulate(runs.begin(), runs.end(), int64_t{0});
   std::vector<BufferPart> parts;
   int64_t offset = 0;

@@ -1,4 +1,5 @@
-// How a plan reaches other processes: one launch starts a call, and later ones wait for it and copy its result.
+// How a plan reaches other processes: one launch starts a call, and later ones wait for it and copy its
+// result.
 #pragma once
 
 #include <memory>

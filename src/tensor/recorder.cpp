@@ -102,6 +102,7 @@ class Recorder {
     note_entry();
     for (const Tensor& result : results) add_result(result);
     check_count_ += specialization.checks_data ? 1 : 0;
+    writes_input_ |= (signature.traits & kHasEffects) != 0;
   }
 
   void add_result(const Tensor& result) {

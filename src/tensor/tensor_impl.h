@@ -40,6 +40,8 @@ struct Storage : Counted {
   RecordMark cell;                        // The same for the trace that `jit` is making.
   SavedVersion* saved_version = nullptr;  // While the tape needs its present contents.
   std::shared_ptr<const Error> failure;   // Why its contents were never computed.
+  /// Gives the same contents again, on a storage of their own, so that the tape need not keep them.
+  std::unique_ptr<std::function<Tensor()>> refill;
 };
 
 struct GradNode;

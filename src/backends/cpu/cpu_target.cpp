@@ -3,6 +3,7 @@
 #include "backends/cpu/factorizations/factorizations.h"
 #include "backends/cpu/loops/loops.h"
 #include "backends/cpu/routines/routines.h"
+#include "runtime/collectives.h"
 
 namespace rushlight {
 namespace {
@@ -43,6 +44,7 @@ class CpuTarget : public Target {
     for (const NamedRoutine& named : kRoutines) {
       if (named.name == name && (named.dtypes & bit_of(dtype)) != 0) return &named.routine;
     }
+    if (const Routine* collective = find_collective_routine(name, false)) return collective;
     return cpu::find_factorization(name);
   }
 };

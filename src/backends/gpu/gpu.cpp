@@ -2,6 +2,8 @@
 #include "backends/gpu/gpu.h"
 
 #include "base/hash.h"
+#include "base/stats.h"
+#include "runtime/cache/cache.h"
 
 namespace rushlight::gpu {
 namespace {
@@ -42,6 +44,9 @@ void Gpu::submit() {
       if (command.code && !function_of(*command.code)) missing.push_back(command.code);
     }
   }
+  // An OpenCL driver may finish compiling only at the first launch, and other ranks must hear of that too.
+  std::optional<CompileTimer> first_launches;
+  if (!missing.empty() && dialect == Dialect::OpenCl && cache::caches().peers) first_launches.emplace();
   if (!missing.empty()) provide_functions(std::move(missing));
 
   const size_t table_bytes = words.size() * sizeof(int64_t);
@@ -52,9 +57,9 @@ void Gpu::submit() {
   const size_t count = resolve(scratch.data(), tables.data());
   Handle stream = current_stream().use();
   Handle graph = has_graphs_ && count >= kFewestCommandsInGraph ? graph_for_resolved(stream) : nullptr;
-  if (!graph) return launch_resolved(stream);
-  launch_graph(graph, stream);
-  ++graph_replays;
+  graph ? launch_graph(graph, stream) : launch_resolved(stream);
+  graph_replays += graph ? 1 : 0;
+  if (first_launches) current_stream().wait();
 }
 
 size_t Gpu::resolve(const std::byte* scratch, const std::byte* tables) {

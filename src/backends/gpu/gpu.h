@@ -77,6 +77,7 @@ class Gpu : public Device {
   Handle& function_of(const Code& code);
   void provide_functions(std::vector<const Code*> codes);
   void load_cached(std::span<const Code* const> codes, const std::vector<std::string>& keys);
+  void compile_together(std::span<const Code* const> codes);
   std::string key_for(const Code& code);
 
   // gpu.cpp

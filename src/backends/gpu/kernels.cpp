@@ -57,30 +57,16 @@ void Gpu::load_cached(std::span<const Code* const> codes, const std::vector<std:
   }
 }
 
-void Gpu::provide_functions(std::vector<const Code*> codes) {
-  const CompileTimer timer;
-  const std::vector<const Code*> all = codes;
-  // Two codes may have come to the same text, and so the same name.
-  std::ranges::sort(codes, {}, &Code::name);
-  codes.erase(std::ranges::unique(codes, {}, &Code::name).begin(), codes.end());
-  write_sources(codes);
-  std::vector<std::string> keys;
-  for (const Code* code : codes) keys.push_back(key_for(*code));
-  load_cached(codes, keys);
-
+void Gpu::compile_together(std::span<const Code* const> codes) {
   struct Bundle {
     std::vector<const Code*> codes;
     std::string key, binary;
   };
-  const auto count = static_cast<size_t>(
-      std::ranges::count(codes, nullptr, [&](const Code* code) { return function_of(*code); }));
   const size_t most_bundles = compiles_in_parallel() ? thread_count() : 1;
   std::vector<Bundle> bundles(
-      std::min((count + kFewestKernelsForThread - 1) / kFewestKernelsForThread, most_bundles));
+      std::min((codes.size() + kFewestKernelsForThread - 1) / kFewestKernelsForThread, most_bundles));
   size_t dealt = 0;
-  for (const Code* code : codes) {
-    if (!function_of(*code)) bundles[dealt++ % bundles.size()].codes.push_back(code);
-  }
+  for (const Code* code : codes) bundles[dealt++ % bundles.size()].codes.push_back(code);
   parallel_for(std::ssize(bundles), [&](int64_t index) {
     const std::string source = program_text(dialect, bundles[index].codes);
     bundles[index].key = cache::key_of({"binary", identity_, source});
@@ -102,8 +88,39 @@ void Gpu::provide_functions(std::vector<const Code*> codes) {
       made.push_back({key_for(*code), key});
     }
   }
-  counters.kernels += static_cast<int64_t>(count);
+  counters.kernels += std::ssize(codes);
   cache::caches().put(made);
+}
+
+void Gpu::provide_functions(std::vector<const Code*> codes) {
+  const CompileTimer timer;
+  const std::vector<const Code*> all = codes;
+  // Two codes may have come to the same text, and so the same name.
+  std::ranges::sort(codes, {}, &Code::name);
+  codes.erase(std::ranges::unique(codes, {}, &Code::name).begin(), codes.end());
+  write_sources(codes);
+  const auto keys_for = [&](std::span<const Code* const> some) {
+    std::vector<std::string> keys;
+    for (const Code* code : some) keys.push_back(key_for(*code));
+    return keys;
+  };
+  std::vector<const Code*> missing = codes;
+  for (size_t missed_before = 0; !missing.empty();) {
+    load_cached(missing, keys_for(missing));
+    std::erase_if(missing, [&](const Code* code) { return function_of(*code) != nullptr; });
+    if (missing.empty()) break;
+    // Where a round gains nothing, the driver has refused what another rank made.
+    const bool asks_peers = std::exchange(missed_before, missing.size()) != missing.size();
+    const std::unique_ptr<cache::Peers, void (*)(cache::Peers*)> peers(
+        asks_peers ? cache::caches().peers.get() : nullptr, [](cache::Peers* held) { held->release(); });
+    std::vector<const Code*> own = missing;
+    if (peers) {
+      const std::vector<std::string> claimed = peers->claim(keys_for(missing));
+      std::erase_if(own, [&](const Code* code) { return std::ranges::count(claimed, key_for(*code)) == 0; });
+    }
+    if (!own.empty()) compile_together(own);
+    std::erase_if(missing, [&](const Code* code) { return function_of(*code) != nullptr; });
+  }
   for (const Code* code : all) {
     Handle function = function_of(**std::ranges::lower_bound(codes, code->name, {}, &Code::name));
     function_of(*code) = function;

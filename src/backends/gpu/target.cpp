@@ -5,6 +5,7 @@
 #include "compiler/plan.h"
 #include "runtime/allocator.h"
 #include "runtime/cache/entry.h"
+#include "runtime/collectives.h"
 
 namespace rushlight::gpu {
 namespace {
@@ -146,6 +147,27 @@ class HostLaunch final : public Launchable {
   RoutineCall call_;
 };
 
+class CollectiveLaunch final : public Launchable {
+ public:
+  CollectiveLaunch(Gpu& gpu, RoutineCall call) : gpu_(gpu), call_(std::move(call)) {}
+
+  void run(std::span<void* const> buffers, IntSpan parameters) override {
+    const std::vector<Operand> operands = take_operands(call_, parameters);
+    std::vector<Array> arrays;
+    for (const Operand& operand : operands) {
+      arrays.push_back({static_cast<std::byte*>(buffers[operand.at.buffer]) + operand.at.bytes, operand.dtype,
+                        operand.sizes, operand.strides});
+    }
+    const std::span<const Array> all = arrays;
+    run_collective_routine(call_.name, all.first(call_.input_count), all.subspan(call_.input_count),
+                           parameters, &gpu_);
+  }
+
+ private:
+  Gpu& gpu_;
+  RoutineCall call_;
+};
+
 class GpuTarget final : public Target {
  public:
   GpuTarget(Gpu& gpu, bool is_compiled) : gpu_(gpu), is_compiled_(is_compiled) {}
@@ -157,6 +179,7 @@ class GpuTarget final : public Target {
   }
 
   std::unique_ptr<Launchable> prepare_routine(const RoutineCall& call) const override {
+    if (find_collective_routine(call.name, true)) return std::make_unique<CollectiveLaunch>(gpu_, call);
     const GpuRoutine* routine = find_gpu_routine(call.name);
     if (!routine) return std::make_unique<HostLaunch>(gpu_, call);
     return std::make_unique<RecipeLaunch>(
@@ -171,7 +194,7 @@ class GpuTarget final : public Target {
     using enum GpuRoutine::Takes;
     static constexpr Routine kOnHost{.goes_through_host = true};
     const GpuRoutine* routine = find_gpu_routine(name);
-    if (!routine) return cpu::find_factorization(name) ? &kOnHost : nullptr;
+    if (!routine) return cpu::find_factorization(name) ? &kOnHost : find_collective_routine(name, true);
     const bool is_taken = routine->takes == Any || dtype == DType::Float32 ||
                           (routine->takes == Floating && is_floating(dtype));
     return is_taken ? &routine->traits : nullptr;

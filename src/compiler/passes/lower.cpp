@@ -158,6 +158,14 @@ class Lowering {
     return term(value)->is_plain_load() ? term(value) : terms_[value->id] = store(value);
   }
 
+  const Term* in_dense_memory(Value value) {
+    const Term* load = term(value);
+    const Shape strides = dense_strides(value->shape, row_major(value.rank()));
+    const bool is_dense =
+        load->is_plain_load() && load->is_at(normalized({load->buffer, load->offset, strides}, value->shape));
+    return is_dense ? load : store(value);
+  }
+
   /// Whether `value` is all of one buffer, with these strides.
   bool fills_buffer(Value value, const Shape& strides) const {
     const Term* load = term(value);
@@ -254,7 +262,9 @@ class Lowering {
               .goes_through_host = routine->goes_through_host,
               .attributes = attributes};
     for (const Value input : inputs) {
-      if (input) task.inputs.push_back({in_memory(input)->access(), input->shape});
+      if (!input) continue;
+      const Term* load = routine->reads_dense ? in_dense_memory(input) : in_memory(input);
+      task.inputs.push_back({load->access(), input->shape});
     }
     for (const Value result : results) {
       const Dims& order = layouts_[result->id].order;

@@ -1,4 +1,5 @@
-// Gloo's calls block, so one thread runs a group's collectives in order, and each send or receive has its own.
+// Gloo's calls block, so one thread runs a group's collectives in order, and each send or receive has its
+// own.
 #include <gloo/allgather.h>
 #include <gloo/allreduce.h>
 #include <gloo/alltoall.h>
@@ -11,15 +12,13 @@
 #include <gloo/scatter.h>
 #include <gloo/transport/tcp/device.h>
 
-#include <condition_variable>
-#include <deque>
 #include <map>
 #include <numeric>
 #include <thread>
 
 #include "base/element.h"
-#include "distributed/engine.h"
 #include "distributed/gloo/reductions.h"
+#include "distributed/worker.h"
 #include "rushlight/export.h"
 
 namespace rushlight::distributed {
@@ -32,11 +31,6 @@ using Context = std::shared_ptr<gloo::Context>;
 constexpr std::chrono::milliseconds kNever = std::chrono::hours(24 * 365 * 10);
 // Gloo's own collectives have small numbers in a slot's top byte.
 constexpr uint64_t kLabelSlots = uint64_t{0x70} << 56, kDataSlots = uint64_t{0x71} << 56;
-
-/// Two ranks differ about a message.
-struct Disagreement : std::runtime_error {
-  using std::runtime_error::runtime_error;
-};
 
 class Rendezvous : public gloo::rendezvous::Store {
  public:
@@ -56,40 +50,6 @@ class Rendezvous : public gloo::rendezvous::Store {
   const EngineSetup& setup_;
 };
 
-class Task : public Progress {
- public:
-  explicit Task(Transfer given) : transfer(std::move(given)) {}
-
-  const Outcome* wait_for(Seconds patience) override {
-    std::unique_lock lock(mutex_);
-    return ended_.wait_for(lock, patience, [&] { return has_ended_; }) ? &outcome : nullptr;
-  }
-
-  template <class Body>
-  void perform(const Body& body) {
-    try {
-      body();
-    } catch (const std::exception& error) {
-      outcome.failure = error.what();
-      outcome.names_cause = dynamic_cast<const Disagreement*>(&error) != nullptr;
-    }
-    outcome.time = Clock::now();
-    {
-      const std::lock_guard lock(mutex_);
-      has_ended_ = true;
-    }
-    ended_.notify_all();
-  }
-
-  Transfer transfer;
-  Outcome outcome;
-
- private:
-  std::mutex mutex_;
-  std::condition_variable ended_;
-  bool has_ended_ = false;
-};
-
 /// What the threads share. They may outlast the engine.
 struct Connections {
   template <class Options>
@@ -103,7 +63,8 @@ struct Connections {
   Options reduction_of(const Transfer& transfer) const {
     const Collective& call = transfer.call;
     auto options = options_for<Options>(transfer);
-    visit_dtype(call.dtype, [&]<class T>(T) { options.setOutput(reinterpret_cast<T*>(transfer.input), call.count); });
+    visit_dtype(call.dtype,
+                [&]<class T>(T) { options.setOutput(reinterpret_cast<T*>(transfer.input), call.count); });
     options.setReduceFunction(combiner_for(call.reduction, call.dtype));
     return options;
   }
@@ -119,7 +80,8 @@ struct Connections {
       gloo::allreduce(reduction_of<gloo::AllreduceOptions>(transfer));
     }
     const int64_t kept = call.kind == Kind::ReduceScatter ? call.count / context->size : call.count;
-    if (call.reduction == Collective::Reduction::Average) divide_all(transfer.output, kept, call.dtype, context->size);
+    if (call.reduction == Collective::Reduction::Average)
+      divide_all(transfer.output, kept, call.dtype, context->size);
   }
 
   void all_to_all(const Transfer& transfer) const {
@@ -178,43 +140,28 @@ struct Connections {
   }
 
   void require_label(size_t sender, int64_t sent, int64_t expected) const {
-    if (sent != expected) throw Disagreement(wrong_label(ranks[sender], sent, ranks[context->rank], expected));
-  }
-
-  void work() {
-    while (true) {
-      std::unique_lock lock(mutex);
-      has_work.wait(lock, [&] { return is_closed || !queue.empty(); });
-      if (is_closed) return;
-      const std::shared_ptr<Task> task = std::move(queue.front());
-      queue.pop_front();
-      lock.unlock();
-      task->perform([&] { run(task->transfer); });
-    }
+    if (sent != expected)
+      throw Disagreement(wrong_label(ranks[sender], sent, ranks[context->rank], expected));
   }
 
   Context context;
   std::vector<int> ranks;
-  std::mutex mutex;
-  std::condition_variable has_work;
-  std::deque<std::shared_ptr<Task>> queue;
-  bool is_closed = false;
 };
 
 /// A send or a receive. Its label comes first, and says in which slot the data follows.
 class PairTask : public Task {
  public:
   PairTask(Transfer given, std::shared_ptr<Connections> connections, int64_t number)
-      : Task(std::move(given)),
+      : transfer_(std::move(given)),
         connections_(std::move(connections)),
-        words_{label_of(transfer.call.dtype, transfer.call.count), number},
+        words_{label_of(transfer_.call.dtype, transfer_.call.count), number},
         label_(connections_->context->createUnboundBuffer(words_, sizeof(words_))),
-        data_(connections_->context->createUnboundBuffer(transfer.input,
-                                                         transfer.call.count * item_size(transfer.call.dtype))) {}
+        data_(connections_->context->createUnboundBuffer(
+            transfer_.input, transfer_.call.count * item_size(transfer_.call.dtype))) {}
 
   /// On the caller's thread, so that messages keep their order.
   void post() {
-    const Collective& call = transfer.call;
+    const Collective& call = transfer_.call;
     const uint64_t slot = kLabelSlots | static_cast<uint32_t>(call.tag);
     const int peer = static_cast<int>(call.root);
     if (call.kind == Kind::Send) {
@@ -230,8 +177,8 @@ class PairTask : public Task {
     }
   }
 
-  void complete() {
-    const Collective& call = transfer.call;
+  void complete(Outcome& outcome) {
+    const Collective& call = transfer_.call;
     if (call.kind == Kind::Send) {
       label_->waitSend(kNever);
       data_->waitSend(kNever);
@@ -246,6 +193,7 @@ class PairTask : public Task {
   }
 
  private:
+  const Transfer transfer_;
   std::shared_ptr<Connections> connections_;
   int64_t words_[2];
   std::unique_ptr<gloo::transport::UnboundBuffer> label_, data_;
@@ -270,26 +218,13 @@ class GlooEngine final : public Engine {
     context->setTimeout(kNever);
     connections_->context = context;
     connections_->ranks = setup.ranks;
-    std::thread([connections = connections_] { connections->work(); }).detach();
-  }
-
-  ~GlooEngine() override {
-    const std::lock_guard lock(connections_->mutex);
-    connections_->is_closed = true;
-    connections_->has_work.notify_all();
   }
 
   Device* device() const override { return nullptr; }
 
   std::shared_ptr<Progress> start(Transfer transfer) override {
     if (transfer.call.is_pairwise()) return start_pair(std::move(transfer));
-    const auto task = std::make_shared<Task>(std::move(transfer));
-    {
-      const std::lock_guard lock(connections_->mutex);
-      connections_->queue.push_back(task);
-    }
-    connections_->has_work.notify_one();
-    return task;
+    return worker_.add([connections = connections_, transfer](Outcome&) { connections->run(transfer); });
   }
 
   void abort() override try {
@@ -306,20 +241,23 @@ class GlooEngine final : public Engine {
     try {
       task->post();
     } catch (const gloo::Exception&) {
-      task->perform([] { throw; });
+      task->perform([](Outcome&) { throw; });
       return task;
     }
-    std::thread([task] { task->perform([&] { task->complete(); }); }).detach();
+    std::thread([task] { task->perform([&](Outcome& outcome) { task->complete(outcome); }); }).detach();
     return task;
   }
 
   std::shared_ptr<Connections> connections_ = std::make_shared<Connections>();
+  Worker worker_;
   int64_t pairs_started_ = 0;
 };
 
 }  // namespace
 
-extern "C" RUSHLIGHT_API Engine* rushlight_open_gloo(const EngineSetup& setup) { return new GlooEngine(setup); }
+extern "C" RUSHLIGHT_API Engine* rushlight_open_gloo(const EngineSetup& setup) {
+  return new GlooEngine(setup);
+}
 static_assert(std::is_same_v<decltype(rushlight_open_gloo), OpenGloo>);
 
 }  // namespace rushlight::distributed

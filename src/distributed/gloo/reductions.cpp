@@ -9,7 +9,8 @@ using Reduction = Collective::Reduction;
 
 /// Integers wrap, and half types are computed as floats.
 template <class T>
-using Arithmetic = std::conditional_t<std::is_integral_v<T>, uint64_t, std::conditional_t<kIsHalf<T>, float, T>>;
+using Arithmetic =
+    std::conditional_t<std::is_integral_v<T>, uint64_t, std::conditional_t<kIsHalf<T>, float, T>>;
 
 template <class T, Reduction kReduction>
 T combined(T left, T right) {

@@ -1,8 +1,10 @@
-// Keeps what is slow to make: on the disk, and behind that on a server if one is named.
+// Keeps what is slow to make: on the disk, then on a server if one is named, then with a job's other ranks.
 #pragma once
 
+#include <memory>
+
 #include "runtime/cache/disk.h"
-#include "runtime/cache/remote.h"
+#include "runtime/cache/peers.h"
 
 namespace rushlight::cache {
 
@@ -13,6 +15,7 @@ struct Caches {
 
   DiskCache disk;
   RemoteCache remote;
+  std::shared_ptr<Peers> peers;  // While this process is a rank.
 };
 
 /// The environment is read at the first call.

@@ -11,9 +11,9 @@ class Peers {
   virtual Found get(std::span<const std::string> keys) = 0;
   virtual void put(std::span<const Item> items) = 0;
   /// Those of `keys` that this process is to make, because no other has them or is making them. It waits
-  /// until there is one of those, or one can be fetched.
+  /// until there is one of those, or one can be fetched. They are this process's until `release`.
   virtual std::vector<std::string> claim(std::span<const std::string> keys) = 0;
-  virtual void release(std::span<const std::string> keys) = 0;
+  virtual void release() noexcept = 0;
 };
 
 }  // namespace rushlight::cache

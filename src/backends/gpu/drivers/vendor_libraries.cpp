@@ -14,16 +14,6 @@ namespace {
 
 constexpr int kOldestCuda = 11, kNewestCuda = 13, kOldestRocm = 5, kNewestRocm = 6;
 
-std::vector<std::string> folders_for(bool is_cuda) {
-  std::vector<std::string> folders = extra_library_folders();
-  for (const char* name : is_cuda ? std::vector{"CUDA_HOME", "CUDA_PATH"} : std::vector{"ROCM_PATH"}) {
-    if (const std::string root = cache::setting(name); !root.empty())
-      folders.push_back(root + (is_cuda ? "/lib64" : "/lib"));
-  }
-  folders.emplace_back(is_cuda ? "/usr/local/cuda/lib64" : "/opt/rocm/lib");
-  return folders;
-}
-
 /// Newest first.
 std::vector<std::string> numbered(std::string_view stem, int oldest, int newest) {
   std::vector<std::string> names;
@@ -70,6 +60,16 @@ bool has_rocblas_kernels(const std::string& path, const std::string& architectur
 }
 
 }  // namespace
+
+std::vector<std::string> folders_for(bool is_cuda) {
+  std::vector<std::string> folders = extra_library_folders();
+  for (const char* name : is_cuda ? std::vector{"CUDA_HOME", "CUDA_PATH"} : std::vector{"ROCM_PATH"}) {
+    if (const std::string root = cache::setting(name); !root.empty())
+      folders.push_back(root + (is_cuda ? "/lib64" : "/lib"));
+  }
+  folders.emplace_back(is_cuda ? "/usr/local/cuda/lib64" : "/opt/rocm/lib");
+  return folders;
+}
 
 Driver::Driver(Dialect dialect)
     : is_cuda(dialect == Dialect::Cuda),

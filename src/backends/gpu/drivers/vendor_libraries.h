@@ -7,6 +7,9 @@
 
 namespace rushlight::gpu::vendor {
 
+/// Where to look for a vendor's libraries, after the system's places.
+std::vector<std::string> folders_for(bool is_cuda);
+
 class Driver : public DriverFunctions {
  public:
   explicit Driver(Dialect dialect);
