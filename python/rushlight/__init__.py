@@ -106,6 +106,7 @@ _LAZY = [
     "_utils",
     "accelerator",
     "cuda",
+    "distributed",
     "distributions",
     "fft",
     "func",

@@ -185,6 +185,8 @@ def placed_like(create: _Function) -> _Function:
         model: Any = args[0] if args else options.get("input")
         if getattr(model, "_overrides_functions", False) and overriding((model,)):
             return call_torch_function(create_beside, [model], args, options)
+        if hasattr(model, "_like") and create.__name__.endswith("_like"):  # A DTensor.
+            return model._like(create_beside, args, options)
         if place is None:
             place = getattr(model, "device", CPU)
         return batched_like(_create_on(place, create, args, options), model)

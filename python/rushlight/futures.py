@@ -51,7 +51,7 @@ class Future(Generic[_T]):
 
     def then(self, callback: Callable[[Future[_T]], Any]) -> Future[Any]:
         """The future of `callback(self)`, which is called when this one is done."""
-        following: Future[Any] = Future()
+        following = self._following()
 
         def proceed(_: Future[_T]) -> None:
             try:
@@ -65,6 +65,9 @@ class Future(Generic[_T]):
 
         self.add_done_callback(proceed)
         return following
+
+    def _following(self) -> Future[Any]:
+        return Future()
 
     def set_result(self, result: _T) -> None:
         """Completes it with a value."""

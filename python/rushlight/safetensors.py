@@ -162,6 +162,17 @@ def load_file(filename: _files.Path, device: Any = "cpu") -> dict[str, Tensor]:
         )
 
 
+def _entries_in(filename: str) -> dict[str, _Entry]:
+    with open(filename, "rb") as file:
+        return {entry.name: entry for entry in _read_index(file, filename)[0]}
+
+
+def _read_entry(filename: str, entry: _Entry) -> Tensor:
+    with open(filename, "rb") as file:
+        read = _decode([entry], lambda _, kind: _C.read_file(file.fileno(), entry.begin, kind, entry.shape))
+    return read[entry.name]
+
+
 def load_metadata(filename: _files.Path) -> dict[str, str]:
     """The strings that were saved with a file's tensors. It reads no tensor."""
     with open(filename, "rb") as file:

@@ -260,6 +260,8 @@ Tensors gradients_at(const std::vector<Edge>& boundary, uint64_t first_sequence,
   return run_backward(request);
 }
 
+bool is_in_backward() { return final_callbacks != nullptr; }
+
 void call_after_backward(std::function<void()> callback) {
   if (!final_callbacks)
     fail("queue_callback: no backward pass is running; call it from a hook or a backward()");

@@ -22,6 +22,7 @@ std::vector<Edge> boundary_of(const Tensors& outputs, uint64_t first_sequence);
 Tensors gradients_at(const std::vector<Edge>& boundary, uint64_t first_sequence, const Tensors& outputs,
                      const Tensors& gradients);
 
+bool is_in_backward();
 /// Calls it at the end of the outermost pass that is running, unless that fails.
 void call_after_backward(std::function<void()> callback);
 

@@ -47,6 +47,8 @@ Object attach(PyObject*, PyObject* arguments) {
   return wrap_all(attach_function(std::move(function)));
 }
 
+Object in_backward(PyObject*, PyObject*) { return wrap_bool(is_in_backward()); }
+
 Object queue_callback(PyObject*, PyObject* callback) {
   call_after_backward(
       [kept = Object::borrow(callback)] { Object::check(PyObject_CallObject(kept.get(), nullptr)); });
@@ -69,6 +71,7 @@ PyMethodDef autograd_functions[] = {
     {"set_grad_enabled", entry<set_grad_enabled>, METH_O},
     {"run_backward", entry<backward>, METH_VARARGS},
     {"attach_function", entry<attach>, METH_VARARGS},
+    {"is_in_backward", entry<in_backward>, METH_NOARGS},
     {"queue_callback", entry<queue_callback>, METH_O},
     {"set_refill", entry<set_refill>, METH_VARARGS},
     {},

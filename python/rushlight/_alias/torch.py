@@ -24,8 +24,8 @@ class _Aliases:
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
         if not name.startswith("torch."):
             return None
-        if importlib.util.find_spec(_real_name(name)):
-            return ModuleSpec(name, self)  # type: ignore[arg-type]
+        if real := importlib.util.find_spec(_real_name(name)):
+            return ModuleSpec(name, self, origin=real.origin)  # type: ignore[arg-type]
         # An import statement gets a reason. `importlib.util.find_spec`, which only asks, gets None.
         if sys._getframe(2).f_code.co_name == "_find_and_load_unlocked":
             raise ModuleNotFoundError(f"Rushlight does not have the module '{name}'", name=name)
@@ -33,6 +33,11 @@ class _Aliases:
 
     def create_module(self, spec: ModuleSpec) -> None:
         return None
+
+    def get_code(self, name: str) -> Any:
+        """For `python -m`."""
+        real: Any = importlib.util.find_spec(_real_name(name))
+        return real.loader.get_code(real.name) if hasattr(real.loader, "get_code") else None
 
     def exec_module(self, module: ModuleType) -> None:
         sys.modules[module.__name__] = importlib.import_module(_real_name(module.__name__))

@@ -30,6 +30,10 @@ def _absent(modules: str) -> dict[str, Entry]:
     return dict.fromkeys(modules.split(), Entry(absent="*"))
 
 
+def _repeating(source: str, modules: str) -> dict[str, Entry]:
+    return dict.fromkeys(modules.split(), Entry(source, absent="*"))
+
+
 PYTORCH_RELEASE = "2.14.1+rushlight"  # The metadata in `_alias/` repeats it.
 
 MODULES = {
@@ -131,7 +135,7 @@ MODULES = {
     "cuda.amp": Entry("amp._cuda"),
     "cuda.amp.autocast_mode": Entry("amp._cuda"),
     "cuda.amp.grad_scaler": Entry("amp._cuda"),
-    "cuda.nccl": Entry("_compat.accelerators", "is_available", "version"),
+    "cuda.nccl": Entry("distributed._nccl"),
     "cuda.nvtx": Entry("_compat.switches", "range range_push range_pop"),
     "cuda.random": Entry("cuda"),
     "mtia": Entry("_compat.accelerators"),
@@ -166,5 +170,18 @@ MODULES = {
     "backends.opt_einsum": Settings("_compat.switches", "flags is_available", enabled=False, strategy=None),
     "backends.quantized": Settings(engine="none", supported_engines=["none"]),
     # Several processes.
-    "distributed": Entry("_compat.distributed", absent="*"),
+    "distributed": Entry(absent="*"),
+    **_repeating("distributed", "distributed.distributed_c10d"),
+    **_repeating("distributed.device_mesh", "distributed.tensor.device_mesh distributed._tensor.device_mesh"),
+    **_repeating(
+        "distributed.tensor",
+        "distributed._tensor distributed._tensor.placement_types distributed.tensor.placement_types",
+    ),
+    **_repeating("distributed.fsdp", "distributed._composable.fsdp"),
+    **_repeating(
+        "distributed.checkpoint",
+        "distributed.checkpoint.api distributed.checkpoint.default_planner distributed.checkpoint.filesystem",
+    ),
+    **_repeating("distributed._comm_hooks", "distributed.algorithms.ddp_comm_hooks.default_hooks"),
+    **_repeating("distributed._launcher.errors", "distributed.elastic.multiprocessing.errors"),
 }

@@ -44,7 +44,7 @@ def deliver(call: Call | None = None, with_totals: bool = False) -> None:
     except Exception as error:  # The user's call has succeeded, and must not fail for want of a description.
         warnings.warn(f"a compiled call could not be described: {error!r}", RuntimeWarning, stacklevel=1)
     else:
-        _publish(converted)
+        publish(converted)
     seconds_spent += time.perf_counter() - start
 
 
@@ -73,10 +73,10 @@ def report_trace(
         found.append(
             {"event": "recompile", **common, "kind": "trace", "reason": reason, "repeats": site.retraces}
         )
-    _publish(found)
+    publish(found)
 
 
-def _publish(events: list[Event]) -> None:
+def publish(events: list[Event]) -> None:
     recompiles = [event for event in events if event["event"] == "recompile"]
     recent_recompiles.extend(map(Recompile._of, recompiles))
     for listener in list(listeners):

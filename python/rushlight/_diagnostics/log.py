@@ -60,7 +60,7 @@ class _Log:
 
     def _lines_for(self, event: Event) -> Iterator[Event]:
         kind = event["event"]
-        if kind == "break" or (self._size > _DETAIL_BYTES and kind not in ("calls", "breaks")):
+        if kind == "break" or (self._size > _DETAIL_BYTES and kind not in ("calls", "breaks", "waits")):
             return
         if kind == "plan":
             if event["plan"] in self._plans:

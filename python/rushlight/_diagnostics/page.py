@@ -175,6 +175,24 @@ def _traces(processes: list[Process], sources: Sources) -> Markup:
     return table(["Function", "Guards", "Where"], rows)
 
 
+def _waits(processes: list[Process]) -> Markup:
+    rows = []
+    for first, events, _ in _grouped(processes, "waits", "rank", "group"):
+        delays: dict[int, tuple[float, float]] = {}
+        for rank, seconds, compiling in (delay for event in events for delay in event["delays"]):
+            waited, compiled = delays.get(rank, (0, 0))
+            delays[rank] = waited + seconds, compiled + compiling
+        lines = [
+            f"{duration(seconds)} for rank {rank}"
+            + (f", which was compiling for {duration(compiling)}" if compiling > seconds / 100 else "")
+            for rank, (seconds, compiling) in sorted(delays.items(), key=lambda entry: -entry[1][0])
+        ]
+        lines += {f"Failed: {event['failure']}" for event in events if event["failure"]}
+        totals = f"{_total(events, 'calls'):,}", duration(_total(events, "seconds"))
+        rows.append([f"rank {first['rank']}", first["group"], [tag("div", line) for line in lines], *totals])
+    return table(["Who", "In", "Waited", "#Collectives", "#Blocked"], rows)
+
+
 def _plans(plans: list[SharedPlan], sources: Sources) -> Markup:
     """The one that took longest comes first, and is open."""
     ranked = sorted(enumerate(plans, 1), key=lambda entry: -entry[1].seconds)[:_MOST_PLANS]
@@ -198,6 +216,7 @@ def page_of(processes: list[Process], problems: list[str]) -> str:
     sections = {
         "Timeline": _timeline(processes),
         "Functions": _functions(processes),
+        **({"Waits": _waits(processes)} if any(_all(processes, "waits")) else {}),
         "Recompiles": _recompiles(processes, sources),
         "Breaks": _breaks(processes, sources),
         **({"Traces": _traces(processes, sources)} if any(_all(processes, "trace")) else {}),

@@ -49,6 +49,14 @@ _FORMS = {
         "code": [str],
         "memory": {"inputs": int, "outputs": int, "temporaries": [int]},
     },
+    "waits": {
+        "rank": int,
+        "group": str,
+        "calls": int,
+        "seconds": float,
+        "delays": [(int, float, float)],
+        "failure": _Optional(str),
+    },
     "full": {},
 }
 

@@ -76,6 +76,7 @@ class LiveState:
         self._replaced: list[tuple[Any, str, Any]] = []
         self._modules: dict[int, tuple[Module, Any]] = {}
         self._assigned_modes: dict[int, Module] = {}
+        self._flags: list[tuple[Any, str, Any]] = []  # With their values before the call.
         self._watched: set[tuple[int, str]] = set()
         # Each dict that holds symbols now: how a replay finds it, the dict, its values, and their stand-ins.
         self._tables: list[tuple[Callable[[], Any], dict[Any, Any], dict[Any, Any], dict[Any, Any]]] = []
@@ -156,6 +157,13 @@ class LiveState:
     def _refuse_in_block(self, what: str) -> None:
         if self._core.is_in_block():
             raise NotImplementedError(f"jit: {what} cannot be inside cond or while_loop; use compile")
+
+    def keep_up_with(self, owner: Any, names: Sequence[str]) -> None:
+        """Guards these plain attributes as they are now, and replays changes to them."""
+        for name in names:
+            if self._is_new(owner, name):
+                self._flags.append((owner, name, vars(owner)[name]))
+                self._watch(owner, name, patterns.constant(vars(owner)[name]))
 
     # Modules.
 
@@ -307,6 +315,10 @@ class LiveState:
         for module in self._assigned_modes.values():
             places.append((functools.partial(vars, module), "training"))
             values.append(vars(module)["training"])
+        for owner, name, before in self._flags:
+            if vars(owner)[name] != before:
+                places.append((functools.partial(vars, owner), name))
+                values.append(vars(owner)[name])
         if places:
             calls.append(builder.call(functools.partial(_store, places), [tuple(values)]))
         calls += [builder.call(function, args) for function, args in self._scheduled]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import warnings
+from types import SimpleNamespace
 from typing import Any
 
 from .. import _C
@@ -18,6 +19,9 @@ class _VariableType(type):
 
 class Variable(metaclass=_VariableType):
     """Gives a new leaf that shares `data`'s memory. Every tensor counts as an instance."""
+
+    # Libraries use this to run code when a backward pass ends.
+    _execution_engine = SimpleNamespace(queue_callback=_C.queue_callback)
 
     def __new__(cls, data: Any = None, requires_grad: bool = False, volatile: bool = False) -> Any:
         if data is not None and not isinstance(data, _C.TensorBase):

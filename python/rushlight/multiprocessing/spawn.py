@@ -13,6 +13,8 @@ import traceback
 from multiprocessing import connection
 from typing import Any, Callable
 
+from .. import _C
+
 __all__ = [
     "ProcessContext",
     "ProcessException",
@@ -77,7 +79,9 @@ def _end_with_parent() -> None:
     os._exit(1)
 
 
-def _run(fn: Callable[..., Any], index: int, args: tuple[Any, ...], errors: Any) -> None:
+def _run(fn: Callable[..., Any], index: int, args: tuple[Any, ...], errors: Any, threads: int) -> None:
+    if not os.environ.get("OMP_NUM_THREADS"):
+        _C.set_num_threads(min(_C.get_num_threads(), threads))
     if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:  # As in a shell's background job.
         signal.signal(signal.SIGINT, signal.default_int_handler)
     threading.Thread(target=_end_with_parent, name="parent watch", daemon=True).start()
@@ -158,12 +162,12 @@ def start_processes(
 ) -> ProcessContext | None:
     """Like `spawn`, by any of Python's start methods."""
     context: Any = multiprocessing.get_context(start_method)
-    group = ProcessContext([], [])
+    group, threads = ProcessContext([], []), max(_C.get_num_threads() // max(nprocs, 1), 1)
     try:
         for index in range(nprocs):
             reader, writer = context.Pipe(duplex=False)
             with writer:
-                process = context.Process(target=_run, args=(fn, index, args, writer), daemon=daemon)
+                process = context.Process(target=_run, args=(fn, index, args, writer, threads), daemon=daemon)
                 process.start()
             group.processes.append(process)
             group._errors.append(reader)
@@ -183,5 +187,8 @@ def spawn(
     daemon: bool = False,
     start_method: str = "spawn",
 ) -> ProcessContext | None:
-    """Calls `fn(index, *args)` in `nprocs` new processes. The first failure ends the rest, and is raised."""
+    """Calls `fn(index, *args)` in `nprocs` new processes, which divide this one's threads among them.
+
+    The first failure ends the rest, and is raised.
+    """
     return start_processes(fn, args, nprocs, join, daemon, start_method)

@@ -22,6 +22,8 @@ class Parameter(Tensor):
         if data is not None and not isinstance(data, Tensor):
             raise TypeError(f"Parameter: data must be a tensor, not {type(data).__name__}")
         data = empty(0) if data is None else data
+        if hasattr(data, "_as_parameter"):  # A DTensor.
+            return data._as_parameter(requires_grad)
         parameter = _C.TensorBase.__new__(class_for(cls, data), data)
         parameter.requires_grad = requires_grad
         parameter._mark_static()

@@ -45,12 +45,25 @@ class _StateAsPairs(UserDict[str, Any]):
         self.data[name] = from_pairs(value) if isinstance(value, Tensor) and value.ndim else value
 
 
+class _StateAsParts(UserDict[str, Any]):
+    """Shows a sharded parameter's state as this rank's parts."""
+
+    def __init__(self, state: dict[str, Any]) -> None:
+        self.data = state
+
+    def __getitem__(self, name: str) -> Any:
+        value = self.data[name]
+        return value.to_local() if hasattr(value, "to_local") else value
+
+
 class CompiledOptimizer(Optimizer):
     """Records the update of every parameter, and runs them as one plan.
 
     A count of steps is a Python int, because reading a tensor would end the record. `state_dict` gives it as
     the tensor that PyTorch expects.
     """
+
+    _is_elementwise = True  # Each rank can then update its part of a sharded parameter alone.
 
     def __init__(self, params: Iterable[Any], **defaults: Any) -> None:
         for setting in _NON_NEGATIVE:
@@ -98,6 +111,8 @@ class CompiledOptimizer(Optimizer):
                     self._add_buffer(state, name, parameter, group)
             if parameter.is_complex():  # The two parts are optimized as separate numbers.
                 entries.append((to_pairs(parameter), to_pairs(gradient), cast(Any, _StateAsPairs(state))))
+            elif self._is_elementwise and hasattr(parameter, "to_local"):
+                entries.append((parameter.to_local(), gradient.to_local(), cast(Any, _StateAsParts(state))))
             else:
                 entries.append((parameter, gradient, state))
         return entries

@@ -83,6 +83,8 @@ class _Describer:
         return _utils._rebuild_tensor_v3, (storage, *arguments, dtype)
 
     def _describe_tensor(self, tensor: Tensor) -> Any:
+        if hasattr(tensor, "to_local"):  # A DTensor, which says why it cannot be saved.
+            return tensor.__reduce_ex__(2)
         plain = ComplexTensor if tensor.is_complex() else Tensor
         kind = Tensor if type(tensor) is plain else vars(type(tensor)).get("_real_class", type(tensor))
         state = _state_of(tensor)

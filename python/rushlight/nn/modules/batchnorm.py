@@ -103,17 +103,11 @@ class _BatchNorm(_NormBase):
             self.num_batches_tracked.add_(1)
             if momentum is None:  # A plain average of all batches.
                 momentum = 1 / self.num_batches_tracked.to(mean.dtype)
+        return self._normalize(input, mean, variance, 0.0 if momentum is None else momentum)
+
+    def _normalize(self, input: Tensor, mean: Any, variance: Any, momentum: Any) -> Tensor:
         from_batch = self.training or mean is None
-        return F.batch_norm(
-            input,
-            mean,
-            variance,
-            self.weight,
-            self.bias,
-            from_batch,
-            0.0 if momentum is None else momentum,
-            self.eps,
-        )
+        return F.batch_norm(input, mean, variance, self.weight, self.bias, from_batch, momentum, self.eps)
 
 
 class BatchNorm1d(_BatchNorm):
@@ -135,7 +129,7 @@ class BatchNorm3d(_BatchNorm):
 
 
 class SyncBatchNorm(_BatchNorm):
-    """Batch normalisation over all processes, of which Rushlight has one."""
+    """Batch normalisation that trains on the statistics of all ranks' batches together."""
 
     def __init__(
         self,
@@ -156,6 +150,15 @@ class SyncBatchNorm(_BatchNorm):
     def _check_input_dim(self, input: Tensor) -> None:
         if input.ndim < 2:
             raise ValueError(f"SyncBatchNorm: expected at least 2 dimensions, not shape {list(input.shape)}")
+
+    def _normalize(self, input: Tensor, mean: Any, variance: Any, momentum: Any) -> Tensor:
+        from ... import distributed
+
+        if not (self.training and distributed.is_initialized()) or distributed.get_world_size(self.process_group) < 2:
+            return super()._normalize(input, mean, variance, momentum)
+        from ...distributed._batch_norm import batch_norm_over_ranks
+
+        return batch_norm_over_ranks(self, input, mean, variance, momentum)
 
     @classmethod
     def convert_sync_batchnorm(cls, module: Module, process_group: Any = None) -> Module:

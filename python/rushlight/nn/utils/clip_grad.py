@@ -26,6 +26,10 @@ def _gradients(parameters: _Tensors) -> list[Tensor]:
 
 
 def _joint_norm(tensors: list[Tensor], order: float) -> Tensor:
+    if hasattr(tensors[0], "to_local") and order != 0:
+        from ...distributed.tensor._operators import joint_norm
+
+        return joint_norm(tensors, order)
     return _stack([tensor.norm(order).to(tensors[0].device) for tensor in tensors]).norm(order)
 
 
@@ -40,10 +44,14 @@ def get_total_norm(
     return total
 
 
+def _own_part(tensor: Any) -> Tensor:
+    return tensor.to_local() if hasattr(tensor, "to_local") else tensor
+
+
 def _shrink(gradients: list[Tensor], total: Tensor, max_norm: float) -> None:
-    factor = (max_norm / (total + 1e-6)).clamp(max=1.0)
+    factor = (max_norm / (_own_part(total) + 1e-6)).clamp(max=1.0)
     for gradient in gradients:
-        gradient.mul_(factor.to(gradient.device))
+        _own_part(gradient).mul_(factor.to(gradient.device))
 
 
 def clip_grad_norm_(

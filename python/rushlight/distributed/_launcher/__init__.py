@@ -1,0 +1,1 @@
+"""Starts a job's processes on one machine, watches them, and starts them again."""
