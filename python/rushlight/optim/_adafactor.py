@@ -15,6 +15,8 @@ __all__ = ["Adafactor"]
 class Adafactor(CompiledOptimizer):
     """Keeps only the mean squares of rows and columns, and sizes its steps by the parameter's size."""
 
+    _is_elementwise = False
+
     def __init__(
         self,
         params: Iterable[Any],

@@ -14,6 +14,8 @@ __all__ = ["Muon"]
 class Muon(CompiledOptimizer):
     """Steps each matrix against its momentum, made nearly orthogonal by Newton-Schulz iterations."""
 
+    _is_elementwise = False
+
     def __init__(
         self,
         params: Iterable[Any],

@@ -14,6 +14,8 @@ from ..tensor import DTensor
 from ._folder import DefaultLoadPlanner, FileSystemReader, Team, entries, folder_of, name_of, read_index, with_states
 from .stateful import Stateful
 
+_DTYPES = {**_dtypes.BY_NAME, "complex64": _dtypes.complex64, "complex128": _dtypes.complex128}
+
 
 class Reader:
     def __init__(self, folder: str) -> None:
@@ -53,11 +55,14 @@ class Reader:
             raise ValueError(f"{name!r} was saved as a tensor of shape {entry['shape']}, and cannot fill {own}")
         for part, _, _ in self._overlaps(name, target):
             stored = self._contents(part["file"]).get(name)
-            if stored is None or stored.shape != part["sizes"] + [2] * entry["dtype"].startswith("complex"):
+            if stored is None or stored.shape != part["sizes"] + [2] * self.dtype_of(name).is_complex:
                 raise ValueError(f"{part['file']} does not hold what the index says of {name!r}")
 
     def dtype_of(self, name: str) -> Any:
-        return _dtypes.BY_NAME[self.index[name]["dtype"]]
+        stored = self.index[name]["dtype"]
+        if stored not in _DTYPES:
+            raise ValueError(f"{name!r} has the unknown dtype {stored!r:.40}")
+        return _DTYPES[stored]
 
     def read(self, name: str, target: Any) -> Any:
         """Fills a tensor in place. Gives that, or the saved object."""

@@ -9,7 +9,7 @@ from typing import Any
 from ..._creation import empty, zeros_like
 from ..._missing import missing_name_hook
 from ..._tensor import Tensor
-from ...compiler import OptimizedModule
+from ...compiler import _CompiledModule
 from ...nn.modules.module import Module
 from ...nn.parallel import DistributedDataParallel
 from ...optim.optimizer import Optimizer
@@ -54,7 +54,7 @@ class _Stored:
 def _plain_name(model: Module, key: str) -> str:
     kept, module = [], model
     for step in key.split("."):
-        if not (isinstance(module, (DistributedDataParallel, OptimizedModule)) and step in module._modules):
+        if not (isinstance(module, (DistributedDataParallel, _CompiledModule)) and step in module._modules):
             kept.append(step)
         module = getattr(module, "_modules", {}).get(step)
     return ".".join(kept)
