@@ -41,7 +41,7 @@ fashion-mnist: packages build
 	$(BIN)/python examples/train_fashion_mnist.py $(ARGS)
 
 test: packages
-	@scripts/install-packages.sh chromium
+	@scripts/install-packages.sh chromium iproute2
 	@CPP_TESTS=ON $(INSTALL) test
 	ctest --test-dir $(BUILD) --output-on-failure --no-tests=error
 	$(BIN)/python -m pytest -q $(ARGS)
@@ -67,6 +67,8 @@ conformance: packages $(PYTORCH)
 	$(BIN)/python conformance/programs.py --torch-python $(TORCH_PYTHON)
 	$(BIN)/python conformance/transforms.py --torch-python $(TORCH_PYTHON)
 	RUSHLIGHT_EVERY_OPERATOR=1 $(BIN)/python -m pytest -q tests/python/operators/test_operator_batching.py
+	for program in collectives training; do $(TORCH_PYTHON) -m torch.distributed.run --standalone \
+	  --nproc-per-node 3 tests/python/distributed/programs/$$program.py || exit; done
 	$(BIN)/python conformance/workloads.py --torch-python $(TORCH_PYTHON)
 	$(BIN)/python conformance/libraries.py --torch-python $(TORCH_PYTHON)
 

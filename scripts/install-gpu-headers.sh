@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Puts the vendors' real headers in build/gpu-headers, for the tests alone: CUDA's, and those of ROCm 5 and 6.
+# Puts the vendors' real headers in build/gpu-headers, for the tests alone: CUDA's, NCCL's, and those of ROCm 5 and 6.
 # Without a CUDA toolkit it also installs NVRTC for this Python.
 #
 #   scripts/install-gpu-headers.sh PYTHON
@@ -20,6 +20,13 @@ if [[ ! -e $folder/cuda ]]; then
     rm -rf "$folder/wheels"
     mv "$folder/joined" "$folder/cuda"
   fi
+fi
+
+if [[ ! -e $folder/cuda/nccl.h && ! -e $folder/nccl ]]; then
+  echo "Taking NCCL's header from NVIDIA's package (about 300 MB)"
+  "$python" -m pip install --quiet --upgrade --target "$folder/wheels" nvidia-nccl-cu12
+  mv "$folder/wheels/nvidia/nccl/include" "$folder/nccl"
+  rm -rf "$folder/wheels"
 fi
 
 # Debian 12 has no rocBLAS, so these come from later suites of the same mirror. They are unpacked, not installed.

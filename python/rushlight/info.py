@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from . import _C, __version__, cache
 from ._compat.cpu import get_cpu_capability
 from ._gpu.platforms import FIRST_PLACES, accelerator_type, describe
+from .distributed._backends import is_gloo_available, nccl_version
 
 
 def _device_lines(kind: str) -> Iterator[str]:
@@ -30,6 +31,14 @@ def _device_lines(kind: str) -> Iterator[str]:
     yield from (f"  {problem}" for problem in (*found.problems, *problems))
 
 
+def _engine_lines() -> Iterator[str]:
+    yield f"gloo: {'available' if is_gloo_available() else 'unavailable: this build has RUSHLIGHT_GLOO off'}"
+    try:
+        yield f"nccl: {'.'.join(map(str, nccl_version()))}"
+    except RuntimeError as error:
+        yield f"nccl: unavailable: {error}"
+
+
 def _lines() -> Iterator[str]:
     yield f"Rushlight {__version__}, on {platform.python_implementation()} {platform.python_version()}"
     yield f"cpu: {_C.get_num_threads()} threads, {platform.machine()}, vectors: {get_cpu_capability()}"
@@ -39,6 +48,7 @@ def _lines() -> Iterator[str]:
         yield f"accelerator: {accelerator_type() or 'none'}"
     except ValueError as error:
         yield f"accelerator: {error}"
+    yield from _engine_lines()
     yield from cache._description()
 
 

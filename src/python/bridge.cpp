@@ -61,7 +61,8 @@ void raise_current_exception() {
   } catch (const PythonError&) {
     return;
   } catch (const Error& error) {
-    PyErr_SetString(exception_for(error.kind()), error.what());
+    // Ctrl-C may be what ended the call.
+    if (PyErr_CheckSignals() == 0) PyErr_SetString(exception_for(error.kind()), error.what());
   } catch (const std::bad_alloc&) {
     PyErr_SetString(types.out_of_memory_error, "out of memory");
   } catch (const std::length_error&) {

@@ -3,6 +3,8 @@
 
 #include <pthread.h>
 
+#include <csignal>
+
 #include "distributed/engines.h"
 #include "distributed/group.h"
 #include "distributed/kernel_exchange.h"
@@ -31,11 +33,15 @@ void pause_freely(const std::function<void()>& body) {
 }
 
 /// No Python may run in the middle of a plan, so Ctrl-C ends the plan first and is raised after it.
+/// A handler of the program's own runs when the plan has ended by itself.
 void pause_in_plan(const std::function<void()>& body) {
   body();
   if (PyOS_InterruptOccurred() == 0) return;
+  const Object signals = Object::check(PyImport_ImportModule("_signal"));
+  const bool raises = Object::check(PyObject_CallMethod(signals.get(), "getsignal", "i", SIGINT)).get() ==
+                      Object::check(PyObject_GetAttrString(signals.get(), "default_int_handler")).get();
   PyErr_SetInterrupt();
-  fail("interrupted while waiting for other ranks");
+  if (raises) fail("interrupted while waiting for other ranks");
 }
 
 std::shared_ptr<Group> group_of(int64_t number) {

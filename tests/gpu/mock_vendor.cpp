@@ -15,6 +15,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <mutex>
 #include <sstream>
 #include <string>
 #include <vector>
@@ -28,13 +29,17 @@ constexpr size_t kMemory = size_t{1} << 30, kThreads = 256, kStack = size_t{128}
 
 using Work = std::function<void()>;
 
+std::recursive_mutex queues;  // NCCL's engine has a thread.
+
 struct Stream {
   int add(Work work) {
+    const std::lock_guard lock(queues);
     (captured ? *captured : queue).push_back(std::move(work));
     added += captured ? 0 : 1;
     return 0;
   }
   int run_until(size_t count) {
+    const std::lock_guard lock(queues);
     for (; done < count; ++done) {
       const Work work = std::move(queue.front());
       queue.pop_front();
@@ -193,6 +198,10 @@ int give(T* to, Value value) {
 }
 
 }  // namespace
+
+int finish_mock_stream(void* stream) {
+  return static_cast<Stream*>(stream)->run_until(static_cast<Stream*>(stream)->added);
+}
 
 // Defines a function under NVIDIA's name, and gives it AMD's too.
 #define BOTH(cuda, hip, parameters)                 \

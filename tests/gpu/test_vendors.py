@@ -20,15 +20,16 @@ pytestmark = pytest.mark.skipif(
 )
 
 
-@pytest.mark.parametrize("release", ["cuda", "rocm5", "rocm6"])
+@pytest.mark.parametrize("release", ["cuda", "nccl", "rocm5", "rocm6"])
 def test_our_declarations_match_the_real_headers(release):
     if release == "rocm6" and not (HEADERS / release).exists():
         pytest.skip(
             "scripts/install-gpu-headers.sh could not get ROCm 6's headers from Debian's testing suite"
         )
-    vendor = "-DCHECK_CUDA" if release == "cuda" else "-DCHECK_HIP"
+    flags = ["-DCHECK_HIP" if release.startswith("rocm") else f"-DCHECK_{release.upper()}"]
+    flags += ["-isystem", HEADERS / release, *["-isystem", HEADERS / "cuda"] * (release == "nccl")]
     subprocess.run(
-        [*COMPILE, "-fsyntax-only", vendor, "-isystem", HEADERS / release, HERE / "vendor_headers.cpp"],
+        [*COMPILE, "-fsyntax-only", *flags, HERE / "vendor_headers.cpp"],
         check=True,
     )
 
@@ -36,7 +37,7 @@ def test_our_declarations_match_the_real_headers(release):
 @pytest.fixture(scope="module")
 def mock(tmp_path_factory):
     library = tmp_path_factory.mktemp("mock") / "mock.so"
-    subprocess.run([*COMPILE, "-O1", "-shared", "-fPIC", HERE / "mock_vendor.cpp", "-o", library], check=True)
+    subprocess.run([*COMPILE, "-O1", "-shared", "-fPIC", *HERE.glob("mock_*.cpp"), "-o", library], check=True)
     return library
 
 
@@ -82,6 +83,19 @@ def test_on_the_mock(python, installed, tmp_path, vendor, chosen, dtypes):
         **installed(*VENDORS[vendor]),
     )
     assert set(map(int, (tmp_path / "products").read_text().split())) == dtypes
+
+
+@pytest.mark.parametrize(
+    ("program", "arguments"), [("collectives.py", ["cuda", "nccl"]), ("failing.py", ["size", 3600])]
+)
+def test_nccl_on_the_mock(python, installed, tmp_path, program, arguments):
+    version, names = VENDORS["cuda"]
+    machine = {**installed(version, [*names, "libnccl.so.2"]), "RUSHLIGHT_GPU_LOOPS": "interpreted"}
+    launcher = "-m", "rushlight", "-m", "torch.distributed.run", "--nproc-per-node", 3
+    programs = ROOT / "tests/python/distributed/programs"
+    output = python(*launcher, programs / program, *arguments, BACKEND="nccl", **machine).stdout
+    assert output.count("passed" if program == "collectives.py" else "failed on rank") == 3
+    assert program == "collectives.py" or output.count("rank 2 called all_reduce (sum) of 5 float32") == 6
 
 
 PRODUCT = """

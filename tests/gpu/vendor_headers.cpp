@@ -1,7 +1,8 @@
-// Compiles only if each of our declarations matches the vendor's header. Define CHECK_CUDA or CHECK_HIP.
+// Compiles only if each of our declarations matches the vendor's header. Define CHECK_CUDA, CHECK_HIP or CHECK_NCCL.
 #include <type_traits>
 
 #include "backends/gpu/drivers/vendor_api.h"
+#include "distributed/nccl_api.h"
 
 namespace {
 
@@ -10,7 +11,8 @@ namespace {
 template <class Ours, class Theirs>
 constexpr bool passes_alike() {
   using Target = std::remove_cv_t<std::remove_pointer_t<Ours>>;
-  if constexpr (sizeof(Ours) != sizeof(Theirs) || std::is_class_v<Theirs> ||
+  if constexpr (sizeof(Ours) != sizeof(Theirs) || alignof(Ours) != alignof(Theirs) ||
+ std::is_class_v<Ours> != std::is_class_v<Theirs> ||
                 std::is_floating_point_v<Ours> != std::is_floating_point_v<Theirs>) {
     return false;
   } else if constexpr (!std::is_pointer_v<Ours>) {
@@ -70,6 +72,12 @@ RUSHLIGHT_HIP_FUNCTIONS(CHECK_OWN)
 RUSHLIGHT_ROCBLAS_FUNCTIONS(CHECK_OWN)
 static_assert(sizeof(hipDeviceProp_t) <= rushlight::gpu::vendor::kMostHipPropertyBytes);
 static_assert(offsetof(hipDeviceProp_t, gcnArchName) >= rushlight::gpu::vendor::kHipNameBytes);
+#elif defined(CHECK_NCCL)
+#include <nccl.h>
+
+#define CHECK_VALUE(ours, theirs, value) static_assert((theirs) == (value));
+RUSHLIGHT_NCCL_FUNCTIONS(CHECK_OWN)
+RUSHLIGHT_NCCL_CONSTANTS(CHECK_VALUE)
 #endif
 
 #ifdef CHECK_SHARED

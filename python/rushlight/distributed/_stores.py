@@ -21,6 +21,7 @@ __all__ = ["FileStore", "HashStore", "PrefixStore", "Store", "TCPStore"]
 _Text = Union[str, bytes]
 _MARK = b"RLM1"  # src/distributed/socket.h describes a message.
 _MOST_REQUEST_BYTES, _MOST_ANSWER_BYTES = 16 << 20, 1 << 30
+_OPENED, _CLOSED = b"/opened", b"/closed"  # A file counts its users.
 _DEFAULT_TIMEOUT = timedelta(seconds=300)
 
 
@@ -244,8 +245,10 @@ class HashStore(Store):
     def _request(self, verb: str, *fields: _Text) -> list[bytes]:
         given, values = list(map(_bytes, fields)), self._values
         with self._access():
-            if verb in ("keys", "check"):
-                return list(values) if verb == "keys" else [b"%d" % all(key in values for key in given)]
+            if verb == "keys":
+                return [key for key in values if key not in (_OPENED, _CLOSED)]
+            if verb == "check":
+                return [b"%d" % all(key in values for key in given)]
             key, old = given[0], values.get(given[0])
             if verb == "get":
                 return [] if old is None else [old]
@@ -265,19 +268,29 @@ class FileStore(HashStore):
 
     def __init__(self, file_name: str, world_size: int = -1) -> None:
         super().__init__()
-        self.path, self._world_size, self._read, self._owner = file_name, world_size, 0, 0
-        try:
-            self._file = open(file_name, "a+b", buffering=0)  # noqa: SIM115
-        except OSError as error:
-            raise DistStoreError(f"cannot open the store {file_name}: {error.strerror}") from None
-        self.check([])
-        self._owner = os.getpid()
+        self.path, self._world_size, self._owner = file_name, world_size, 0
+        while not self._owner:
+            try:
+                self._file = open(file_name, "a+b", buffering=0)  # noqa: SIM115
+            except OSError as error:
+                raise DistStoreError(f"cannot open the store {file_name}: {error.strerror}") from None
+            self._read = 0
+            self._values.clear()
+            with self._access():
+                if os.fstat(self._file.fileno()).st_nlink:  # Its last user may just have removed it.
+                    self._count(_OPENED)
+                    self._owner = os.getpid()
+
+    def _count(self, key: bytes) -> int:
+        self._change(key, b"%d" % (int(self._values.get(key, 0)) + 1))
+        return int(self._values[key])
 
     def __del__(self) -> None:
-        with contextlib.suppress(OSError, AttributeError, DistStoreError):
-            if self._owner == os.getpid() and self.add("/closed", 1) == self._world_size:
-                os.unlink(self.path)
-            self._file.close()
+        with contextlib.suppress(OSError, AttributeError, DistStoreError), self._file:
+            if self._owner == os.getpid():
+                with self._access():
+                    if 0 < self._world_size <= self._count(_CLOSED) == int(self._values[_OPENED]):
+                        os.unlink(self.path)
 
     @contextlib.contextmanager
     def _access(self) -> Iterator[None]:

@@ -97,6 +97,8 @@ class _Agent:
         while True:
             are_done = workers.are_done()
             if failure := workers.failure():
+                if workers.has_killed_rank():
+                    self._store.compare_set(f"killed{attempt}", "", failure)
                 return self._store.compare_set(failed, "", failure).decode()
             for key in (failed, "abandoned"):
                 if self._store.check([key]):
@@ -126,6 +128,10 @@ class _Agent:
             for attempt in range(self._options.max_restarts + 1):
                 if (failure := self._attempt(attempt)) is None:
                     return 0
+                # A rank that was killed is the cause, though another machine may have spoken first.
+                seconds = 3 * self._options.monitor_interval + 0.5 if self._options.nodes > 1 else 0
+                if any(self._store.check([f"killed{attempt}"]) for _ in attempts(seconds)):
+                    failure = self._store.get(f"killed{attempt}").decode()
                 left = self._options.max_restarts - attempt
                 _say(failure + (f"; starting all ranks again, {attempt + 1} of {left + attempt}" if left else ""))
             return 1

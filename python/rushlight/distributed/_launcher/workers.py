@@ -105,6 +105,9 @@ class Workers:
     def are_done(self) -> bool:
         return all(process.poll() is not None for process in self._processes)
 
+    def has_killed_rank(self) -> bool:
+        return any((process.returncode or 0) < 0 for process in self._processes)
+
     def failure(self) -> str | None:
         """A rank that was killed comes first, since the others fail because of it."""
         ended = [(process.poll() or 0, place) for place, process in enumerate(self._processes)]

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import math
 import os
 import re
 from collections.abc import Iterator, Mapping
@@ -124,7 +123,20 @@ def _are_sizes(values: Any, rank: int) -> bool:
     return isinstance(values, list) and len(values) == rank and all(type(each) is int and each >= 0 for each in values)
 
 
-def _is_sound(entry: Any) -> bool:
+def _is_tiling(parts: list[Any], shape: list[int]) -> bool:
+    """Whether the parts are the cells of a grid, each once."""
+    if 0 in shape:
+        return not parts
+    cells = 1
+    for dim, length in enumerate(shape):
+        spans = sorted({(part["offsets"][dim], part["offsets"][dim] + part["sizes"][dim]) for part in parts})
+        if [0, *(end for _, end in spans)] != [*(start for start, _ in spans), length]:
+            return False
+        cells *= len(spans)
+    return len({tuple(part["offsets"]) for part in parts}) == len(parts) == cells
+
+
+def is_sound(entry: Any) -> bool:
     if not all(type(step) in (str, int) for step in entry["path"]) or not entry["path"]:
         return False
     if "shape" not in entry:
@@ -137,11 +149,9 @@ def _is_sound(entry: Any) -> bool:
             OWN_FILE.fullmatch(part["file"])
             and _are_sizes(part["offsets"], len(shape))
             and _are_sizes(part["sizes"], len(shape))
-            and all(start + size <= limit for start, size, limit in zip(part["offsets"], part["sizes"], shape))
             for part in parts
         )
-        and len({tuple(part["offsets"]) for part in parts}) == len(parts)
-        and sum(math.prod(part["sizes"]) for part in parts) == math.prod(shape)
+        and _is_tiling(parts, shape)
     )
 
 
@@ -160,7 +170,7 @@ def read_index(folder: str) -> dict[str, Any]:
     try:
         index = json.loads(text)
         is_ours, is_newer = index["format"] == FORMAT, index["version"] > VERSION
-        if is_ours and not is_newer and all(map(_is_sound, index["entries"].values())):
+        if is_ours and not is_newer and all(map(is_sound, index["entries"].values())):
             return index["entries"]
     except (ValueError, TypeError, KeyError, AttributeError, RecursionError):
         is_ours = is_newer = False

@@ -12,7 +12,7 @@ from ... import _files, safetensors, serialization
 from ..._complex import to_pairs
 from ..._tensor import Tensor
 from ..tensor import DTensor
-from ._folder import FORMAT, INDEX, OWN_FILE, VERSION, FileSystemWriter, Team, entries, folder_of, name_of, with_states
+from ._folder import FORMAT, INDEX, OWN_FILE, VERSION, FileSystemWriter, Team, entries, folder_of, is_sound, name_of, with_states
 
 
 def _described(state: Any) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -43,6 +43,9 @@ def _merged(described: list[dict[str, Any]], token: str) -> dict[str, Any]:
             for part in entry.get("parts", ()):
                 if all(part["sizes"]) and all(other["offsets"] != part["offsets"] for other in known["parts"]):
                     known["parts"].append({**part, "file": f"rank{rank}-{token}.safetensors"})
+    for name, entry in merged.items():
+        if not is_sound(entry):
+            raise ValueError(f"the ranks that save do not have each part of {name!r}; save with all ranks of its mesh")
     return merged
 
 

@@ -14,7 +14,9 @@ import torch
 import torch.distributed as dist
 
 fault, timeout = sys.argv[1], timedelta(seconds=float(sys.argv[2]))
-dist.init_process_group("gloo", timeout=timedelta(minutes=5))
+backend = os.environ.get("BACKEND", "gloo")
+torch.set_default_device("cuda" if backend == "nccl" else "cpu")
+dist.init_process_group(backend, timeout=timedelta(minutes=5))
 rank, last = dist.get_rank(), dist.get_world_size() - 1
 group = dist.new_group(timeout=timeout, group_desc="hasty")
 dist.barrier()
