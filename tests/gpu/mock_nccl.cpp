@@ -38,7 +38,8 @@ struct Communicator {
     }
     std::ifstream file(path);
     // The real one would hang, or give wrong values.
-    if (!file.read(static_cast<char*>(data), static_cast<std::streamsize>(bytes)) || file.peek() != EOF) std::abort();
+    if (!file.read(static_cast<char*>(data), static_cast<std::streamsize>(bytes)) || file.peek() != EOF)
+      std::abort();
     return 0;
   }
   /// Every rank's bytes, one after another.
@@ -61,8 +62,8 @@ thread_local bool is_batching = false;
 template <class Visit>
 void visit_nccl_type(int type, const Visit& visit) {
   using enum rushlight::DType;
-  static const std::map<int, rushlight::DType> kTypes{{0, Int8},    {1, UInt8},   {2, Int32},   {4, Int64},
-                                                      {6, Float16}, {7, Float32}, {8, Float64}, {9, BFloat16}};
+  static const std::map<int, rushlight::DType> kTypes{
+      {0, Int8}, {1, UInt8}, {2, Int32}, {4, Int64}, {6, Float16}, {7, Float32}, {8, Float64}, {9, BFloat16}};
   rushlight::visit_dtype(kTypes.at(type), visit);
 }
 
@@ -82,7 +83,8 @@ int reduce(const void* input, void* output, size_t count, int type, int how, Com
                                       : total + next;
       }
       using Wide = std::conditional_t<rushlight::kIsHalf<T>, float, double>;
-      static_cast<T*>(output)[index] = static_cast<T>(static_cast<Wide>(how == nccl::kAverage ? total / link->size : total));
+      static_cast<T*>(output)[index] =
+          static_cast<T>(static_cast<Wide>(how == nccl::kAverage ? total / link->size : total));
     }
   });
   return link->is_aborted ? kAborted : 0;
@@ -112,15 +114,18 @@ int ncclCommAbort(Communicator* link) {
   return 0;
 }
 
-int ncclAllReduce(const void* input, void* output, size_t count, int type, int how, Communicator* link, void* stream) {
+int ncclAllReduce(const void* input, void* output, size_t count, int type, int how, Communicator* link,
+                  void* stream) {
   finish_mock_stream(stream);
   return reduce(input, output, count, type, how, link, 0, count);
 }
-int ncclReduce(const void* input, void* output, size_t count, int type, int how, int root, Communicator* link, void* stream) {
+int ncclReduce(const void* input, void* output, size_t count, int type, int how, int root, Communicator* link,
+               void* stream) {
   finish_mock_stream(stream);
   return reduce(input, output, count, type, how, link, 0, link->rank == root ? count : 0);
 }
-int ncclReduceScatter(const void* input, void* output, size_t count, int type, int how, Communicator* link, void* stream) {
+int ncclReduceScatter(const void* input, void* output, size_t count, int type, int how, Communicator* link,
+                      void* stream) {
   finish_mock_stream(stream);
   return reduce(input, output, count * link->size, type, how, link, count * link->rank, count);
 }
@@ -131,7 +136,8 @@ int ncclAllGather(const void* input, void* output, size_t bytes, int type, Commu
   link->exchange(input, bytes).copy(static_cast<char*>(output), bytes * link->size);
   return type != nccl::kUInt8;
 }
-int ncclBroadcast(const void* input, void* output, size_t bytes, int type, int root, Communicator* link, void* stream) {
+int ncclBroadcast(const void* input, void* output, size_t bytes, int type, int root, Communicator* link,
+                  void* stream) {
   finish_mock_stream(stream);
   link->exchange(input, bytes).copy(static_cast<char*>(output), bytes, root * bytes);
   return type != nccl::kUInt8;

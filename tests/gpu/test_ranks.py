@@ -21,7 +21,10 @@ def run(device, tmp_path):
 
     def run(names, *arguments, **variables):
         def caches(rank):
-            return {"RUSHLIGHT_CACHE_DIR": tmp_path / names[rank], "POCL_CACHE_DIR": tmp_path / f"{names[rank]}.pocl"}
+            return {
+                "RUSHLIGHT_CACHE_DIR": tmp_path / names[rank],
+                "POCL_CACHE_DIR": tmp_path / f"{names[rank]}.pocl",
+            }
 
         with jobs.ranks(len(names), PROGRAM, device, *arguments, own=caches, **variables) as processes:
             outputs = list(map(jobs.output_of, processes))

@@ -1,4 +1,5 @@
-// Compiles only if each of our declarations matches the vendor's header. Define CHECK_CUDA, CHECK_HIP or CHECK_NCCL.
+// Compiles only if each of our declarations matches the vendor's header. Define CHECK_CUDA, CHECK_HIP or
+// CHECK_NCCL.
 #include <type_traits>
 
 #include "backends/gpu/drivers/vendor_api.h"
@@ -12,7 +13,7 @@ template <class Ours, class Theirs>
 constexpr bool passes_alike() {
   using Target = std::remove_cv_t<std::remove_pointer_t<Ours>>;
   if constexpr (sizeof(Ours) != sizeof(Theirs) || alignof(Ours) != alignof(Theirs) ||
- std::is_class_v<Ours> != std::is_class_v<Theirs> ||
+                std::is_class_v<Ours> != std::is_class_v<Theirs> ||
                 std::is_floating_point_v<Ours> != std::is_floating_point_v<Theirs>) {
     return false;
   } else if constexpr (!std::is_pointer_v<Ours>) {

@@ -11,9 +11,9 @@ import rushlight as torch
 
 # Sparse tensors are not supported. torchvision is a library of its own, which `make conformance` runs.
 EXCLUDED = re.compile(r"torchvision|torch\.(sparse_coo_tensor|spmm)$|Tensor members\.to_sparse$")
-# Only placeholders: fx tracing, TorchScript files, ONNX export, int4 packing, GPUs and distribution.
+# Only placeholders: fx tracing, TorchScript files, ONNX export, int4 packing, and parts of `distributed`.
 PLACEHOLDERS = re.compile(
-    r"torch\.(fx\.|jit\.save|onnx\.|_dynamo\.export|ops\.aten\._|cuda\.nccl|distributed\.|nn\.parallel\.)"
+    r"torch\.(fx\.|jit\.save|onnx\.|_dynamo\.export|ops\.aten\._|distributed\.(algorithms|autograd|optim|rpc))"
 )
 
 

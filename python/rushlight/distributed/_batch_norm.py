@@ -12,9 +12,13 @@ from .._tensor import Tensor
 from .nn.functional import gather_stacked
 
 
-def batch_norm_over_ranks(layer: Any, input: Tensor, running_mean: Any, running_var: Any, momentum: Any) -> Tensor:
+def batch_norm_over_ranks(
+    layer: Any, input: Tensor, running_mean: Any, running_var: Any, momentum: Any
+) -> Tensor:
     if input.size(1) != layer.num_features:
-        raise RuntimeError(f"SyncBatchNorm: expected {layer.num_features} channels, not shape {list(input.shape)}")
+        raise RuntimeError(
+            f"SyncBatchNorm: expected {layer.num_features} channels, not shape {list(input.shape)}"
+        )
     wide = input.to(_C.promote_types(input.dtype, float32))
     dims, shape = [0, *range(2, input.ndim)], [-1, *[1] * (input.ndim - 2)]
     count = wide.new_full((layer.num_features,), math.prod(input.size(dim) for dim in dims))

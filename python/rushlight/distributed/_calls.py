@@ -44,7 +44,9 @@ class Call:
         # The lowest free number, so that each step of a loop uses the same ones.
         self._slot = next(slot for slot in range(len(channel.slots) + 1) if slot not in channel.slots)
         sizes = (size * self._width for size in (*runs, *counts))
-        self._receipt = _start(given, kind, [channel.number, self._slot, int(reduction), root, tag, rows, *sizes])
+        self._receipt = _start(
+            given, kind, [channel.number, self._slot, int(reduction), root, tag, rows, *sizes]
+        )
         channel.slots.add(self._slot)
 
     def is_done(self) -> bool:
@@ -69,7 +71,7 @@ class Call:
         is_last: bool = True,
         is_fixed: bool = False,
     ) -> Tensor:
-        """A part of the result: runs of `run` elements, `stride` apart. Plans take a fixed shape as constant."""
+        """A part of the result: runs of `run` elements, `stride` apart. A fixed shape is a constant."""
         width, slot = self._width, self._slot
         run = math.prod(shape) if run is None else run
         settings = [self._channel.number, slot, offset * width, run * width, stride * width, int(is_last)]

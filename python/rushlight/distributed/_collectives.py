@@ -40,7 +40,9 @@ __all__ = [
 def _one_for_each(caller: str, name: str, tensors: Any, group: Any, like: Tensor | None) -> list[Tensor]:
     listed = checked_tensors(caller, name, tensors, like)
     if len(listed) != group.size():
-        raise ValueError(f"{caller}: {name} needs a tensor for each of {group.size()} ranks, but has {len(listed)}")
+        raise ValueError(
+            f"{caller}: {name} needs a tensor for each of {group.size()} ranks, but has {len(listed)}"
+        )
     return listed
 
 
@@ -84,7 +86,9 @@ def all_reduce(tensor: Tensor, op: Any = ReduceOp.SUM, group: Any = None, async_
 
 
 @among_members
-def all_reduce_coalesced(tensors: Any, op: Any = ReduceOp.SUM, group: Any = None, async_op: bool = False) -> Any:
+def all_reduce_coalesced(
+    tensors: Any, op: Any = ReduceOp.SUM, group: Any = None, async_op: bool = False
+) -> Any:
     """`all_reduce` of several tensors of one dtype, in one call. With `async_op` it gives a future."""
     tensors = [tensors] if isinstance(tensors, Tensor) else list(tensors)
     work = conclude(Work(group, _reducing("all_reduce", tensors, op, group), tensors), async_op)
@@ -108,7 +112,11 @@ def reduce(
 
 @among_members
 def reduce_scatter(
-    output: Tensor, input_list: list[Tensor], op: Any = ReduceOp.SUM, group: Any = None, async_op: bool = False
+    output: Tensor,
+    input_list: list[Tensor],
+    op: Any = ReduceOp.SUM,
+    group: Any = None,
+    async_op: bool = False,
 ) -> Any:
     """Gives each rank the combination of all ranks' tensors at its place in their lists."""
     checked_tensors("reduce_scatter", "output", [output])
@@ -135,7 +143,11 @@ def reduce_scatter_tensor(
 
 @among_members
 def broadcast(
-    tensor: Tensor, src: int | None = None, group: Any = None, async_op: bool = False, group_src: int | None = None
+    tensor: Tensor,
+    src: int | None = None,
+    group: Any = None,
+    async_op: bool = False,
+    group_src: int | None = None,
 ) -> Any:
     """Gives every rank the tensor of `src`."""
     root = place_in("broadcast", group, "src", src, group_src)
@@ -157,7 +169,9 @@ def all_gather(tensor_list: list[Tensor], tensor: Tensor, group: Any = None, asy
     if all(count == counts[0] for count in counts):
         call = Call(group, "all_gather", [tensor])
     else:
-        call = Call(group, "all_to_all", [tensor] * len(counts), counts=[tensor.numel()] * len(counts) + counts)
+        call = Call(
+            group, "all_to_all", [tensor] * len(counts), counts=[tensor.numel()] * len(counts) + counts
+        )
     return conclude(Work(group, call, outputs), async_op)
 
 
@@ -204,12 +218,17 @@ def scatter(
     outputs = checked_tensors("scatter", "tensor", [tensor])
     inputs = _only_at_root("scatter", "scatter_list", scatter_list, group, root, tensor)
     runs = None if inputs else [tensor.numel() * group.size()]
-    return conclude(Work(group, Call(group, "scatter", inputs or outputs, root=root, runs=runs), outputs), async_op)
+    return conclude(
+        Work(group, Call(group, "scatter", inputs or outputs, root=root, runs=runs), outputs), async_op
+    )
 
 
 @among_members
 def all_to_all(
-    output_tensor_list: list[Tensor], input_tensor_list: list[Tensor], group: Any = None, async_op: bool = False
+    output_tensor_list: list[Tensor],
+    input_tensor_list: list[Tensor],
+    group: Any = None,
+    async_op: bool = False,
 ) -> Any:
     """Sends each rank the input at its place, and takes its answer there in the outputs."""
     inputs = _one_for_each("all_to_all", "input_tensor_list", input_tensor_list, group, None)

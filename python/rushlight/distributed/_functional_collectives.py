@@ -1,4 +1,4 @@
-"""Collectives that return new tensors. A group may also be a mesh of one dimension, or a mesh and a dimension."""
+"""Collectives that return new tensors. A group may also be a flat mesh, or a mesh and a dimension."""
 
 from __future__ import annotations
 
@@ -67,7 +67,9 @@ def all_to_all_single(
 ) -> Tensor:
     """The runs of the first dimension that all ranks have for this one."""
     output = self.new_empty((sum(output_split_sizes or [len(self)]), *self.shape[1:]))
-    return functional.all_to_all_single(output, self, output_split_sizes, input_split_sizes, _group_for(group))
+    return functional.all_to_all_single(
+        output, self, output_split_sizes, input_split_sizes, _group_for(group)
+    )
 
 
 all_gather_single = all_gather_tensor_autograd = all_gather_tensor

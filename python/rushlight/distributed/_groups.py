@@ -98,13 +98,17 @@ class Channel:
         calls, seconds, delays, failure = _C.take_group_report(self.number)
         if calls or delays or (failure and is_last):
             members = {"calls": calls, "seconds": seconds, "delays": delays, "failure": failure or None}
-            events.publish([{"event": "waits", "time": time.time(), "rank": self._rank, "group": self.title, **members}])
+            events.publish(
+                [{"event": "waits", "time": time.time(), "rank": self._rank, "group": self.title, **members}]
+            )
 
 
 class ProcessGroup:
     """Some of a job's ranks, which make the same collective calls in the same order."""
 
-    def __init__(self, job: Job, ranks: list[int], backend: str, seconds: float, description: str | None) -> None:
+    def __init__(
+        self, job: Job, ranks: list[int], backend: str, seconds: float, description: str | None
+    ) -> None:
         self._job, self._ranks, self._backend, self._seconds = job, ranks, backend, seconds
         self._rank, self._engines = ranks.index(job.rank), engines_of(backend)
         self._channels: dict[str, Channel] | None = {}
@@ -236,7 +240,9 @@ def get_backend(group: Any = None) -> str:
 
 def get_backend_config(group: Any = None) -> str:
     """A group's engine for each device, as in "cpu:gloo,cuda:nccl"."""
-    return ",".join(f"{kind}:{engine}" for kind, engine in member_of(group)._engines.items() if kind != "opencl")
+    return ",".join(
+        f"{kind}:{engine}" for kind, engine in member_of(group)._engines.items() if kind != "opencl"
+    )
 
 
 def get_process_group_ranks(group: Any) -> list[int]:

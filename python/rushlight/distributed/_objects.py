@@ -66,7 +66,9 @@ def _gathered(kind: str, value: Any, group: Any, root: int, weights_only: bool) 
 
 
 @among_members
-def all_gather_object(object_list: list[Any], obj: Any, group: Any = None, weights_only: bool = False) -> None:
+def all_gather_object(
+    object_list: list[Any], obj: Any, group: Any = None, weights_only: bool = False
+) -> None:
     """Fills every rank's list with all their objects."""
     _check_list("all_gather_object", "object_list", object_list, group.size())
     object_list[:] = _gathered("all_gather", obj, group, 0, weights_only)

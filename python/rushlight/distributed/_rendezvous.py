@@ -47,7 +47,7 @@ def _integer(name: str, text: str) -> int:
 def _check_place(rank: int, size: int) -> None:
     if not 0 <= rank < size <= _MOST_RANKS:
         raise ValueError(
-            f"init_process_group: got rank {rank} and world_size {size}; give both, with 0 <= rank < world_size"
+            f"init_process_group: got rank {rank} and world_size {size}; give 0 <= rank < world_size"
         )
 
 
@@ -66,7 +66,7 @@ def _own_address(store: Store) -> str:
         except OSError:
             if interface:
                 raise ValueError(
-                    f"GLOO_SOCKET_IFNAME names {interface!r}, which has no IPv4 address here; see `ip address`"
+                    f"GLOO_SOCKET_IFNAME names {interface!r}, which has no IPv4 address; see `ip address`"
                 ) from None
             return "127.0.0.1"
 
@@ -119,7 +119,9 @@ def meet_by(init_method: str, rank: int, size: int, seconds: float) -> Meeting:
     url = urlparse(init_method)
     given = dict(parse_qsl(url.query))
     if url.scheme not in ("env", "tcp", "file"):
-        raise ValueError(f"init_process_group: init_method {init_method!r} must start with env://, tcp:// or file://")
+        raise ValueError(
+            f"init_process_group: init_method {init_method!r} must start with env://, tcp:// or file://"
+        )
 
     def number(name: str, value: int) -> int:
         if value != -1 or (name not in given and url.scheme != "env"):
@@ -135,7 +137,9 @@ def meet_by(init_method: str, rank: int, size: int, seconds: float) -> Meeting:
     elif url.hostname and url.port is not None:
         host, port = url.hostname, url.port
     else:
-        raise ValueError(f"init_process_group: {init_method!r} needs a host and a port, as in tcp://10.0.0.1:29500")
+        raise ValueError(
+            f"init_process_group: {init_method!r} needs a host and a port, as in tcp://10.0.0.1:29500"
+        )
     # The launcher serves the store, unless the program has chosen another port.
     is_agents = os.environ.get("RUSHLIGHT_AGENT_PORT") == str(port)
     return _meet_by_tcp(host, port, rank, size, seconds, is_agents)

@@ -178,8 +178,14 @@ class TCPStore(Store):
         if world_size is not None and world_size > 1:
             self.add("/workers", 1)
             waits = attempts(timeout.total_seconds())
-            if is_master and wait_for_workers and not any(self.add("/workers", 0) >= world_size for _ in waits):
-                raise DistStoreError(f"only {self.add('/workers', 0)} of {world_size} processes reached the store")
+            if (
+                is_master
+                and wait_for_workers
+                and not any(self.add("/workers", 0) >= world_size for _ in waits)
+            ):
+                raise DistStoreError(
+                    f"only {self.add('/workers', 0)} of {world_size} processes reached the store"
+                )
 
     def _connect(self) -> None:
         self._lock, self._owner, problem = threading.Lock(), os.getpid(), None

@@ -35,9 +35,11 @@ class _DrivenFuture(Future[Any]):
 
 
 class Work:
-    """What a call with `async_op=True` gives. Its outputs are written by `wait`, or by the next blocking call."""
+    """What `async_op=True` gives. Its outputs are written by `wait`, or by the next blocking call."""
 
-    def __init__(self, group: ProcessGroup, call: Call, outputs: Sequence[Tensor], is_pair: bool = False) -> None:
+    def __init__(
+        self, group: ProcessGroup, call: Call, outputs: Sequence[Tensor], is_pair: bool = False
+    ) -> None:
         self._group, self._outputs, self._is_pair = group, list(outputs), is_pair
         self._call: Call | None = call
         self._future: Future[Any] | None = None
@@ -110,7 +112,9 @@ def among_members(function: Callable[..., Any]) -> Callable[..., Any]:
     def call(*args: Any, **kwargs: Any) -> Any:
         found = group_of(args[place] if len(args) > place else kwargs.get("group"))
         if found is None:
-            warnings.warn(f"{function.__name__}: rank {get_rank()} is not in the group, and skips it", stacklevel=2)
+            warnings.warn(
+                f"{function.__name__}: rank {get_rank()} is not in the group, and skips it", stacklevel=2
+            )
             return -1 if function.__name__.startswith("recv") else None
         if len(args) > place:
             return function(*args[:place], found, *args[place + 1 :], **kwargs)

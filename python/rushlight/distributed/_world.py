@@ -63,7 +63,9 @@ def init_process_group(
     `timeout` bounds each wait for other ranks, not counting the time that they spend compiling.
     """
     if Job.current is not None and Job.current.owner == os.getpid():
-        raise ValueError("init_process_group: the default group exists already; call destroy_process_group first")
+        raise ValueError(
+            "init_process_group: the default group exists already; call destroy_process_group first"
+        )
     if store is not None and init_method is not None:
         raise ValueError("init_process_group: give init_method or store, not both")
     backend = Backend("undefined" if backend is None else backend)
@@ -75,7 +77,9 @@ def init_process_group(
     _leave()  # A forked child has its parent's job.
     _leave_at_exit(os.getpid())
     try:
-        Job.current = Job(meet_by(init_method or "env://", *place) if store is None else meet_at(store, *place))
+        Job.current = Job(
+            meet_by(init_method or "env://", *place) if store is None else meet_at(store, *place)
+        )
         made = ProcessGroup(Job.current, list(range(Job.current.size)), backend, seconds, "default_pg")
         if device_id is not None:
             made._channel_for(resolve_device(device_id))
@@ -148,7 +152,7 @@ def new_subgroups(
     group_desc: str | None = None,
 ) -> tuple[Any, list[Any]]:
     """Divides a group into runs of `group_size` ranks; by default, as many as this machine has GPUs."""
-    from ..cuda import device_count  # type: ignore[attr-defined]
+    from ..cuda import device_count
 
     ranks, size = get_process_group_ranks(group), device_count() if group_size is None else group_size
     if size <= 0 or len(ranks) % size:
@@ -165,5 +169,7 @@ def is_torchelastic_launched() -> bool:
 def get_node_local_rank(fallback_rank: int | None = None) -> int:
     """This process's place among those of its machine, as the launcher gave it."""
     if "LOCAL_RANK" not in os.environ and fallback_rank is None:
-        raise RuntimeError("get_node_local_rank: LOCAL_RANK is not set; use the launcher, or give fallback_rank")
+        raise RuntimeError(
+            "get_node_local_rank: LOCAL_RANK is not set; use the launcher, or give fallback_rank"
+        )
     return int(os.environ.get("LOCAL_RANK", fallback_rank or 0))

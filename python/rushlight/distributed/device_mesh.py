@@ -19,7 +19,9 @@ __getattr__ = missing_name_hook(__name__)
 
 def _join_job(device_type: str) -> None:
     if not isinstance(device_type, str) or not device_type.isalpha():
-        raise ValueError(f"DeviceMesh: device_type must be a name such as 'cpu' or 'cuda', not {device_type!r}")
+        raise ValueError(
+            f"DeviceMesh: device_type must be a name such as 'cpu' or 'cuda', not {device_type!r}"
+        )
     if not is_initialized():
         init_process_group()
     if device_type == "cuda":
@@ -48,7 +50,9 @@ class DeviceMesh:
         self.shape, self.ndim = tuple(self.mesh.shape), self.mesh.ndim
         ranks = self.mesh.flatten().tolist()
         if len(set(ranks)) < len(ranks) or not all(0 <= rank < get_world_size() for rank in ranks):
-            raise RuntimeError(f"DeviceMesh: {ranks} must be distinct ranks of the {get_world_size()} there are")
+            raise RuntimeError(
+                f"DeviceMesh: {ranks} must be distinct ranks of the {get_world_size()} there are"
+            )
         if self.mesh_dim_names is not None and len(set(self.mesh_dim_names)) != self.ndim:
             raise RuntimeError(f"DeviceMesh: {self.ndim} dimensions need as many names, not {mesh_dim_names}")
         self._key = device_type, self.shape, tuple(ranks)

@@ -40,7 +40,11 @@ def started(commands, variables):
         processes = []
         for command, own in zip(commands, variables):
             process = subprocess.Popen(
-                list(map(str, command)), env=environment(own), stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+                list(map(str, command)),
+                env=environment(own),
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                text=True,
             )
             processes.append(stack.enter_context(process))
             stack.callback(process.kill)

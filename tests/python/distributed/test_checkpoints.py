@@ -16,7 +16,10 @@ WEIGHT = torch.arange(20.0).view(4, 5)
 
 
 def empty_state():
-    return {"model": {"weight": torch.zeros(4, 5), "mask": torch.zeros(2, dtype=torch.bool)}, "notes": [{"lr": 0}]}
+    return {
+        "model": {"weight": torch.zeros(4, 5), "mask": torch.zeros(2, dtype=torch.bool)},
+        "notes": [{"lr": 0}],
+    }
 
 
 @pytest.fixture
@@ -39,7 +42,13 @@ def test_version_1_loads(tmp_path):
 
 
 def test_values_of_every_kind_return(tmp_path):
-    saved = {"z": torch.tensor([1j]), "n": torch.tensor(3), "none": torch.ones(0, 2), "pair": (1, "a"), 7: [None]}
+    saved = {
+        "z": torch.tensor([1j]),
+        "n": torch.tensor(3),
+        "none": torch.ones(0, 2),
+        "pair": (1, "a"),
+        7: [None],
+    }
     dcp.async_save(saved, checkpoint_id=tmp_path).result()
     state = {key: torch.zeros_like(value) if torch.is_tensor(value) else 0 for key, value in saved.items()}
     dcp.load(state, storage_reader=dcp.FileSystemReader(tmp_path))

@@ -1,4 +1,4 @@
-"""A rank that fails is named by all others. Where the timeout is long, an error shows that none waited for it."""
+"""A rank that fails is named by all others. A long timeout shows that none waited for it."""
 
 import contextlib
 import os
@@ -36,7 +36,9 @@ def errors_of(processes):
 def test_a_missing_rank_is_named(fault, timeout, cause, tmp_path, python):
     with jobs.ranks(3, "failing.py", fault, timeout, RUSHLIGHT_TRACE=tmp_path) as processes:
         for rank, error in enumerate(errors_of(processes[:2])):
-            assert error.startswith(f"all_reduce, call 1 of the group 'hasty', failed on rank {rank}: {cause}")
+            assert error.startswith(
+                f"all_reduce, call 1 of the group 'hasty', failed on rank {rank}: {cause}"
+            )
     if fault == "late":
         python("-m", "rushlight.report", tmp_path, "-o", tmp_path / "report.html", check=True)
         page = (tmp_path / "report.html").read_text()
@@ -54,14 +56,18 @@ def test_a_missing_rank_is_named(fault, timeout, cause, tmp_path, python):
 def test_calls_that_differ_are_named(fault, odd):
     with jobs.ranks(3, "failing.py", fault, LONG) as processes:
         for error in errors_of(processes):
-            assert f"rank 2 called {odd}" in error and "called all_reduce (sum) of 4 float32 elements" in error
+            assert (
+                f"rank 2 called {odd}" in error and "called all_reduce (sum) of 4 float32 elements" in error
+            )
 
 
 @pytest.mark.parametrize(("fault", "sent", "expected"), [("message", 5, 4), ("split", 2, 1)])
 def test_messages_that_differ_are_named(fault, sent, expected):
     with jobs.ranks(2, "failing.py", fault, LONG) as processes:
         for error in errors_of(processes):
-            assert re.search(f"rank 1 sends {sent} float32 elements, but rank . expects {expected} float32", error)
+            assert re.search(
+                f"rank 1 sends {sent} float32 elements, but rank . expects {expected} float32", error
+            )
 
 
 @pytest.fixture
@@ -70,7 +76,10 @@ def hosts():
     names = [f"rushlight{os.getpid()}{side}" for side in "ab"]
     with contextlib.ExitStack() as stack:
         for name in names:
-            if not shutil.which("ip") or subprocess.run(["ip", "netns", "add", name], capture_output=True).returncode:
+            if (
+                not shutil.which("ip")
+                or subprocess.run(["ip", "netns", "add", name], capture_output=True).returncode
+            ):
                 pytest.skip("this user cannot make network namespaces with iproute2")
             stack.callback(subprocess.run, ["ip", "netns", "delete", name])
         commands = [f"link add wire netns {names[0]} type veth peer name wire netns {names[1]}"]
@@ -96,7 +105,15 @@ def test_two_hosts_train_together(hosts):
 
 
 def test_a_cut_link_is_named(hosts):
-    program = [sys.executable, "-m", "rushlight", jobs.PROGRAMS / "failing.py", "cut", 2, *"ip link set wire down".split()]
+    program = [
+        sys.executable,
+        "-m",
+        "rushlight",
+        jobs.PROGRAMS / "failing.py",
+        "cut",
+        2,
+        *["ip", "link", "set", "wire", "down"],
+    ]
     job = {"MASTER_ADDR": "192.0.2.1", "MASTER_PORT": 29500, "WORLD_SIZE": 3}
     commands = [[*hosts[rank // 2], *program] for rank in range(3)]
     with jobs.started(commands, [{**job, "RANK": rank} for rank in range(3)]) as processes:

@@ -5,7 +5,6 @@ import os
 import random
 import signal
 import socket
-
 import time
 from datetime import timedelta
 from pathlib import Path
@@ -18,7 +17,8 @@ import rushlight.distributed as dist
 
 SHOW = """
 import json, os, sys, torch
-os.write(1, json.dumps({**os.environ, "argv": sys.argv[1:], "threads": torch.get_num_threads()}).encode() + b"\\n")
+seen = {**os.environ, "argv": sys.argv[1:], "threads": torch.get_num_threads()}
+os.write(1, json.dumps(seen).encode() + b"\\n")
 """
 LINGER = """
 import os, subprocess, sys, time
@@ -43,7 +43,9 @@ def is_running(pid):
 
 
 def test_the_launcher_gives_torchruns_environment_and_divides_the_cores(tmp_path):
-    output = jobs.launch(2, script(tmp_path, SHOW), "--nnodes", "a b", flags=["--standalone"], OMP_NUM_THREADS="")
+    output = jobs.launch(
+        2, script(tmp_path, SHOW), "--nnodes", "a b", flags=["--standalone"], OMP_NUM_THREADS=""
+    )
     seen = sorted(map(json.loads, output.stdout.splitlines()), key=lambda one: one["RANK"])
     for rank, own in enumerate(seen):
         names = "RANK LOCAL_RANK WORLD_SIZE LOCAL_WORLD_SIZE GROUP_RANK TORCHELASTIC_RESTART_COUNT"
@@ -52,9 +54,18 @@ def test_the_launcher_gives_torchruns_environment_and_divides_the_cores(tmp_path
     assert len(seen) == 2 and seen[0]["MASTER_PORT"] == seen[1]["MASTER_PORT"]
 
 
+def test_the_manuals_example(tmp_path, monkeypatch):
+    manual = (Path(__file__).parents[3] / "docs/distributed.md").read_text()
+    monkeypatch.chdir(tmp_path)
+    jobs.launch(2, script(tmp_path, manual.split("```python")[1].split("```")[0]))
+    assert (tmp_path / "saved/.metadata").exists()
+
+
 def test_the_older_launcher_and_logs(tmp_path, python):
     flags = ["--nproc_per_node=2", "--tee", "1", "--local-ranks-filter", "1", "--log-dir", tmp_path / "logs"]
-    run = python("-m", "rushlight", "-m", "torch.distributed.launch", *flags, script(tmp_path, SHOW), check=True)
+    run = python(
+        "-m", "rushlight", "-m", "torch.distributed.launch", *flags, script(tmp_path, SHOW), check=True
+    )
     assert json.loads(run.stdout.removeprefix("[default1]:"))["argv"] == ["--local-rank=1"]
     (log,) = tmp_path.glob("logs/*/attempt_0/0/stdout.log")
     assert json.loads(log.read_text())["RANK"] == "0"
@@ -62,7 +73,13 @@ def test_the_older_launcher_and_logs(tmp_path, python):
 
 @pytest.mark.parametrize("ending", ["a rank fails", signal.SIGTERM, signal.SIGKILL])
 def test_no_process_is_left_behind(tmp_path, ending):
-    command = [*jobs.LAUNCHER, "--nproc-per-node", 2, script(tmp_path, LINGER), int(ending == "a rank fails") or ""]
+    command = [
+        *jobs.LAUNCHER,
+        "--nproc-per-node",
+        2,
+        script(tmp_path, LINGER),
+        int(ending == "a rank fails") or "",
+    ]
     with jobs.started([command], [{}]) as (launcher,):
         pids = [int(pid) for _ in range(2) for pid in launcher.stdout.readline().split()]
         if ending != "a rank fails":
@@ -119,7 +136,9 @@ if __name__ == "__main__":
 @pytest.mark.parametrize("scheme", ["tcp", "file"])
 def test_spawned_ranks_join_by_url(tmp_path, python, scheme):
     method = f"tcp://127.0.0.1:{jobs.free_port()}" if scheme == "tcp" else f"file://{tmp_path}/store"
-    run = python("-m", "rushlight", script(tmp_path, JOIN), method, env=jobs.environment({"OMP_NUM_THREADS": ""}))
+    run = python(
+        "-m", "rushlight", script(tmp_path, JOIN), method, env=jobs.environment({"OMP_NUM_THREADS": ""})
+    )
     assert run.returncode == 0, run.stderr
 
 
@@ -194,7 +213,9 @@ time.sleep(600 * dist.get_rank())
 print("waiting", flush=True)
 torch.compile(dist.all_reduce)(torch.ones(1))
 """
-    with jobs.ranks(2, script(tmp_path, f"import signal; signal.signal(2, signal.default_int_handler){waiting}")) as ranks:
+    with jobs.ranks(
+        2, script(tmp_path, f"import signal; signal.signal(2, signal.default_int_handler){waiting}")
+    ) as ranks:
         assert ranks[0].stdout.readline() == "waiting\n"
         time.sleep(0.3)
         ranks[0].send_signal(signal.SIGINT)

@@ -164,8 +164,3 @@ def test_muon_steps_by_a_nearly_orthogonal_matrix():
     weight.grad = torch.randn(3, 8) * 100
     optim.Muon([weight], 1.0).step()
     assert (weight @ weight.t() - torch.eye(3)).abs().max() < 0.6
-
-
-def test_distributed_training_says_that_it_is_missing():
-    with pytest.raises(NotImplementedError, match="DistributedDataParallel"):
-        nn.parallel.DistributedDataParallel(nn.Identity())

@@ -44,7 +44,9 @@ class _Agent:
         if self._node < 0:
             self._node = self._store.add("joined", 1)
         if self._node >= options.nodes or self._store.add(f"node{self._node}", 1) > 1:
-            raise DistError(f"another machine is node {min(self._node, options.nodes - 1)} already; check --node-rank")
+            raise DistError(
+                f"another machine is node {min(self._node, options.nodes - 1)} already; check --node-rank"
+            )
         self._counts = [int(count) for count in self._meet("workers", str(options.workers))]
 
     def _open_store(self) -> tuple[TCPStore, int]:
@@ -69,7 +71,9 @@ class _Agent:
             if self._store.check(["abandoned"]):
                 raise DistError(self._store.get("abandoned").decode())
         missing = [node for node, key in enumerate(keys) if not self._store.check([key])]
-        raise DistError(f"node {', '.join(map(str, missing))} did not join within {self._options.join_seconds:g} s")
+        raise DistError(
+            f"node {', '.join(map(str, missing))} did not join within {self._options.join_seconds:g} s"
+        )
 
     def _environment(self, attempt: int) -> dict[str, str]:
         options, size = self._options, sum(self._counts)
@@ -133,12 +137,19 @@ class _Agent:
                 if any(self._store.check([f"killed{attempt}"]) for _ in attempts(seconds)):
                     failure = self._store.get(f"killed{attempt}").decode()
                 left = self._options.max_restarts - attempt
-                _say(failure + (f"; starting all ranks again, {attempt + 1} of {left + attempt}" if left else ""))
+                _say(
+                    failure
+                    + (f"; starting all ranks again, {attempt + 1} of {left + attempt}" if left else "")
+                )
             return 1
         except BaseException as error:
             with contextlib.suppress(DistError):
                 self._store.set_timeout(timedelta(seconds=1))
-                why = f"got {signal.Signals(error.args[0]).name}" if isinstance(error, _Signalled) else f"failed: {error}"
+                why = (
+                    f"got {signal.Signals(error.args[0]).name}"
+                    if isinstance(error, _Signalled)
+                    else f"failed: {error}"
+                )
                 self._store.compare_set("abandoned", "", f"the launcher of node {self._node} {why}")
             raise
         finally:
@@ -166,7 +177,9 @@ def launch(arguments: Sequence[str] | None, is_legacy: bool = False) -> int:
         _say(f"logs are in {options.log_dir}")
     guardian = Guardian()
     # One that is ignored, as under nohup, stays so.
-    handlers = {each: signal.signal(each, _interrupt) for each in _SIGNALS if signal.getsignal(each) != signal.SIG_IGN}
+    handlers = {
+        each: signal.signal(each, _interrupt) for each in _SIGNALS if signal.getsignal(each) != signal.SIG_IGN
+    }
     try:
         return _Agent(options, guardian).run()
     except _Signalled as signalled:

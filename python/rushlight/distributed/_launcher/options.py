@@ -11,7 +11,9 @@ from ... import _C
 from ..._gpu.platforms import platform_of
 
 _MOST_WORKERS = 4096
-_LACKING = "log-line-prefix-template duplicate-stdout-filters duplicate-stderr-filters logs-specs numa-binding"
+_LACKING = (
+    "log-line-prefix-template duplicate-stdout-filters duplicate-stderr-filters logs-specs numa-binding"
+)
 _IGNORED = "start-method event-log-handler local-addr"
 
 
@@ -37,7 +39,12 @@ def _parser(is_legacy: bool) -> argparse.ArgumentParser:
     add("master-port", "its port: by default 29500, or a free one for a single machine", type=int)
     add("standalone", "one machine, on a free port of its own", action="store_true")
     add("max-restarts", "how often to start all ranks again after one fails", default=0, type=int)
-    add("rdzv-backend", "with c10d, machines need no --node-rank", default="static", choices=["static", "c10d"])
+    add(
+        "rdzv-backend",
+        "with c10d, machines need no --node-rank",
+        default="static",
+        choices=["static", "c10d"],
+    )
     add("rdzv-endpoint", "host:port, in place of --master-addr and --master-port", default="")
     add("rdzv-id", "a name for the job, which all machines must share", default="none")
     add("rdzv-conf", "join_timeout=SECONDS: how long machines wait for each other (900)", default="")
@@ -68,7 +75,8 @@ def _worker_count(text: str) -> int:
 
 
 def _streams_by_rank(text: str, count: int) -> list[int]:
-    given = dict(map(int, part.split(":")) for part in text.split(",")) if ":" in text else None  # type: ignore[misc]
+    pairs = (part.split(":") for part in text.split(","))
+    given = {int(rank): int(streams) for rank, streams in pairs} if ":" in text else None
     streams = [int(text) if given is None else given.get(rank, 0) for rank in range(count)]
     if not set(streams) <= {0, 1, 2, 3}:
         raise ValueError(text)
@@ -82,15 +90,22 @@ def parse(arguments: Sequence[str] | None, is_legacy: bool) -> argparse.Namespac
     for name in _LACKING.split():
         if getattr(options, name.replace("-", "_")):
             parser.error(f"Rushlight does not have --{name}")
-    options.workers, options.passes_rank = _worker_count(options.nproc_per_node), is_legacy and not options.use_env
+    options.workers, options.passes_rank = (
+        _worker_count(options.nproc_per_node),
+        is_legacy and not options.use_env,
+    )
     if not 0 < options.workers <= _MOST_WORKERS:
         parser.error(f"--nproc-per-node {options.nproc_per_node} must give from 1 to {_MOST_WORKERS} ranks")
     counts = set(options.nnodes.split(":"))
     if len(counts) > 1 or not min(counts).isdecimal() or int(min(counts)) < 1:
-        parser.error(f"--nnodes must be one number, not {options.nnodes}: Rushlight's jobs do not grow or shrink")
+        parser.error(
+            f"--nnodes must be one number, not {options.nnodes}: Rushlight's jobs do not grow or shrink"
+        )
     options.nodes = int(min(counts))
     if not 0 <= options.node_rank < options.nodes or (options.standalone and options.nodes > 1):
-        parser.error(f"--node-rank must be below --nnodes, which --standalone needs to be 1, not {options.nodes}")
+        parser.error(
+            f"--node-rank must be below --nnodes, which --standalone needs to be 1, not {options.nodes}"
+        )
     if options.max_restarts < 0 or options.monitor_interval <= 0 or (options.module and options.no_python):
         parser.error("--max-restarts and --monitor-interval cannot be negative, and --module needs Python")
     try:
@@ -110,7 +125,11 @@ def parse(arguments: Sequence[str] | None, is_legacy: bool) -> argparse.Namespac
         options.tee = _streams_by_rank(options.tee, options.workers)
         options.shown = {int(rank) for rank in options.local_ranks_filter.split(",") if rank}
     except ValueError:
-        parser.error("--rdzv-endpoint, --rdzv-conf, --redirects, --tee or --local-ranks-filter is malformed; see --help")
-    if not 0 <= options.port < 65536 or (options.port == 0 and options.nodes > 1) or not options.join_seconds > 0:
+        parser.error("--rdzv-endpoint, --rdzv-conf, --redirects, --tee or --local-ranks-filter is malformed")
+    if (
+        not 0 <= options.port < 65536
+        or (options.port == 0 and options.nodes > 1)
+        or not options.join_seconds > 0
+    ):
         parser.error("the port must be from 1 to 65535, and join_timeout positive")
     return options

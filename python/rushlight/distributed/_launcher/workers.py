@@ -71,7 +71,12 @@ class Workers:
     def _command(self, local_rank: int) -> list[str]:
         options = self._options
         python = [] if options.no_python else [sys.executable, "-u", *["-m"] * options.module]
-        return [*python, options.script, *[f"--local-rank={local_rank}"] * options.passes_rank, *options.arguments]
+        return [
+            *python,
+            options.script,
+            *[f"--local-rank={local_rank}"] * options.passes_rank,
+            *options.arguments,
+        ]
 
     def start(self, shared: dict[str, str], attempt: int) -> None:
         options = self._options
@@ -112,7 +117,11 @@ class Workers:
         """A rank that was killed comes first, since the others fail because of it."""
         ended = [(process.poll() or 0, place) for place, process in enumerate(self._processes)]
         code, place = min((entry for entry in ended if entry[0]), default=(0, 0))
-        return f"rank {self._first_rank + place} (pid {self._processes[place].pid}) {_describe_exit(code)}" if code else None
+        return (
+            f"rank {self._first_rank + place} (pid {self._processes[place].pid}) {_describe_exit(code)}"
+            if code
+            else None
+        )
 
     def _wait(self, seconds: float) -> None:
         deadline = time.monotonic() + seconds

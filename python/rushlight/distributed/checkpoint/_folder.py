@@ -58,9 +58,11 @@ class DefaultLoadPlanner:
     allow_partial_load: bool = False
 
 
-def folder_of(caller: str, checkpoint_id: Any, storage: Any, kind: type) -> str:
+def folder_of(caller: str, checkpoint_id: Any, storage: Any, kind: Any) -> str:
     if storage is not None and type(storage) is not kind:
-        raise NotImplementedError(f"{caller}: Rushlight takes only a {kind.__name__}, not {type(storage).__name__}")
+        raise NotImplementedError(
+            f"{caller}: Rushlight takes only a {kind.__name__}, not {type(storage).__name__}"
+        )
     if checkpoint_id is None and storage is None:
         raise ValueError(f"{caller}: give a folder as checkpoint_id")
     folder = os.fspath(storage.path if checkpoint_id is None else checkpoint_id)
@@ -80,7 +82,7 @@ class Team:
         """Gives every rank's result."""
         error = None
         try:
-            outcomes = [(step(), None)]
+            outcomes: list[Any] = [(step(), None)]
         except Exception as raised:
             error, outcomes = raised, [(None, str(raised) or type(raised).__name__)]
         if self._group:
@@ -89,18 +91,24 @@ class Team:
         failures = {rank: RuntimeError(text) for rank, (_, text) in enumerate(outcomes) if text is not None}
         if failures:
             where = f" on rank {min(failures)}" if self._group else ""
-            raise CheckpointException(f"{self._caller} failed{where}: {failures[min(failures)]}", failures) from error
+            raise CheckpointException(
+                f"{self._caller} failed{where}: {failures[min(failures)]}", failures
+            ) from error
         return [result for result, _ in outcomes]
 
 
 def with_states(state_dict: Any) -> dict[Any, Any]:
     if not isinstance(state_dict, Mapping):
         raise TypeError(f"a checkpoint holds a dict, not {type(state_dict).__name__}")
-    return {key: value.state_dict() if isinstance(value, Stateful) else value for key, value in state_dict.items()}
+    return {
+        key: value.state_dict() if isinstance(value, Stateful) else value for key, value in state_dict.items()
+    }
 
 
 def _holds_tensor(value: Any) -> bool:
-    items = value.values() if isinstance(value, Mapping) else value if isinstance(value, (list, tuple)) else ()
+    items = (
+        value.values() if isinstance(value, Mapping) else value if isinstance(value, (list, tuple)) else ()
+    )
     return isinstance(value, Tensor) or any(map(_holds_tensor, items))
 
 
@@ -108,7 +116,9 @@ def entries(container: Any, path: tuple[Any, ...] = ()) -> Iterator[tuple[tuple[
     """For each tensor or other value: its path, the dict or list that holds it, and its key there."""
     for key in container if isinstance(container, Mapping) else range(len(container)):
         value = container[key]
-        is_nested = isinstance(value, list) and any(isinstance(item, Mapping) or _holds_tensor(item) for item in value)
+        is_nested = isinstance(value, list) and any(
+            isinstance(item, Mapping) or _holds_tensor(item) for item in value
+        )
         if is_nested or isinstance(value, Mapping):
             yield from entries(value, (*path, key))
         else:
@@ -120,7 +130,11 @@ def name_of(path: tuple[Any, ...]) -> str:
 
 
 def _are_sizes(values: Any, rank: int) -> bool:
-    return isinstance(values, list) and len(values) == rank and all(type(each) is int and each >= 0 for each in values)
+    return (
+        isinstance(values, list)
+        and len(values) == rank
+        and all(type(each) is int and each >= 0 for each in values)
+    )
 
 
 def _is_tiling(parts: list[Any], shape: list[int]) -> bool:
@@ -175,5 +189,5 @@ def read_index(folder: str) -> dict[str, Any]:
     except (ValueError, TypeError, KeyError, AttributeError, RecursionError):
         is_ours = is_newer = False
     if is_ours and is_newer:
-        raise ValueError(f"{folder} has version {index['version']} of the format, and this Rushlight {VERSION}; upgrade")
+        raise ValueError(f"{folder} has version {index['version']} of the format; upgrade Rushlight")
     raise ValueError(f"{path} is damaged, or is not the index of a checkpoint")

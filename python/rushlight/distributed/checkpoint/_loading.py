@@ -11,7 +11,16 @@ from ..._complex import from_pairs
 from ..._grad_mode import no_grad
 from ..._tensor import Tensor
 from ..tensor import DTensor
-from ._folder import DefaultLoadPlanner, FileSystemReader, Team, entries, folder_of, name_of, read_index, with_states
+from ._folder import (
+    DefaultLoadPlanner,
+    FileSystemReader,
+    Team,
+    entries,
+    folder_of,
+    name_of,
+    read_index,
+    with_states,
+)
 from .stateful import Stateful
 
 _DTYPES = {**_dtypes.BY_NAME, "complex64": _dtypes.complex64, "complex128": _dtypes.complex128}
@@ -26,12 +35,16 @@ class Reader:
         if file not in self._files:
             path = os.path.join(self._folder, file)
             is_pickle = file.endswith(".pt")
-            self._files[file] = serialization.load(path, weights_only=False) if is_pickle else safetensors._entries_in(path)
+            self._files[file] = (
+                serialization.load(path, weights_only=False) if is_pickle else safetensors._entries_in(path)
+            )
         return self._files[file]
 
     def _overlaps(self, name: str, target: Any) -> Iterator[tuple[Any, Any, Any]]:
         """Each stored part that the target needs, with the slices of it and of the target's own part."""
-        offsets, sizes = target._layout.region() if isinstance(target, DTensor) else ([0] * target.ndim, target.shape)
+        offsets, sizes = (
+            target._layout.region() if isinstance(target, DTensor) else ([0] * target.ndim, target.shape)
+        )
         for part in self.index[name]["parts"]:
             spans = [
                 (max(at, start), min(at + size, start + length))
@@ -51,8 +64,14 @@ class Reader:
                 raise ValueError(f"{entry['file']} lacks {name!r}")
             return
         if not isinstance(target, Tensor) or list(target.shape) != entry["shape"] or target.is_meta:
-            own = f"{list(target.shape)} on {target.device}" if isinstance(target, Tensor) else type(target).__name__
-            raise ValueError(f"{name!r} was saved as a tensor of shape {entry['shape']}, and cannot fill {own}")
+            own = (
+                f"{list(target.shape)} on {target.device}"
+                if isinstance(target, Tensor)
+                else type(target).__name__
+            )
+            raise ValueError(
+                f"{name!r} was saved as a tensor of shape {entry['shape']}, and cannot fill {own}"
+            )
         for part, _, _ in self._overlaps(name, target):
             stored = self._contents(part["file"]).get(name)
             if stored is None or stored.shape != part["sizes"] + [2] * self.dtype_of(name).is_complex:
@@ -71,8 +90,12 @@ class Reader:
             return self._contents(entry["file"])[name]
         own = target.to_local() if isinstance(target, DTensor) else target
         for part, source, place in self._overlaps(name, target):
-            stored = safetensors._read_entry(os.path.join(self._folder, part["file"]), self._contents(part["file"])[name])
-            own[place] = (from_pairs(stored) if self.dtype_of(name).is_complex else stored)[source].to(own.device)
+            stored = safetensors._read_entry(
+                os.path.join(self._folder, part["file"]), self._contents(part["file"])[name]
+            )
+            own[place] = (from_pairs(stored) if self.dtype_of(name).is_complex else stored)[source].to(
+                own.device
+            )
         return target
 
 

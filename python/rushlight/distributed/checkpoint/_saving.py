@@ -12,7 +12,19 @@ from ... import _files, safetensors, serialization
 from ..._complex import to_pairs
 from ..._tensor import Tensor
 from ..tensor import DTensor
-from ._folder import FORMAT, INDEX, OWN_FILE, VERSION, FileSystemWriter, Team, entries, folder_of, is_sound, name_of, with_states
+from ._folder import (
+    FORMAT,
+    INDEX,
+    OWN_FILE,
+    VERSION,
+    FileSystemWriter,
+    Team,
+    entries,
+    folder_of,
+    is_sound,
+    name_of,
+    with_states,
+)
 
 
 def _described(state: Any) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -22,9 +34,12 @@ def _described(state: Any) -> tuple[dict[str, Any], dict[str, Any]]:
         name, value = name_of(path), container[key]
         if name in described:
             raise ValueError(f"two values are both called {name!r}; rename one")
-        described[name] = entry = {"path": [step if type(step) is int else str(step) for step in path]}
+        entry: dict[str, Any] = {"path": [step if type(step) is int else str(step) for step in path]}
+        described[name] = entry
         if isinstance(value, Tensor):
-            offsets, sizes = value._layout.region() if isinstance(value, DTensor) else ([0] * value.ndim, value.shape)
+            offsets, sizes = (
+                value._layout.region() if isinstance(value, DTensor) else ([0] * value.ndim, value.shape)
+            )
             part = {"offsets": offsets, "sizes": list(sizes)}
             entry.update(dtype=value.dtype._name, shape=list(value.shape), parts=[part])
             value = (value.to_local() if isinstance(value, DTensor) else value).detach()
@@ -37,15 +52,24 @@ def _merged(described: list[dict[str, Any]], token: str) -> dict[str, Any]:
     merged: dict[str, Any] = {}
     for rank, own in enumerate(described):
         for name, entry in own.items():
-            known = merged.setdefault(name, {**entry, "parts": []} if "shape" in entry else {**entry, "file": f"rank{rank}-{token}.pt"})
+            known = merged.setdefault(
+                name,
+                {**entry, "parts": []} if "shape" in entry else {**entry, "file": f"rank{rank}-{token}.pt"},
+            )
             if any(known.get(key) != entry.get(key) for key in ("dtype", "shape")):
-                raise ValueError(f"the ranks differ in the dtype or shape of {name!r}; give each rank's a name of its own")
+                raise ValueError(
+                    f"the ranks differ in the dtype or shape of {name!r}; give each rank's a name of its own"
+                )
             for part in entry.get("parts", ()):
-                if all(part["sizes"]) and all(other["offsets"] != part["offsets"] for other in known["parts"]):
+                if all(part["sizes"]) and all(
+                    other["offsets"] != part["offsets"] for other in known["parts"]
+                ):
                     known["parts"].append({**part, "file": f"rank{rank}-{token}.safetensors"})
     for name, entry in merged.items():
         if not is_sound(entry):
-            raise ValueError(f"the ranks that save do not have each part of {name!r}; save with all ranks of its mesh")
+            raise ValueError(
+                f"the ranks that save do not have each part of {name!r}; save with all ranks of its mesh"
+            )
     return merged
 
 

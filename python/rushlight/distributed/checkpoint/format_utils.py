@@ -28,7 +28,9 @@ def dcp_to_torch_save(dcp_checkpoint_dir: Any, torch_save_path: Any) -> None:
     """Joins all shards into one file, which PyTorch reads too."""
     reader, state = Reader(os.fspath(dcp_checkpoint_dir)), _Level()
     for name, entry in reader.index.items():
-        target = empty(entry["shape"], dtype=reader.dtype_of(name), device="cpu") if "shape" in entry else None
+        target = (
+            empty(entry["shape"], dtype=reader.dtype_of(name), device="cpu") if "shape" in entry else None
+        )
         reader.check(name, target)
         level = state
         for step in entry["path"][:-1]:
@@ -39,4 +41,8 @@ def dcp_to_torch_save(dcp_checkpoint_dir: Any, torch_save_path: Any) -> None:
 
 def torch_save_to_dcp(torch_save_path: Any, dcp_checkpoint_dir: Any) -> None:
     """Makes a folder from a file, which is unpickled."""
-    save(serialization.load(torch_save_path, weights_only=False), checkpoint_id=dcp_checkpoint_dir, no_dist=True)
+    save(
+        serialization.load(torch_save_path, weights_only=False),
+        checkpoint_id=dcp_checkpoint_dir,
+        no_dist=True,
+    )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from ..._creation import empty, zeros_like
@@ -51,7 +52,7 @@ class _Stored:
     dtype: Any
 
 
-def _plain_name(model: Module, key: str) -> str:
+def _plain_name(model: Any, key: str) -> str:
     kept, module = [], model
     for step in key.split("."):
         if not (isinstance(module, (DistributedDataParallel, _CompiledModule)) and step in module._modules):
@@ -86,7 +87,11 @@ class _Source:
         """The value on this rank, divided as `like` is if it has its shape."""
         if self._is_sent and isinstance(value, (Tensor, _Stored)):
             device = member_of(None)._own_device()
-            value = value.to(device) if isinstance(value, Tensor) else empty(value.shape, dtype=value.dtype, device=device)
+            value = (
+                value.to(device)
+                if isinstance(value, Tensor)
+                else empty(value.shape, dtype=value.dtype, device=device)
+            )
             broadcast(value, 0)
         is_whole = isinstance(value, Tensor) and not isinstance(value, DTensor)
         if is_whole and isinstance(like, DTensor) and value.shape == like.shape:
@@ -99,16 +104,23 @@ def get_model_state_dict(model: Module, *, options: StateDictOptions | None = No
     options = options or StateDictOptions()
     frozen = {key for key, each in model.named_parameters(remove_duplicate=False) if not each.requires_grad}
     skipped = frozen if options.ignore_frozen_params else ()
-    state = {_plain_name(model, key): value for key, value in model.state_dict().items() if key not in skipped}
+    state = {
+        _plain_name(model, key): value for key, value in model.state_dict().items() if key not in skipped
+    }
     return _given_out(state, options)
 
 
-def set_model_state_dict(model: Module, model_state_dict: dict[str, Any], *, options: StateDictOptions | None = None) -> Any:
+def set_model_state_dict(
+    model: Module, model_state_dict: dict[str, Any], *, options: StateDictOptions | None = None
+) -> Any:
     """Loads what `get_model_state_dict` gave. Whole tensors are divided as the model's are."""
     options = options or StateDictOptions()
     source, own = _Source(model_state_dict, options), model.state_dict()
     keys = {_plain_name(model, key): key for key in own}
-    state = {keys.get(name, name): source.taken(value, own.get(keys.get(name, name))) for name, value in source.state.items()}
+    state = {
+        keys.get(name, name): source.taken(value, own.get(keys.get(name, name)))
+        for name, value in source.state.items()
+    }
     is_empty = any(isinstance(value, Tensor) and value.is_meta for value in own.values())
     return model.load_state_dict(state, options.strict, assign=is_empty)
 
@@ -118,7 +130,7 @@ def _listed(optimizers: Any) -> list[Optimizer]:
 
 
 def _make_state(optimizer: Optimizer) -> None:
-    """A checkpoint is loaded in place, so the state must exist. A step at a rate of 0 makes it, as in PyTorch."""
+    """Loading is in place, so the state must exist. A step at a rate of 0 makes it, as in PyTorch."""
     parameters = optimizer._parameters()
     if optimizer.state or any(parameter.grad is not None for parameter in parameters):
         return
@@ -136,7 +148,9 @@ def _make_state(optimizer: Optimizer) -> None:
 
 
 def _names_for(model: Module, optimizer: Optimizer) -> list[str]:
-    names = {parameter: _plain_name(model, key) for key, parameter in model.named_parameters()}
+    names: dict[Tensor, str] = {
+        parameter: _plain_name(model, key) for key, parameter in model.named_parameters()
+    }
     if not all(parameter in names for parameter in optimizer._parameters()):
         raise ValueError("the optimizer has a parameter that the model lacks; make it after fully_shard")
     return [names[parameter] for parameter in optimizer._parameters()]
@@ -151,7 +165,9 @@ def get_optimizer_state_dict(
         _make_state(optimizer)
         names, own = _names_for(model, optimizer), optimizer.state_dict()
         state.update({names[place]: entry for place, entry in own["state"].items()})
-        groups += [{**group, "params": [names[place] for place in group["params"]]} for group in own["param_groups"]]
+        groups += [
+            {**group, "params": [names[place] for place in group["params"]]} for group in own["param_groups"]
+        ]
     return _given_out({"state": state, "param_groups": groups}, options or StateDictOptions())
 
 
@@ -168,13 +184,20 @@ def set_optimizer_state_dict(
         names, state, groups = _names_for(model, optimizer), {}, []
         for place, (name, parameter) in enumerate(zip(names, optimizer._parameters())):
             if name in source.state["state"]:
-                state[place] = tree_map(lambda value, like=parameter: source.taken(value, like), source.state["state"][name])  # type: ignore[misc]
+                state[place] = tree_map(partial(source.taken, like=parameter), source.state["state"][name])
         for group in optimizer.state_dict()["param_groups"]:
             own = {names[place] for place in group["params"]}
             saved = [each for each in source.state["param_groups"] if own & set(each["params"])]
             if own and len(saved) != 1:
-                raise ValueError(f"set_optimizer_state_dict: no one saved group has {sorted(own)[:3]} and the rest")
-            groups.append({**tree_map(lambda value: source.taken(value, None), saved[0] if own else group), "params": group["params"]})
+                raise ValueError(
+                    f"set_optimizer_state_dict: no one saved group has {sorted(own)[:3]} and the rest"
+                )
+            groups.append(
+                {
+                    **tree_map(lambda value: source.taken(value, None), saved[0] if own else group),
+                    "params": group["params"],
+                }
+            )
         optimizer.load_state_dict({"state": state, "param_groups": groups})
 
 
@@ -182,7 +205,9 @@ def get_state_dict(
     model: Module, optimizers: Optimizer | Iterable[Optimizer], *, options: StateDictOptions | None = None
 ) -> tuple[dict[str, Any], dict[str, Any]]:
     """The state of the model, and that of its optimizers."""
-    return get_model_state_dict(model, options=options), get_optimizer_state_dict(model, optimizers, options=options)
+    return get_model_state_dict(model, options=options), get_optimizer_state_dict(
+        model, optimizers, options=options
+    )
 
 
 def set_state_dict(

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Iterator
-from typing import Any, Callable, NoReturn
+from typing import Any, Callable, NoReturn, cast
 
 from ..._gpu.platforms import platform_of
 from ...nn.modules.module import Module
@@ -98,7 +98,9 @@ def _sharded(name: str, parameter: Any, mesh: DeviceMesh) -> Any:
     if isinstance(parameter, DTensor):
         raise NotImplementedError(f"fully_shard: {name} is a DTensor already, and Rushlight shards only once")
     if parameter.ndim == 0 or parameter.is_complex():
-        raise ValueError(f"fully_shard: {name} is complex or has no dimension; make it real, and of shape (1,)")
+        raise ValueError(
+            f"fully_shard: {name} is complex or has no dimension; make it real, and of shape (1,)"
+        )
     if "_shard" not in vars(parameter):
         placements = [*[Replicate()] * (mesh.ndim - 1), Shard(0)]
         shard = distribute_tensor(parameter, mesh, placements, src_data_rank=None)
@@ -141,7 +143,9 @@ def fully_shard(
             if parameter is not None and not any(parameter is each for each in ignored_params or ()):
                 members.setdefault(parameter, (prefix + name, []))[1].append((owner, name))
                 if shard_placement_fn and shard_placement_fn(parameter) not in (None, Shard(0)):
-                    raise NotImplementedError(f"fully_shard: Rushlight shards only dimension 0, also of {name}")
+                    raise NotImplementedError(
+                        f"fully_shard: Rushlight shards only dimension 0, also of {name}"
+                    )
     shards = [_sharded(name, parameter, mesh) for parameter, (name, _) in members.items()]
     for shard, (_, owners) in zip(shards, members.values()):
         for owner, name in owners:
@@ -152,7 +156,7 @@ def fully_shard(
                 owner._buffers[name] = buffer.to(mesh.device_type)
     reshards = None if reshard_after_forward is None else bool(reshard_after_forward)
     unit = Unit(mesh, dict(members.values()), mp_policy, reshards, FSDPModule._units(module, True))
-    module.__class__ = _sharded_class(type(module))
+    module.__class__ = _sharded_class(cast(Any, type(module)))
     module._fsdp_unit = unit
     module.register_forward_pre_hook(unit.before_forward, prepend=True, with_kwargs=True)
     module.register_forward_hook(unit.after_forward, always_call=True)
@@ -172,7 +176,7 @@ def register_fsdp_forward_method(module: Module, method_name: str) -> None:
             args, kwargs = unit.before_forward(module, args, kwargs) or (args, kwargs)
             result = method(*args, **kwargs)
         finally:
-            cast = unit.after_forward(module, args, result)
-        return result if cast is None else cast
+            converted = unit.after_forward(module, args, result)
+        return result if converted is None else converted
 
     setattr(module, method_name, call)

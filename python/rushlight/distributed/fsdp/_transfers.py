@@ -27,7 +27,9 @@ def _take(call: Call, shapes: Sequence[Sequence[int]], runs: Sequence[int]) -> l
     call.wait()
     taken, offset, row = [], 0, sum(runs)
     for index, (shape, run) in enumerate(zip(shapes, runs)):
-        taken.append(call.take(shape, offset, run=run, stride=row, is_last=index == len(runs) - 1, is_fixed=True))
+        taken.append(
+            call.take(shape, offset, run=run, stride=row, is_last=index == len(runs) - 1, is_fixed=True)
+        )
         taken[-1]._mark_static()
         offset += run
     return taken
@@ -36,7 +38,9 @@ def _take(call: Call, shapes: Sequence[Sequence[int]], runs: Sequence[int]) -> l
 class Gathering:
     """Whole parameters that are on their way."""
 
-    def __init__(self, mesh: DeviceMesh, parts: Sequence[Tensor], shapes: Sequence[Any], names: Sequence[str]) -> None:
+    def __init__(
+        self, mesh: DeviceMesh, parts: Sequence[Tensor], shapes: Sequence[Any], names: Sequence[str]
+    ) -> None:
         group, self._calls = mesh.get_group(-1), []
         for indices in by_kind(parts):
             own = [shapes[index] for index in indices]
@@ -70,10 +74,18 @@ class Averaging:
             divides_first = divisor is not None or sent[0].itemsize <= 2
             reduction = ReduceOp.SUM if divides_first else ReduceOp.AVG
             sent = [each / (divisor or mesh.size()) for each in sent] if divides_first else sent
-            runs, own = _runs([each.shape for each in sent], group.size()), [places[index] for index in indices]
+            runs, own = (
+                _runs([each.shape for each in sent], group.size()),
+                [places[index] for index in indices],
+            )
             tag = _tag([names[place] for place in own])
-            call = Call(group, "reduce_scatter", sent, reduction=reduction, rows=group.size(), runs=runs, tag=tag)
-            shapes = [(chunk_of(len(each), group.size(), group.rank())[1], *map(int, each.shape[1:])) for each in sent]
+            call = Call(
+                group, "reduce_scatter", sent, reduction=reduction, rows=group.size(), runs=runs, tag=tag
+            )
+            shapes = [
+                (chunk_of(len(each), group.size(), group.rank())[1], *map(int, each.shape[1:]))
+                for each in sent
+            ]
             self._calls.append((call, own, shapes, runs, reduction))
 
     def finish(self) -> dict[int, Tensor]:

@@ -46,7 +46,9 @@ class _FromShards(Function):
     @staticmethod
     def backward(ctx: Any, token: Tensor) -> Any:
         means = ctx.averagings.pop().finish() if ctx.averagings else {}
-        return None, *(means[place].to(dtype) if place in means else None for place, dtype in enumerate(ctx.dtypes))
+        return None, *(
+            means[place].to(dtype) if place in means else None for place, dtype in enumerate(ctx.dtypes)
+        )
 
 
 class _ToWholes(Function):
@@ -57,7 +59,9 @@ class _ToWholes(Function):
         ctx.set_materialize_grads(False)
         wholes = tuple(whole.detach() for whole in visit.wholes())
         shards = visit.unit.shards()
-        ctx.mark_non_differentiable(*(whole for whole, shard in zip(wholes, shards) if not shard.requires_grad))
+        ctx.mark_non_differentiable(
+            *(whole for whole, shard in zip(wholes, shards) if not shard.requires_grad)
+        )
         return wholes
 
     @staticmethod
@@ -105,7 +109,9 @@ class Visit:
         self.prepare_tape()
         token, self._token = self._token, None
         is_taped = _C.is_grad_enabled()
-        wholes = _ToWholes.apply(self, token[0], ends_visit, token[1]) if token and is_taped else self.wholes()
+        wholes = (
+            _ToWholes.apply(self, token[0], ends_visit, token[1]) if token and is_taped else self.wholes()
+        )
         self.unit.install(self, wholes)
 
     def let_go(self) -> None:
@@ -165,15 +171,19 @@ class Unit:
 
     def shards(self) -> list[Any]:
         """Read each time, since loading a state dict may replace them."""
-        return self._shards if self.installed else [owners[0][0]._parameters[owners[0][1]] for owners in self._owners]
+        return (
+            self._shards
+            if self.installed
+            else [owners[0][0]._parameters[owners[0][1]] for owners in self._owners]
+        )
 
     def gather(self) -> Gathering:
         shards = self.shards()
         for name, shard in zip(self._names, shards):
             if shard is None or not hasattr(shard, "to_local") or shard.is_meta:
                 raise RuntimeError(
-                    f"fully_shard: the parameter {name} has no sharded values; call to_empty() and initialise a "
-                    "model that is on the meta device, and load whole tensors with set_model_state_dict"
+                    f"fully_shard: the parameter {name} has no sharded values; after the meta device call "
+                    "to_empty(), and load whole tensors with set_model_state_dict"
                 )
         parts = [_cast(_C.TensorBase.__new__(Tensor, shard), self._policy.param_dtype) for shard in shards]
         return Gathering(self.mesh, parts, [shard.shape for shard in shards], self._names)
@@ -194,7 +204,9 @@ class Unit:
         if not self._syncs:
             self._held = totals
         is_due = self._syncs and totals
-        return [Averaging(self.mesh, dict(sorted(totals.items())), self._names, self.divisor)] if is_due else []
+        return (
+            [Averaging(self.mesh, dict(sorted(totals.items())), self._names, self.divisor)] if is_due else []
+        )
 
     def _put(self, parameters: Any) -> None:
         for owners, parameter in zip(self._owners, parameters):
@@ -252,7 +264,11 @@ class Unit:
         (visit, is_repeat), root = self._calls.pop(), self._root
         if not is_repeat and not self.pinned:
             self.uninstall()
-            taped = [each for each in _tensors_in(result) if each.grad_fn is not None] if _C.is_grad_enabled() else []
+            taped = (
+                [each for each in _tensors_in(result) if each.grad_fn is not None]
+                if _C.is_grad_enabled()
+                else []
+            )
             if not taped or self._frees_early():
                 visit.let_go()
             for tensor in taped:

@@ -86,7 +86,9 @@ def all_gather(tensor: Tensor, group: Any = None) -> tuple[Tensor, ...]:
     return tuple(part.clone() for part in gather_stacked(tensor, group))
 
 
-def reduce_scatter(output: Tensor, input_list: Sequence[Tensor], op: Any = ReduceOp.SUM, group: Any = None) -> Tensor:
+def reduce_scatter(
+    output: Tensor, input_list: Sequence[Tensor], op: Any = ReduceOp.SUM, group: Any = None
+) -> Tensor:
     """The combination of all ranks' tensors at this rank's place in their lists. It fills `output` too."""
     result = reduce_stacked(_stack(list(input_list)), op, group)
     output.data.copy_(result)
@@ -123,7 +125,9 @@ def _gathered_on(rank: int, tensor: Tensor, group: Any) -> Tensor:
 
 
 def _scattered_from(rank: int, stacked: Tensor, group: Any) -> Tensor:
-    return _filled(empty_like(stacked[0]), plain.scatter, list(stacked) if get_rank() == rank else None, rank, group)
+    return _filled(
+        empty_like(stacked[0]), plain.scatter, list(stacked) if get_rank() == rank else None, rank, group
+    )
 
 
 def gather(tensor: Tensor, dst: int = 0, group: Any = None) -> tuple[Tensor, ...]:

@@ -28,7 +28,9 @@ def wrap(part: Tensor, layout: Layout) -> Any:
 def _whole_only(name: str) -> Callable[..., Any]:
     def method(self: DTensor, *args: Any, **kwargs: Any) -> Any:
         if self._layout.cuts():
-            raise RuntimeError(f"{name}: this rank has only a part of the DTensor; use full_tensor() or to_local()")
+            raise RuntimeError(
+                f"{name}: this rank has only a part of the DTensor; use full_tensor() or to_local()"
+            )
         return getattr(self.to_local(), name)(*args, **kwargs)
 
     return method
@@ -175,21 +177,24 @@ class DTensor(Tensor):
         return self.to(other.device, other.dtype)
 
     item, tolist, numpy, _tobytes = map(_whole_only, ("item", "tolist", "numpy", "_tobytes"))
-    __bool__, __int__, __float__ = map(_whole_only, ("__bool__", "__int__", "__float__"))  # type: ignore[assignment]
+    __bool__, __int__, __float__ = map(_whole_only, ("__bool__", "__int__", "__float__"))
     __dlpack__ = _whole_only("__dlpack__")
 
     def __deepcopy__(self, memo: dict[builtins.int, Any]) -> Tensor:
-        copy = memo[id(self)] = self._as_leaf(type(self), self.to_local().detach().clone(), self.requires_grad)
+        copy = memo[id(self)] = self._as_leaf(
+            type(self), self.to_local().detach().clone(), self.requires_grad
+        )
         copy._source = None
         return copy
 
     def __reduce_ex__(self, protocol: Any) -> NoReturn:
         raise NotImplementedError(
-            "Rushlight does not pickle a DTensor; save with torch.distributed.checkpoint, or save its full_tensor()"
+            "Rushlight does not pickle a DTensor; use torch.distributed.checkpoint, or its full_tensor()"
         )
 
     def __repr__(self) -> str:
-        return f"DTensor(local_tensor={self.to_local().detach()}, device_mesh={self.device_mesh}, placements={self.placements})"
+        part = self.to_local().detach()
+        return f"DTensor(local_tensor={part}, device_mesh={self.device_mesh}, placements={self.placements})"
 
 
 class ShardedParameter(DTensor, Parameter):
@@ -214,7 +219,9 @@ def distribute_tensor(
     layout = Layout.checked("distribute_tensor", device_mesh, placements, tensor.shape)
     if isinstance(tensor, DTensor):
         if tensor._layout != layout:
-            raise ValueError("distribute_tensor: this is a DTensor already, divided otherwise; use redistribute")
+            raise ValueError(
+                "distribute_tensor: this is a DTensor already, divided otherwise; use redistribute"
+            )
         return tensor
     whole = tensor.detach()
     if not whole.is_meta:

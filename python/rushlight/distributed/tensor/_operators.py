@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from typing import Any, Callable
 
 from ... import _C
@@ -14,14 +15,13 @@ from ._dtensor import DTensor, wrap
 from ._placements import Layout
 
 # Those that optimizers and initialisers use. Leaving one out costs time, but changes no result.
-_ELEMENTWISE = frozenset(
-    """
+_ELEMENTWISE_NAMES = """
     abs add addcdiv addcmul and clamp clamp_max clamp_min clip clone contiguous copy detach div eq erfinv exp
     fill ge gt invert isfinite isinf isnan le lerp log log1p lt masked_fill maximum minimum mul nan_to_num ne
     neg or pos pow reciprocal rsqrt sign sqrt square sub tanh to_dtype truediv where zero
-    """.split()  # noqa: SIM905
-)
-_SPECIAL_WRITES = ("__setitem__", *(f"__i{name}__" for name in "add sub mul truediv floordiv mod pow and or xor".split()))
+"""
+_ELEMENTWISE = frozenset(_ELEMENTWISE_NAMES.split())
+_WRITE = re.compile(r".*[^_]_|__setitem__|__i(?!nvert).*__")
 # For a reduction of all elements: the reduction of the ranks' results.
 _TOTALS = {"sum": "sum", "mean": "sum", "all": "all", "any": "any", "norm": "norm"}
 
@@ -64,7 +64,14 @@ def joint_norm(tensors: list[Any], order: float) -> Tensor:
     return wrap(_C.operators["stack"](norms).norm(order), tensors[0]._layout.replicated(()))
 
 
-def _total(name: str, tensor: DTensor, order: Any) -> Tensor:
+def _is_total(name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
+    settings = [*args[1:], *kwargs.values()]
+    if name == "norm" and len(settings) == 1:
+        return kwargs.keys() <= {"p"} and isinstance(settings[0], (int, float))
+    return name in _TOTALS and not settings and (name != "mean" or args[0].is_floating_point())
+
+
+def _total(name: str, tensor: DTensor, order: float = 2) -> Tensor:
     part, layout = tensor.to_local(), tensor._layout
     if name == "norm":
         return _combined_norm(_norm_of_part(part, order), layout, order)
@@ -107,15 +114,23 @@ def _on_parts(func: Callable[..., Any], args: Any, kwargs: Any, layout: Layout) 
 
 def _write_back(tensor: DTensor, whole: Tensor) -> None:
     if tensor.requires_grad and _C.is_grad_enabled():
-        raise NotImplementedError("Rushlight differentiates only elementwise writes to a DTensor; use no_grad()")
+        raise NotImplementedError(
+            "Rushlight differentiates only elementwise writes to a DTensor; use no_grad()"
+        )
     tensor.to_local().copy_(tensor._layout.part_of(whole))
 
 
 def _on_wholes(func: Callable[..., Any], args: Any, kwargs: Any, written: Any, mixes: bool) -> Any:
-    wholes = {id(each): (each, each.full_tensor()) for each in tree_leaves((args, kwargs)) if isinstance(each, DTensor)}
+    wholes = {
+        id(each): (each, each.full_tensor())
+        for each in tree_leaves((args, kwargs))
+        if isinstance(each, DTensor)
+    }
     source = getattr(written, "_source", None)
     if source and source[2] != [source[0]._version, source[1]._version]:
-        raise RuntimeError("this view of a DTensor is a copy, and the DTensor has changed since; take the view again")
+        raise RuntimeError(
+            "this view of a DTensor is a copy, and the DTensor has changed since; take the view again"
+        )
     args, kwargs = tree_map_only(DTensor, lambda each: wholes[id(each)][1], (args, kwargs))
     result = func(*args, **kwargs)
     if source:
@@ -128,7 +143,9 @@ def _on_wholes(func: Callable[..., Any], args: Any, kwargs: Any, written: Any, m
     def replicated(tensor: Tensor) -> Tensor:
         made = wrap(tensor, first._layout.replicated(tensor.shape))
         if tensor._storage_id() == whole._storage_id():
-            made._source = (first, whole, [first._version, whole._version]) if first._layout.cuts() else first._source
+            made._source = (
+                (first, whole, [first._version, whole._version]) if first._layout.cuts() else first._source
+            )
         return made
 
     return result if mixes else tree_map_only(Tensor, replicated, result)
@@ -141,16 +158,13 @@ def dispatch(func: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, 
     mixes = any(each.ndim > 0 and not isinstance(each, DTensor) for each in tensors)
     if mixes and _C.is_grad_enabled() and any(each.requires_grad for each in tensors):
         raise RuntimeError(
-            f"{name}: got a DTensor and an ordinary tensor. A sharded parameter is whole only while its module "
-            "is being called; call the module, or use register_fsdp_forward_method"
+            f"{name}: got a DTensor and an ordinary tensor. A sharded parameter is whole only while its "
+            "module is being called; call the module, or use register_fsdp_forward_method"
         )
-    writes = name in _SPECIAL_WRITES or (name.endswith("_") and not name.endswith("__"))
-    written = first if writes else kwargs.get("out")
+    written = first if _WRITE.fullmatch(name) else kwargs.get("out")
     if isinstance(first, DTensor) and first._layout.cuts():
-        order = args[1] if len(args) > 1 else kwargs.get("p", 2)
-        takes_all = len(args) + len(kwargs) == 1 or (name == "norm" and len(args) + len(kwargs) == 2 and not kwargs.keys() - {"p"})
-        if name in _TOTALS and takes_all and isinstance(order, (int, float)) and (name != "mean" or first.is_floating_point()):
-            return wrap(_total(name, first, order), first._layout.replicated(()))
+        if _is_total(name, args, kwargs):
+            return wrap(_total(name, first, *args[1:], *kwargs.values()), first._layout.replicated(()))
         if name == "permute" and tree_leaves(args[1:]) == list(range(first.ndim)):
             return first
         if name == "detach_":

@@ -60,12 +60,16 @@ class Layout(NamedTuple):
     shape: tuple[int, ...]
 
     @staticmethod
-    def checked(caller: str, mesh: Any, placements: Sequence[Placement] | None, shape: Sequence[int]) -> Layout:
+    def checked(
+        caller: str, mesh: Any, placements: Sequence[Placement] | None, shape: Sequence[int]
+    ) -> Layout:
         if not isinstance(mesh, DeviceMesh):
             raise TypeError(f"{caller}: device_mesh must be a DeviceMesh, as init_device_mesh gives")
-        given = [Replicate()] * mesh.ndim if placements is None else list(placements)
+        given: list[Placement] = [Replicate()] * mesh.ndim if placements is None else list(placements)
         if len(given) != mesh.ndim or not all(isinstance(each, (Shard, Replicate)) for each in given):
-            raise ValueError(f"{caller}: give Shard or Replicate for each of {mesh.ndim} mesh dimensions, not {given}")
+            raise ValueError(
+                f"{caller}: give Shard or Replicate for each of {mesh.ndim} mesh dimensions, not {given}"
+            )
         for index, each in enumerate(given):
             if isinstance(each, Shard):
                 if not -len(shape) <= each.dim < len(shape):

@@ -154,7 +154,10 @@ class SyncBatchNorm(_BatchNorm):
     def _normalize(self, input: Tensor, mean: Any, variance: Any, momentum: Any) -> Tensor:
         from ... import distributed
 
-        if not (self.training and distributed.is_initialized()) or distributed.get_world_size(self.process_group) < 2:
+        if (
+            not (self.training and distributed.is_initialized())
+            or distributed.get_world_size(self.process_group) < 2
+        ):
             return super()._normalize(input, mean, variance, momentum)
         from ...distributed._batch_norm import batch_norm_over_ranks
 

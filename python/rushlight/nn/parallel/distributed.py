@@ -53,7 +53,9 @@ class DistributedDataParallel(Module):
 
         super().__init__()
         if mixed_precision is not None:
-            raise NotImplementedError("DistributedDataParallel: Rushlight lacks mixed_precision; use autocast")
+            raise NotImplementedError(
+                "DistributedDataParallel: Rushlight lacks mixed_precision; use autocast"
+            )
         self.process_group = member_of(process_group if device_mesh is None else device_mesh.get_group())
         self.module, self.dim, self.output_device = module, dim, output_device
         self.parameters_to_ignore = set(getattr(module, _IGNORED, ()))
@@ -82,8 +84,8 @@ class DistributedDataParallel(Module):
             raise RuntimeError("DistributedDataParallel: no parameter requires grad; use the module itself")
         if any(is_lazy(parameter) or hasattr(parameter, "to_local") for parameter in parameters):
             raise RuntimeError(
-                "DistributedDataParallel: a parameter is sharded, or has no shape yet; call a lazy module once "
-                "first, and do not wrap one that fully_shard has taken"
+                "DistributedDataParallel: a parameter is sharded, or has no shape yet; call a lazy module "
+                "once first, and do not wrap one that fully_shard has taken"
             )
         device = parameters[0].device
         if device_ids and (
@@ -141,7 +143,7 @@ class DistributedDataParallel(Module):
 
     @contextlib.contextmanager
     def no_sync(self) -> Iterator[None]:
-        """The gradients of forward passes in this context stay local, until a later pass averages them all."""
+        """The gradients of forward passes in this context stay local, until a later pass averages them."""
         from ...distributed._reducer import keep_up_with
 
         keep_up_with(self, "require_backward_grad_sync")
@@ -152,7 +154,7 @@ class DistributedDataParallel(Module):
             self.require_backward_grad_sync = outer
 
     def register_comm_hook(self, state: Any, hook: Callable[[Any, Any], Any]) -> None:
-        """Has `hook(state, bucket)` give a future of each bucket's new gradients, in place of their average."""
+        """Has `hook(state, bucket)` give a future of each bucket's gradients, in place of their average."""
         if self.reducer.hook is not None:
             raise RuntimeError("register_comm_hook: this module has a hook already")
         self.reducer.hook = lambda bucket: hook(state, bucket)
@@ -168,14 +170,18 @@ class DistributedDataParallel(Module):
         self.static_graph = True
 
     @staticmethod
-    def _set_params_and_buffers_to_ignore_for_model(module: Module, params_and_buffers_to_ignore: Any) -> None:
+    def _set_params_and_buffers_to_ignore_for_model(
+        module: Module, params_and_buffers_to_ignore: Any
+    ) -> None:
         setattr(module, _IGNORED, params_and_buffers_to_ignore)
 
     def __getstate__(self) -> dict[str, Any]:
         from ...distributed import GroupMember
 
         if self.process_group is not GroupMember.WORLD:
-            raise RuntimeError("DistributedDataParallel: only one on the default group can be copied; copy .module")
+            raise RuntimeError(
+                "DistributedDataParallel: only one on the default group can be copied; copy .module"
+            )
         return {**super().__getstate__(), "process_group": None, "reducer": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:

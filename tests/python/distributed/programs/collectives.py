@@ -30,11 +30,17 @@ def blank(*shape, dtype=torch.float32):
 
 def reductions():
     found = []
-    cases = [(ReduceOp.SUM, dtype, torch.add) for dtype in (torch.float32, torch.float64, torch.bfloat16, torch.int64)]
+    cases = [
+        (ReduceOp.SUM, dtype, torch.add)
+        for dtype in (torch.float32, torch.float64, torch.bfloat16, torch.int64)
+    ]
     cases += [(ReduceOp.PRODUCT, torch.int32, torch.mul), (ReduceOp.MIN, torch.float16, torch.minimum)]
     cases += [(ReduceOp.MAX, torch.uint8, torch.maximum), (ReduceOp.SUM, torch.bool, torch.logical_or)]
     if backend == "gloo":
-        cases += [(ReduceOp.BAND, torch.int8, torch.bitwise_and), (ReduceOp.BXOR, torch.int64, torch.bitwise_xor)]
+        cases += [
+            (ReduceOp.BAND, torch.int8, torch.bitwise_and),
+            (ReduceOp.BXOR, torch.int64, torch.bitwise_xor),
+        ]
     for op, dtype, combine in cases:
         own, expected = values(rank, 3, 5, dtype=dtype), values(0, 3, 5, dtype=dtype)
         for other in everyone[1:]:
@@ -153,7 +159,10 @@ with warnings.catch_warnings():
 is_member = rank in (0, last)
 assert_close(own, values(last if is_member else rank, 2))
 assert (dist.get_rank(ends), dist.get_world_size(ends)) == ((int(rank > 0), 2) if is_member else (-1, -1))
-assert not is_member or (dist.get_global_rank(ends, 1), dist.get_process_group_ranks(ends)) == (last, [0, last])
+assert not is_member or (dist.get_global_rank(ends, 1), dist.get_process_group_ranks(ends)) == (
+    last,
+    [0, last],
+)
 assert dist.get_backend() == backend
 
 dist.barrier()

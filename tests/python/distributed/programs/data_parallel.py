@@ -44,7 +44,11 @@ class Branches(nn.Module):
 
 
 def unused_parameters():
-    for wrap, reentrant in ((lambda model: model, False), (torch.compile, False), (lambda model: model, True)):
+    for wrap, reentrant in (
+        (lambda model: model, False),
+        (torch.compile, False),
+        (lambda model: model, True),
+    ):
         alone, model = pair(Branches, find_unused_parameters=True, bucket_cap_mb=1e-5)
         for other in range(size):
             (alone(inputs(other, 3, 4), other) / size).backward()
@@ -138,6 +142,15 @@ def mistakes():
     assert list(DistributedSampler(range(2 * size), shuffle=False)) == [rank, rank + size]
 
 
-for check in (unused_parameters, accumulation, buffers, batch_norm, hooks_and_copies, after_a_failed_pass, overlap, mistakes):
+for check in (
+    unused_parameters,
+    accumulation,
+    buffers,
+    batch_norm,
+    hooks_and_copies,
+    after_a_failed_pass,
+    overlap,
+    mistakes,
+):
     check()
 print(f"rank {rank} passed")

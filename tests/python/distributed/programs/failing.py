@@ -31,7 +31,9 @@ def call():
     if rank == last and fault == "kind":
         return dist.broadcast(torch.ones(4), 0, group)
     is_odd = rank == last
-    tensor = torch.ones(4 + (is_odd and fault == "size"), dtype=torch.int32 if is_odd and fault == "dtype" else None)
+    tensor = torch.ones(
+        4 + (is_odd and fault == "size"), dtype=torch.int32 if is_odd and fault == "dtype" else None
+    )
     dist.all_reduce(tensor, group=group)
     return tensor
 

@@ -16,7 +16,9 @@ class Block(nn.Module):
 
     def forward(self, x):
         heads = self.mix(self.norms[0](x)).unflatten(-1, (3, HEADS, -1)).permute(2, 0, 3, 1, 4)
-        x = x + self.project(F.scaled_dot_product_attention(*heads, is_causal=True).transpose(1, 2).flatten(2))
+        x = x + self.project(
+            F.scaled_dot_product_attention(*heads, is_causal=True).transpose(1, 2).flatten(2)
+        )
         return x + F.gelu(self.up(self.norms[1](x))) @ self.down.t()
 
 

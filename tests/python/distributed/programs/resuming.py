@@ -48,5 +48,7 @@ while progress.step < steps:
     if progress.step % 2 == 0:
         dcp.save({"progress": progress}, checkpoint_id=folder)
 
-torch.testing.assert_close(gpt.whole_state(model), dict(gpt.trained_alone(steps, SHARES)), rtol=1e-4, atol=2e-6)
+torch.testing.assert_close(
+    gpt.whole_state(model), dict(gpt.trained_alone(steps, SHARES)), rtol=1e-4, atol=2e-6
+)
 print(f"rank {rank} passed")

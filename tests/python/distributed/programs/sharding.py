@@ -91,7 +91,11 @@ def optimizers():
                 mean.mul_(0.5).add_(parameter.grad / (parameter.grad.norm() + 1))
                 parameter.data -= 0.1 * mean * parameter.abs().mean()
 
-    makers = [lambda p: torch.optim.SGD(p, 0.1, momentum=0.9), torch.optim.Adafactor, lambda p: Written(p, {})]
+    makers = [
+        lambda p: torch.optim.SGD(p, 0.1, momentum=0.9),
+        torch.optim.Adafactor,
+        lambda p: Written(p, {}),
+    ]
     for make in makers:
         alone, model = gpt.new_gpt(), gpt.sharded(gpt.new_gpt())
         both = make(alone.parameters()), make(model.parameters())
@@ -155,7 +159,7 @@ def tensors():
         divided @ whole.t()
     with pytest.raises(RuntimeError, match="full_tensor"):
         divided.tolist()
-    with pytest.raises(NotImplementedError, match="distributed.checkpoint"):
+    with pytest.raises(NotImplementedError, match=r"distributed\.checkpoint"):
         torch.save(divided, "/dev/null")
 
 
@@ -174,6 +178,15 @@ def memory():
     assert in_use() - before < 16 * layer_bytes / size * 1.3
 
 
-for check in (checkpoints, accumulation, frozen_and_repeated, optimizers, mixed_precision, from_meta, tensors, memory):
+for check in (
+    checkpoints,
+    accumulation,
+    frozen_and_repeated,
+    optimizers,
+    mixed_precision,
+    from_meta,
+    tensors,
+    memory,
+):
     check()
 print(f"rank {rank} passed")

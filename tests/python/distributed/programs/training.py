@@ -39,7 +39,10 @@ for build in builders:
                 before = torch.compiler.stats()
         if is_ours:
             after = torch.compiler.stats()
-            assert (after["compiles"], after["breaks"]) == (before["compiles"], before["breaks"]), (way, after)
+            assert (after["compiles"], after["breaks"]) == (before["compiles"], before["breaks"]), (
+                way,
+                after,
+            )
         torch.testing.assert_close(gpt.whole_state(model), dict(expected), rtol=1e-4, atol=2e-6)
 
 dist.barrier()
