@@ -178,8 +178,8 @@ def read_index(folder: str) -> dict[str, Any]:
         text = file.read(_MOST_INDEX_BYTES)
     if text.startswith(b"\x80"):
         raise ValueError(
-            f"{folder} was written by PyTorch; convert it there with torch.distributed.checkpoint.format_utils."
-            "dcp_to_torch_save, and load that file"
+            f"{folder} was written by PyTorch; convert it there with "
+            "torch.distributed.checkpoint.format_utils.dcp_to_torch_save, and load that file"
         )
     try:
         index = json.loads(text)
