@@ -60,6 +60,12 @@ def test_gradients_flow_between_devices(device, wrap):
         assert x.grad.tolist() == [6 * n for n in range(length)]
 
 
+def test_numbers_combine_with_complex_tensors(device):
+    z = torch.tensor([1 + 2j, -3j])
+    for function in (lambda x: x**0.5, lambda x: 2j**x):
+        torch.testing.assert_close(function(z.to(device)).cpu(), function(z))
+
+
 def test_transforms(device):
     x = torch.arange(6.0).view(2, 3)
     slopes = torch.vmap(torch.func.grad(lambda row: (row.to(device) * row.to(device)).sum()))(x)

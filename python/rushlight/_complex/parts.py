@@ -41,7 +41,8 @@ def split_all(*operands: Any) -> list[Tensor]:
     """The parts of each operand in turn, all as tensors of the precision that arithmetic on them has."""
     kind = complex_result_type(*operands)
     parts = [part for operand in operands for part in split(operand, kind)]
-    options = {"dtype": kind.to_real(), "device": "cpu"}  # A number on the CPU combines with any device.
+    device = next((part.device for part in parts if isinstance(part, Tensor) and not part.is_cpu), "cpu")
+    options = {"dtype": kind.to_real(), "device": device}
     return [part if isinstance(part, Tensor) else full((), part, **options) for part in parts]
 
 
