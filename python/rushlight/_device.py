@@ -8,7 +8,7 @@ from typing import Any, Callable, TypeVar
 
 from . import _C
 from ._batching import batched_like
-from ._gpu.platforms import FIRST_PLACES, accelerator_type, platform_of
+from ._gpu.platforms import FIRST_PLACES, accelerator_type, open_device, platform_of
 from ._subclasses import call_torch_function, overriding
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
@@ -121,7 +121,7 @@ def resolve_device(place: Any) -> device:
             f"invalid device ordinal: there is no '{named}'; the last is {len(platform.devices) - 1}"
         )
     if (number := FIRST_PLACES[named.type] + index) not in opened:
-        _C.open_device(number)
+        open_device(named.type, index)
         opened[number] = device(named.type, index)
     return opened[number]
 

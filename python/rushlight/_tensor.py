@@ -62,7 +62,7 @@ class Tensor(_C.TensorBase):
 
     layout = _shapes.strided
     is_mps = is_xpu = is_nested = is_quantized = is_sparse = False
-    is_ipu = is_maia = is_mkldnn = is_mtia = is_sparse_csr = is_vulkan = is_xla = False
+    is_ipu = is_maia = is_mkldnn = is_mtia = is_sparse_csr = is_vulkan = False
     name = None
     __array_priority__ = 1000  # NumPy's numbers and arrays then leave mixed arithmetic to the tensor.
 
@@ -95,6 +95,11 @@ class Tensor(_C.TensorBase):
     def is_cuda(self) -> builtins.bool:
         """Whether the device is one of NVIDIA's or AMD's, as `cuda`."""
         return self.device.type == "cuda"
+
+    @property
+    def is_xla(self) -> builtins.bool:
+        """Whether it is on an XLA device."""
+        return self.device.type == "xla"
 
     @property
     def itemsize(self) -> builtins.int:
@@ -233,7 +238,12 @@ class Tensor(_C.TensorBase):
             return name.replace(".", f".{self.device.type}.") if self._place > 0 else name
         if isinstance(dtype, str):
             package, *place, name = dtype.split(".") if "." in dtype else ("", dtype)
-            if f"{package}.{name}" not in _DTYPES_BY_TYPE_NAME or place not in ([], ["cuda"], ["opencl"]):
+            if f"{package}.{name}" not in _DTYPES_BY_TYPE_NAME or place not in (
+                [],
+                ["cuda"],
+                ["opencl"],
+                ["xla"],
+            ):
                 raise ValueError(f"type: Rushlight has no tensor type {dtype!r}")
             dtype = tensor_type(name, _DTYPES_BY_TYPE_NAME[f"{package}.{name}"], *place)
         if not isinstance(dtype, _TensorType):

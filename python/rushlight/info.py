@@ -24,8 +24,9 @@ def _device_lines(kind: str) -> Iterator[str]:
     yield f"{kind}: {'available' if found.devices else 'unavailable'}"
     for index, each in enumerate(found.devices):
         yield (
-            f"  {kind}:{index}: {each.name} ({each.architecture}), {each.total_memory / 2**30:.1f} GiB, "
-            f"{each.multi_processor_count} compute units{'' if each.is_gpu else ', a processor'}"
+            f"  {kind}:{index}: {each.name} ({each.architecture}), {each.total_memory / 2**30:.1f} GiB"
+            + (f", {each.multi_processor_count} compute units" if each.multi_processor_count else "")
+            + ("" if each.is_gpu else ", a processor")
         )
     yield from (f"  {role}: {library}" for role, library in found.libraries)
     yield from (f"  {problem}" for problem in (*found.problems, *problems))

@@ -19,6 +19,10 @@ void inspect(std::string_view pass, const Form& form) {
 
 Plan compile_program(const Program& program, const SizeEnv& sizes, const Target& target) {
   inspect("traced", *program.graph);
+  if (Plan whole; target.plan_whole(program, sizes, whole)) {
+    inspect("plan", whole);
+    return whole;
+  }
   const Program simplified = simplify(program, target);
   inspect("simplify", *simplified.graph);
   Schedule schedule = lower(simplified, choose_layouts(simplified), target);

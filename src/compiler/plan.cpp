@@ -28,7 +28,7 @@ std::string to_string(const Plan& plan) {
     if (const auto* kernel = std::get_if<Kernel>(&launch.work)) {
       text += fmt::format("launch kernel {}\n{}", buffers, to_string(*kernel));
     } else if (const auto* routine = std::get_if<RoutineCall>(&launch.work)) {
-      text += fmt::format("launch {} {}\n", title_of(*routine), buffers);
+      text += fmt::format("launch {} {}\n{}", title_of(*routine), buffers, routine->code);
     } else {
       text += fmt::format("launch check for {} {}\n", std::get<DataCheck>(launch.work).origin, buffers);
     }

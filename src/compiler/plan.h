@@ -20,6 +20,7 @@ struct RoutineCall {
   std::vector<Operand> operands;  // Inputs first.
   size_t input_count = 0;
   bool goes_through_host = false;
+  std::string code;  // If the target wrote the routine for this plan. It then decides the parameters too.
 };
 
 /// For people.

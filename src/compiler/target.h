@@ -10,6 +10,9 @@
 
 namespace rushlight {
 
+class SizeEnv;
+struct Plan;
+struct Program;
 struct RoutineCall;
 
 /// A kernel made ready for one place in one plan. It may remember what it worked out for the last
@@ -46,6 +49,10 @@ struct Routine {
 class Target {
  public:
   virtual ~Target() = default;
+  /// A back end that compiles whole graphs fills in the plan, in place of the passes, and gives true.
+  virtual bool plan_whole(const Program& /*program*/, const SizeEnv& /*sizes*/, Plan& /*plan*/) const {
+    return false;
+  }
   virtual std::unique_ptr<Launchable> prepare(const Kernel& kernel) const = 0;
   /// Null if the Routine's own `run` serves.
   virtual std::unique_ptr<Launchable> prepare_routine(const RoutineCall& /*call*/) const { return nullptr; }

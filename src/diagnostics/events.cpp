@@ -6,6 +6,7 @@
 #include "base/stats.h"
 #include "diagnostics/json.h"
 #include "diagnostics/profile.h"
+#include "runtime/device.h"
 #include "runtime/launch_observer.h"
 #include "tensor/observers.h"
 #include "tensor/recorder.h"
@@ -161,6 +162,8 @@ class Watcher final : public RecordObserver, public LaunchObserver {
     }
     if ((is_logging_ || thread.is_explaining) && is_own && !is_traced && is_compiling()) report_break(thread);
     if (site) site->remember(plan.notes, places, thread.part++);
+    if (is_traced && record.device && record.device->kind == DeviceKind::Xla)
+      follow_replay(*thread.site, record, plan, build_nanoseconds);
     if (!is_followed) return;
     follower_.finish();
     followed_ = nullptr;
@@ -282,6 +285,16 @@ class Watcher final : public RecordObserver, public LaunchObserver {
         R"("event":"recompile",{},"call":{},"repeats":{},"is_new_part":{},"is_interrupted":{},"before":{},"guard":{})",
         record_members(*plan.notes, places, record.buffers, build_nanoseconds), site.calls,
         counts ? ++site.recompiling_calls : 0, part >= site.parts.size(), is_interrupted, before, guard));
+  }
+
+  /// XLA compiles for each size that a trace serves, and a replay has no lines of its own.
+  void follow_replay(Site& site, const Record& record, const Plan& plan, int64_t build_nanoseconds) {
+    const auto known = build_nanoseconds > 0 ? site.closest(record, thread_watch.part) : nullptr;
+    if (known && known->notes.lock()->words == record.words) {
+      plan.notes->places = known->places;
+      report_recompile(site, record, plan, known->places, build_nanoseconds);
+    }
+    site.remember(plan.notes, plan.notes->places, thread_watch.part++);
   }
 
   /// The record is running before its call has ended.

@@ -15,6 +15,7 @@ struct StepRunner {
   void operator()(const HostStep& step) const { step.run(frame); }
 
   void operator()(RunStep& step) const {
+    if (wait_for_turn) wait_for_turn();
     Record& record = step.record;
     for (const auto [index, slot] : step.integers) record.integers[index] = frame.slots[slot];
     for (const auto [index, slot] : step.numbers)

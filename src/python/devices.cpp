@@ -1,9 +1,10 @@
-// What `rushlight.cuda`, `rushlight.opencl` and the caches' commands are built on.
+// What `rushlight.cuda`, `rushlight.opencl`, `rushlight.xla` and the caches' commands are built on.
 #include "python/devices.h"
 
 #include "autograd/transfer.h"
 #include "backends/gpu/devices.h"
 #include "python/storage.h"
+#include "python/xla.h"
 #include "runtime/cache/cache.h"
 #include "tensor/recorder.h"
 
@@ -22,11 +23,16 @@ gpu::Gpu& gpu_at(PyObject* place) {
   return gpu::open_gpu(kind_at(to_int(place)), static_cast<int>(to_int(place) % kPlacesOfKind));
 }
 
+Device& opened_at(PyObject* place) {
+  return kind_at(to_int(place)) == DeviceKind::Xla ? xla_device(to_int(place) % kPlacesOfKind)
+                                                   : gpu_at(place);
+}
+
 Stream& stream_in(PyObject* arguments) {
   PyObject* place = nullptr;
   int id = 0;
   parse(arguments, "Oi", &place, &id);
-  return gpu_at(place).stream(id);
+  return opened_at(place).stream(id);
 }
 
 Object joined(std::initializer_list<Object> items) {
@@ -52,7 +58,7 @@ Object transfer_tensor(PyObject*, PyObject* arguments) {
 Object pinned_empty(PyObject*, PyObject* arguments) {
   PyObject *place = nullptr, *sizes = nullptr, *dtype = nullptr;
   parse(arguments, "OOO", &place, &sizes, &dtype);
-  const Tensor tensor = make_pinned(to_ints(sizes), to_dtype(dtype), gpu_at(place));
+  const Tensor tensor = make_pinned(to_ints(sizes), to_dtype(dtype), opened_at(place));
   if (tensor->dtype == DType::Bool) fill_with_zeros(*tensor->storage);
   return wrap(tensor);
 }
@@ -84,12 +90,14 @@ Object describe_platform(PyObject*, PyObject* place) {
 }
 
 Object open_device(PyObject*, PyObject* place) {
-  gpu_at(place);
+  opened_at(place);
   return none();
 }
 
 Object has_gemm(PyObject*, PyObject* place) { return wrap_bool(gpu_at(place).has_gemm(DType::Float32)); }
-Object graph_replays(PyObject*, PyObject* place) { return wrap_int(gpu_at(place).graph_replays); }
+Object graph_replays(PyObject*, PyObject* place) {
+  return wrap_int(kind_at(to_int(place)) == DeviceKind::Xla ? 0 : gpu_at(place).graph_replays);
+}
 
 Object set_deterministic(PyObject*, PyObject* is_on) {
   run_record();
@@ -110,7 +118,7 @@ Object compile_source(PyObject*, PyObject* arguments) {
 
 Object synchronize(PyObject*, PyObject* place) {
   run_record();
-  gpu_at(place).wait_for_all();
+  opened_at(place).wait_for_all();
   return none();
 }
 
@@ -119,11 +127,11 @@ Object new_stream(PyObject*, PyObject* arguments) {
   int priority = 0;
   parse(arguments, "Oi", &place, &priority);
   // A copy that did not wait, because there was only one stream, must be done before there are two.
-  if (!gpu_at(place).has_several_streams()) synchronize(nullptr, place);
-  return wrap_int(gpu_at(place).another_stream(priority).id);
+  if (!opened_at(place).has_several_streams()) synchronize(nullptr, place);
+  return wrap_int(opened_at(place).another_stream(priority).id);
 }
 
-Object current_stream(PyObject*, PyObject* place) { return wrap_int(gpu_at(place).current_stream().id); }
+Object current_stream(PyObject*, PyObject* place) { return wrap_int(opened_at(place).current_stream().id); }
 Object stream_priority(PyObject*, PyObject* arguments) { return wrap_int(stream_in(arguments).priority); }
 
 Object set_stream(PyObject*, PyObject* arguments) {
@@ -197,7 +205,7 @@ Object milliseconds_between(PyObject*, PyObject* arguments) {
 // Memory.
 
 Object device_memory_stats(PyObject*, PyObject* place) {
-  const DeviceMemoryStats& stats = gpu_at(place).allocator.stats;
+  const DeviceMemoryStats& stats = opened_at(place).allocator.stats;
   const auto history = [](const Gauge& gauge) {
     return tuple_of(std::array{gauge.current, gauge.peak, gauge.allocated, gauge.freed}, wrap_int);
   };
@@ -209,7 +217,7 @@ Object reset_device_stats(PyObject*, PyObject* arguments) {
   PyObject* place = nullptr;
   int resets_peaks = 0;
   parse(arguments, "Op", &place, &resets_peaks);
-  DeviceMemoryStats& stats = gpu_at(place).allocator.stats;
+  DeviceMemoryStats& stats = opened_at(place).allocator.stats;
   for (Gauge* gauge : {&stats.allocated_bytes, &stats.reserved_bytes, &stats.blocks, &stats.segments})
     *gauge = resets_peaks != 0 ? Gauge{gauge->current, gauge->current, gauge->allocated, gauge->freed}
                                : Gauge{gauge->current, gauge->peak};
@@ -219,7 +227,7 @@ Object reset_device_stats(PyObject*, PyObject* arguments) {
 
 Object device_memory_left(PyObject*, PyObject* place) {
   Device::require_own_process();
-  const auto [left, total] = gpu_at(place).memory_left();
+  const auto [left, total] = opened_at(place).memory_left();
   return tuple_of(std::array{static_cast<int64_t>(left), static_cast<int64_t>(total)}, wrap_int);
 }
 
@@ -227,12 +235,12 @@ Object limit_device_memory(PyObject*, PyObject* arguments) {
   PyObject* place = nullptr;
   long long bytes = 0;
   parse(arguments, "OL", &place, &bytes);
-  gpu_at(place).allocator.most_reserved = bytes;
+  opened_at(place).allocator.most_reserved = bytes;
   return none();
 }
 
 Object empty_device_cache(PyObject*, PyObject* place) {
-  gpu_at(place).empty_cache();
+  opened_at(place).empty_cache();
   return none();
 }
 
@@ -305,8 +313,11 @@ int64_t place_of(const Device* device) {
   return device ? static_cast<int>(device->kind) * kPlacesOfKind + device->index : 0;
 }
 
-Device* device_at(PyObject* place) { return to_int(place) == 0 ? nullptr : &gpu_at(place); }
+Device* device_at(PyObject* place) { return to_int(place) == 0 ? nullptr : &opened_at(place); }
 
-void add_device_functions(PyObject* module) { checked(PyModule_AddFunctions(module, device_functions)); }
+void add_device_functions(PyObject* module) {
+  checked(PyModule_AddFunctions(module, device_functions));
+  add_xla_functions(module);
+}
 
 }  // namespace rushlight::python

@@ -75,7 +75,8 @@ bool Device::is_own_process() { return !is_forked_child; }
 void Device::require_own_process() {
   if (!is_forked_child) return;
   fail(
-      "a GPU cannot be used in a forked child of a process that has opened one; use the 'spawn' start "
+      "a GPU or XLA device cannot be used in a forked child of a process that has opened one; use the "
+      "'spawn' start "
       "method, or keep the child's tensors on the CPU");
 }
 
@@ -118,6 +119,7 @@ void Device::wait_for_all() {
 void Device::upload(void* to, const void* from, size_t bytes) {
   if (bytes == 0) return;
   require_own_process();
+  if (has_opaque_memory()) return start_copy(Copy::Upload, to, from, bytes, nullptr);
   if (bytes > kMostStagedBytes) {
     start_copy(Copy::Upload, to, from, bytes, current_stream().use());
     return current_stream().wait();

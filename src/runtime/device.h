@@ -9,8 +9,8 @@
 
 namespace rushlight {
 
-enum class DeviceKind : uint8_t { Cpu, Cuda, OpenCl };
-inline constexpr std::string_view kDeviceKindNames[] = {"cpu", "cuda", "opencl"};
+enum class DeviceKind : uint8_t { Cpu, Cuda, OpenCl, Xla };
+inline constexpr std::string_view kDeviceKindNames[] = {"cpu", "cuda", "opencl", "xla"};
 
 /// Something of a driver's own, such as a stream or an event.
 using Handle = void*;
@@ -114,6 +114,12 @@ class Device {
   /// Free and total bytes.
   virtual std::pair<size_t, size_t> memory_left() = 0;
 
+  /// Whether its addresses only stand for buffers that the driver holds. Each value then needs an allocation
+  /// of its own, the device must hear of each, and its launches take their numbers from the host.
+  virtual bool has_opaque_memory() const { return false; }
+  virtual void note_allocated(std::byte* /*address*/, size_t /*bytes*/) {}
+  virtual void note_freed(std::byte* /*address*/) noexcept {}
+
  protected:
   friend class Event;
   friend class Stream;
@@ -147,6 +153,10 @@ std::string name_of(const Device* device);
 
 /// Until it is set, every tensor is on the CPU, and nothing needs to ask.
 inline bool is_any_device_used = false;
+
+/// Set once a driver is in use that lets go of the lock by which threads take turns in the library. It
+/// returns when no other thread is inside that driver.
+inline void (*wait_for_turn)() = nullptr;
 
 /// Makes a stream current while it lives.
 class StreamScope {

@@ -11,6 +11,7 @@ constexpr size_t kBlockStep = 512, kSegmentStep = 2 * kMebibyte;
 // Small blocks are kept apart, so that a long-lived one never holds a large segment.
 constexpr size_t kMostSmallBytes = kMebibyte, kLeastLargeSegment = 16 * kMebibyte;
 constexpr size_t kMostDeviceBytes = size_t{1} << 56;
+constexpr const char* kPlatformTitles[] = {"CPU", "CUDA", "OpenCL", "XLA"};
 
 size_t in_steps_of(size_t step, size_t bytes) { return std::max((bytes + step - 1) / step * step, step); }
 
@@ -159,14 +160,16 @@ void DeviceAllocator::fail_for(size_t bytes) {
   fail(ErrorKind::OutOfMemory,
        "{} out of memory: tried to allocate {} on {}, which has {} in all and {} free{}; tensors hold {}, of "
        "{} that this process has reserved. Use a smaller batch, or free some tensors",
-       device_.kind == DeviceKind::Cuda ? "CUDA" : "OpenCL", readable_bytes(bytes), name_of(&device_),
+       kPlatformTitles[static_cast<int>(device_.kind)], readable_bytes(bytes), name_of(&device_),
        readable_bytes(total), readable_bytes(left),
        most_reserved == INT64_MAX ? "" : fmt::format(", with a limit of {}", readable_bytes(most_reserved)),
        readable_bytes(stats.allocated_bytes.current), readable_bytes(stats.reserved_bytes.current));
 }
 
 DeviceMemory::DeviceMemory(Device& device, size_t bytes, DeviceAllocator::Use use)
-    : block_(device.allocator.allocate(bytes, use)) {}
+    : block_(device.allocator.allocate(bytes, use)) {
+  device.note_allocated(block_->address, bytes);
+}
 
 std::byte* DeviceMemory::data() const { return block_ ? block_->address : nullptr; }
 
@@ -175,6 +178,10 @@ void DeviceMemory::note_use(Stream& stream) const {
   block_->other_users.push_back(&stream);
 }
 
-void DeviceMemory::release() noexcept { block_->stream->device.allocator.free(block_); }
+void DeviceMemory::release() noexcept {
+  Device& device = block_->stream->device;
+  device.note_freed(block_->address);
+  device.allocator.free(block_);
+}
 
 }  // namespace rushlight

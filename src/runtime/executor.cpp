@@ -86,7 +86,7 @@ Executor::Executor(Plan plan, const Target& target, Device* device, size_t numbe
       slots_(plan_.sizes.slot_count()),
       arena_offsets_(plan_.arena_bytes.size() + 1),
       device_(device),
-      sent_numbers_(device ? number_count : 0) {
+      sent_numbers_(device && !device->has_opaque_memory() ? number_count : 0) {
   size_t parameter_count = 0;
   for (const Launch& launch : plan_.launches) {
     steps_.push_back({prepare(launch, target, device), parameter_count, needs_host(launch)});
@@ -164,9 +164,14 @@ void Executor::send_numbers(std::span<void*> numbers) {
 void Executor::run_on_device(std::span<void*> buffers) {
   send_numbers(buffers.first(plan_.input_count).last(sent_numbers_.size()));
   const size_t slot_count = plan_.arena_bytes.size();
-  const DeviceMemory arena = slot_count == 0 ? DeviceMemory() : DeviceMemory(*device_, arena_offsets_.back());
-  for (size_t slot = 0; slot < slot_count; ++slot)
-    buffers.last(slot_count)[slot] = arena.data() + arena_offsets_[slot];
+  const bool has_arena = slot_count > 0 && !device_->has_opaque_memory();
+  const DeviceMemory arena = has_arena ? DeviceMemory(*device_, arena_offsets_.back()) : DeviceMemory();
+  std::vector<DeviceMemory> separate;
+  for (size_t slot = 0; slot < slot_count; ++slot) {
+    buffers.last(slot_count)[slot] =
+        has_arena ? arena.data() + arena_offsets_[slot]
+                  : separate.emplace_back(*device_, slots_[plan_.arena_bytes[slot]]).data();
+  }
   try {
     for (size_t index = 0; index <= steps_.size(); ++index) {
       if (index == steps_.size() || steps_[index].needs_host) {

@@ -14,6 +14,8 @@ namespace {
 constexpr size_t kMostCachedWords = size_t{1} << 20;
 constexpr size_t kWordsPerPlan = 128;  // What a plan weighs beyond its key.
 constexpr size_t kMostPlansPerKey = 64;
+// XLA needs a plan for each size. Each takes several of the 65,530 mappings that Linux allows a process.
+constexpr size_t kMostXlaPlansPerKey = 1024, kWordsPerXlaPlan = 512;
 
 struct PlanCache {
   struct Family {
@@ -66,7 +68,9 @@ Executor& add_executor(const Record& record, uint64_t hash, PlanCache::Family* f
   if (is_compiled && record_observer) plan.notes = record_observer->take_notes(record, program, plan);
 
   PlanCache& plans = cache();
-  plans.weight += record.words.size() + kWordsPerPlan;
+  const bool is_xla = record.device && record.device->kind == DeviceKind::Xla;
+  // A key is kept once, however many sizes come.
+  plans.weight += (is_xla && family ? 0 : record.words.size()) + (is_xla ? kWordsPerXlaPlan : kWordsPerPlan);
   if (plans.weight > kMostCachedWords) {
     plans = PlanCache();
     family = nullptr;
@@ -74,7 +78,7 @@ Executor& add_executor(const Record& record, uint64_t hash, PlanCache::Family* f
   if (!family)
     family = plans.table.insert(
         hash, &plans.families.emplace_back(PlanCache::Family{record.words, record.signature_owners}));
-  if (family->executors.size() == kMostPlansPerKey) {
+  if (family->executors.size() == (is_xla ? kMostXlaPlansPerKey : kMostPlansPerKey)) {
     if (plans.last_compiled == &family->executors.back()) plans.last_compiled = nullptr;
     family->executors.pop_back();
   }

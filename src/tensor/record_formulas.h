@@ -38,4 +38,7 @@ class RecordFormulas {
   std::unordered_map<const Storage*, SymbolicGeometry> roots_;
 };
 
+/// If set, it is shown each record that closes while this thread's `jit` traces.
+inline thread_local void (*on_traced_run)(const Record& record, const RecordFormulas& formulas) = nullptr;
+
 }  // namespace rushlight

@@ -74,6 +74,8 @@ class Recorder {
   bool is_busy_elsewhere(const Device* device) const { return entry_count_ > 0 && device != record_.device; }
 
   void claim() {
+    if (wait_for_turn) [[unlikely]]
+      wait_for_turn();
     const ThreadMode* thread = &thread_mode;
     if (owner_ != thread || tracer_ != tracer()) [[unlikely]]
       change_owner(thread);
@@ -305,6 +307,7 @@ class Recorder {
       if (tracer_ || late_) {
         for (const Root* output : outputs_) formulas_.outputs.push_back(output->storage.get());
       }
+      if (tracer_ && on_traced_run) on_traced_run(record_, formulas_);
       if (tracer_ && !tracer_->add_run(record_, formulas_)) return;
       if (late_) return late_->run(record_, formulas_, started);
       Executor& executor = executor_for(record_, is_compiled_);

@@ -20,7 +20,7 @@ __all__ = [
 ]
 
 DEVICE_TYPES = ("cpu", "cuda", "opencl", "mps", "xpu", "xla", "hpu", "mtia", "maia", "ipu")
-_KINDS = {"cpu": 0, "cuda": 1, "opencl": 2}  # As the extension numbers them.
+_KINDS = {"cpu": 0, "cuda": 1, "opencl": 2, "xla": 3}  # As the extension numbers them.
 
 
 class _Settings(threading.local):

@@ -26,6 +26,8 @@ const Platform& platform_of(DeviceKind kind) {
     }
   };
   if (kind == DeviceKind::OpenCl) attempt([&] { open_opencl_platform(platform); });
+  if (kind == DeviceKind::Xla)
+    platform.problems.emplace_back("It runs through Python's jaxlib, not from C++");
   if (kind == DeviceKind::Cuda) {
     for (const Dialect dialect : {Dialect::Cuda, Dialect::Hip})
       attempt([&] { open_vendor_platform(dialect, platform); });

@@ -1,6 +1,7 @@
 // The GPU as the compiler and the executor see it.
 #include "backends/cpu/factorizations/factorizations.h"
 #include "backends/gpu/gpu.h"
+#include "backends/gpu/host_launch.h"
 #include "backends/gpu/routines.h"
 #include "compiler/plan.h"
 #include "runtime/allocator.h"
@@ -112,7 +113,7 @@ class RecipeLaunch final : public Launchable {
 /// Copies the inputs to the host, runs the CPU's routine, and copies its results back.
 class HostLaunch final : public Launchable {
  public:
-  HostLaunch(Gpu& gpu, RoutineCall call) : gpu_(gpu), call_(std::move(call)) {}
+  HostLaunch(Device& gpu, RoutineCall call) : gpu_(gpu), call_(std::move(call)) {}
 
   void run(std::span<void* const> buffers, IntSpan parameters) override {
     const std::vector<Operand> operands = take_operands(call_, parameters);
@@ -143,7 +144,7 @@ class HostLaunch final : public Launchable {
   }
 
  private:
-  Gpu& gpu_;
+  Device& gpu_;
   RoutineCall call_;
 };
 
@@ -206,6 +207,10 @@ class GpuTarget final : public Target {
 };
 
 }  // namespace
+
+std::unique_ptr<Launchable> make_host_launch(Device& device, const RoutineCall& call) {
+  return std::make_unique<HostLaunch>(device, call);
+}
 
 std::unique_ptr<Target> make_target(Gpu& gpu, bool is_compiled) {
   return std::make_unique<GpuTarget>(gpu, is_compiled);

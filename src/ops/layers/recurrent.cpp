@@ -7,6 +7,8 @@
 // A definition is unrolled, so it fixes the number of steps and takes time to trace. Where nothing will look
 // inside it, a float32 LSTM or GRU is traced as an outline instead, which leaves the work to the back end's
 // routine.
+#include "ops/layers/recurrent.h"
+
 #include "graph/graph.h"
 #include "ops/elementary.h"
 #include "ops/matmul.h"
@@ -289,4 +291,11 @@ RUSHLIGHT_OP("_gru_steps", gru_steps,
              0, "Steps of a gated recurrent unit.");
 
 }  // namespace
+
+Values unrolled_outline(std::string_view name, const Values& inputs) {
+  if (name == kLstmOutline.name) return define_lstm(inputs, {});
+  if (name == kGruOutline.name) return define_gru(inputs, {});
+  return name == kLstmBackward.name ? define_lstm_backward(inputs) : define_gru_backward(inputs);
+}
+
 }  // namespace rushlight
