@@ -82,12 +82,13 @@ rushlight_part(compiler compiler/passes/*.cpp compiler/plan.cpp compiler/pipelin
 rushlight_part(gpu runtime/device*.cpp runtime/cache/*.cpp backends/gpu/*.cpp backends/gpu/drivers/*.cpp)
 target_link_libraries(rushlight_gpu PUBLIC PkgConfig::hiredis PkgConfig::sodium ${CMAKE_DL_LIBS})
 target_include_directories(rushlight_gpu SYSTEM PRIVATE "${opencl_headers}")
+rushlight_part(xla backends/xla/*.cpp)
 rushlight_part(tensor tensor/*.cpp autograd/*.cpp api/*.cpp jit/*.cpp)
 rushlight_part(diagnostics diagnostics/*.cpp)
 
 if(RUSHLIGHT_SANITIZE)
   # Optimising with the checks in takes minutes, which only the parts that do arithmetic win back.
-  foreach(part factorizations graph ops compiler gpu tensor diagnostics)
+  foreach(part factorizations graph ops compiler gpu xla tensor diagnostics)
     target_compile_options(rushlight_${part} PRIVATE -O0)
   endforeach()
 endif()

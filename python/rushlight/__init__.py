@@ -127,6 +127,7 @@ _LAZY = [
     "signal",
     "testing",
     "utils",
+    "xla",
 ]
 _LAZY += [
     f"_jit.{name}"
