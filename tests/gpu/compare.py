@@ -1,6 +1,9 @@
 """Runs the CPU's test programs on a device, prints each difference, and fails if there is one.
 
-python -m rushlight tests/gpu/compare.py DEVICE samples [STEP] | cases | programs FIRST END | workloads [MODE]
+python -m rushlight tests/gpu/compare.py DEVICE PART
+
+A part is `samples [STEP [FIRST]]`, `mathematics [STEP [FIRST]]`, `cases`,
+`programs FIRST END` or `workloads [MODE [NAME...]]`.
 """
 
 import json
@@ -21,6 +24,15 @@ sys.path += [str(TESTS), str(TESTS / "operators"), str(ROOT / "bench" / "workloa
 HOST_ONLY = re.compile(
     r"rand\(|randn|randint\(5|_like\(.*rand|dropout|random_|rrelu|gumbel|numpy\(|from_numpy"
 )
+# XLA's CPU client takes subnormal numbers for zero.
+SUBNORMAL = re.compile(r"2\.0\*\*-14\d|e-324|nextafter\(c\(\[0\.0.*log\(")
+# XLA compiles once for each size that these cases have.
+XLA_PLANS = {
+    "datadep_boolean_mask": 5,
+    "datadep_item_as_index": 5,
+    "recompile_batch_zero_one": 5,
+    "recompile_growing_kv_cache": 10,
+}
 FACTORIES = re.compile(
     r"tensor|as_tensor|zeros|ones|full|empty|eye|arange|(lin|log)space|scalar_tensor|.*_window|tri[lu]_indices"
 )
@@ -39,14 +51,30 @@ def with_factories_on(device):
     return Library("torch")
 
 
-def samples(device, step=1):
+def samples(device, step=1, first=0):
     import operator_samples as table
 
     library = with_factories_on(device)
-    for text in [text for text in table.load() if not HOST_ONLY.search(text)][:: int(step)]:
+    for text in [text for text in table.load() if not HOST_ONLY.search(text)][int(first) :: int(step)]:
+        if device == "xla" and SUBNORMAL.search(text):
+            continue
         expected, tolerance = table.outcome(torch, text), table.tolerance_of(text, "float32")
         for compiled in (False, True):
             yield text, table.difference(table.outcome(library, text, compiled=compiled), expected, tolerance)
+
+
+def mathematics(device, step=1, first=0):
+    import mathematics as table
+
+    library = with_factories_on(device)
+    library.rand = lambda *args, **options: torch.rand(*args, **options).to(device)
+    library.randn = lambda *args, **options: torch.randn(*args, **options).to(device)
+    # The device has its own random stream, and a printed tensor names it.
+    for text in [text for text in table.load() if not re.search(r"D\.|randn|str\(", text)][
+        int(first) :: int(step)
+    ]:
+        problems = table.differences(table.outcome(library, text, torch.compile), table.outcome(torch, text))
+        yield text, problems[0] if problems else None
 
 
 def cases(device):
@@ -60,6 +88,7 @@ def cases(device):
             plans = torch.compiler.stats()["compiles"] - before
             # On a device, a size that depends on data ends one plan and starts another.
             allowed = case.get("MAX_COMPILES", plans) + name.startswith("datadep")
+            allowed = XLA_PLANS.get(name, allowed) if device == "xla" else allowed
             yield name, f"{plans} plans" if plans > allowed else None if same(got, expected) else got
 
 
