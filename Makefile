@@ -24,7 +24,7 @@ INSTALL := scripts/build.sh $(PYTHON) .venv $(BUILD)
 PYTORCH := $(if $(filter file,$(origin TORCH_PYTHON)),build/pytorch/ready)
 
 .NOTPARALLEL:
-.PHONY: build demo generate fashion-mnist test gpu-test gpu-bundle conformance bench lint sanitize pypy packages clean
+.PHONY: build demo generate fashion-mnist test gpu-test xla-test gpu-bundle conformance bench lint sanitize pypy packages clean
 
 build:
 	@$(INSTALL)
@@ -52,6 +52,12 @@ gpu-test: packages
 	@CPP_TESTS=ON $(INSTALL) test
 	@scripts/install-gpu-headers.sh $(BIN)/python
 	$(BIN)/python -m pytest -q -rs tests/gpu $(ARGS)
+
+# Runs on jaxlib's CPU client.
+xla-test: packages
+	@scripts/install-packages.sh redis-server
+	@CPP_TESTS=ON $(INSTALL) test,xla
+	$(BIN)/python -m pytest -q -rs tests/xla $(ARGS)
 
 # What scripts/on-gpu.sh needs beside the checkout, on a machine with no compiler or network.
 gpu-bundle: packages build
