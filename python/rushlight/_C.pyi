@@ -133,6 +133,12 @@ def to_dlpack(tensor: Any, type_code: int, versioned: bool) -> Any: ...
 def from_dlpack(capsule: Any, dtype_of: Callable[[int, int, int], Any]) -> tuple[Any, bool]:
     """A tensor, and whether its memory is read-only. `dtype_of` takes the code, the bits and the lanes."""
 
+def join_pytorch(
+    tensor_type: type, exchange: Any, parallel_for: int, count_threads: int, dtype_codes: Sequence[int], /
+) -> None: ...
+def call_for_pytorch(
+    function: Callable[..., Any], args: tuple[Any, ...], static_dims: tuple[int, ...], written: int, /
+) -> tuple[Any, ...] | None: ...
 def call_on_meta(function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     """During the call, `empty` and operators that take no tensor give meta tensors on this thread."""
 

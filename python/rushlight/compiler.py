@@ -11,12 +11,12 @@ from ._missing import missing_name_hook
 from ._pypy import before_run, paced
 from .nn.modules.module import Module
 
-__all__ = ["RecompileWarning", "compile", "explain", "is_compiling", "recompiles", "stats"]
+__all__ = ["RecompileWarning", "backend_stats", "compile", "explain", "is_compiling", "recompiles", "stats"]
 __getattr__ = missing_name_hook(__name__)
 
 # These choose among PyTorch's ways of reaching the same results. Rushlight has one way.
 _MODES = (None, "default", "lite", "reduce-overhead", "max-autotune", "max-autotune-no-cudagraphs")
-_BACKENDS = (None, "inductor", "eager", "aot_eager", "cudagraphs")
+_BACKENDS = (None, "inductor", "eager", "aot_eager", "cudagraphs", "rushlight")
 
 
 def _recording(function: Callable[..., Any], fullgraph: bool, dynamic: bool) -> Callable[..., Any]:
@@ -136,3 +136,14 @@ def is_compiling() -> bool:
 def stats() -> dict[str, Any]:
     """Running totals for this process: `compiles`, `kernels`, `breaks`, `cache_hits`, `compile_seconds`."""
     return _C.stats()
+
+
+def backend_stats() -> dict[str, Any]:
+    """What real PyTorch's `torch.compile(backend="rushlight")` has done in this process.
+
+    The totals are `graphs`, `segments`, `operators` and `compile_seconds`. `fallbacks` gives the reason for each
+    operator that runs in PyTorch.
+    """
+    from ._torch_backend import report
+
+    return report.stats()

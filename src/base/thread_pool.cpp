@@ -15,6 +15,7 @@
 
 #include "base/cpu_limit.h"
 #include "base/error.h"
+#include "base/thread_loan.h"
 #include "base/waiting.h"
 
 namespace rushlight {
@@ -62,7 +63,8 @@ class alignas(64) Share {
 
 class Pool {
  public:
-  explicit Pool(int threads) : shares_(threads) {
+  Pool(int threads, bool has_workers) : shares_(threads) {
+    if (!has_workers) return;
     // Workers inherit a mask that leaves signals such as Ctrl-C to the program's own threads.
     sigset_t blocked, previous;
     sigfillset(&blocked);
@@ -85,15 +87,23 @@ class Pool {
 
   int threads() const { return static_cast<int>(shares_.size()); }
 
-  void run(const Job& job, int64_t count) {
+  void run(const Job& job, int64_t count, const ThreadLoan* loan) {
     const int sharers = static_cast<int>(std::min<int64_t>(count, threads()));
     job_ = job;
     sharers_.store(sharers, std::memory_order_relaxed);
     unfinished_.store(count, std::memory_order_relaxed);
     for (int thread = sharers; thread-- > 0;)
       shares_[thread].deal(count * thread / sharers, count * (thread + 1) / sharers);
-    work_dealt_.ring();
-    work(0);
+    if (loan) {
+      const auto serve_shares = [](int64_t begin, int64_t end, void* self) {
+        for (; begin < end; ++begin) static_cast<Pool*>(self)->work(static_cast<int>(begin));
+      };
+      // If the lender fails, the caller steals every share.
+      if (loan->parallel_for()(0, sharers, 1, serve_shares, this) != 0) work(0);
+    } else {
+      work_dealt_.ring();
+      work(0);
+    }
     const auto finished = [&] { return unfinished_ == 0; };
     while (!spin_until(finished, kCallerSpin)) work_finished_.sleep_unless(finished);
     if (failed_) [[unlikely]] {
@@ -156,13 +166,17 @@ class Pool {
 
 std::atomic<int> chosen_threads = 0;
 std::atomic<bool> pool_busy = false;
-// Belongs to whoever set `pool_busy`. It outlives static destructors, which may still run parallel work.
-Pool* pool = nullptr;
-// A forked child has none of the workers. It cannot join them, so it only keeps their pool reachable.
-[[gnu::used]] Pool* parents_pool = nullptr;
+// These belong to whoever set `pool_busy`. They outlive static destructors, which may still run parallel
+// work.
+Pool* own_pool = nullptr;
+Pool* borrowing_pool = nullptr;
+thread_local const ThreadLoan* current_loan = nullptr;
+// A forked child has none of the workers. It cannot join them, so it only keeps the pools reachable.
+[[gnu::used]] Pool* parents_pools[2] = {};
 
 [[maybe_unused]] const int fork_handler = pthread_atfork(nullptr, nullptr, [] {
-  parents_pool = std::exchange(pool, nullptr);
+  parents_pools[0] = std::exchange(own_pool, nullptr);
+  parents_pools[1] = std::exchange(borrowing_pool, nullptr);
   pool_busy = false;
 });
 
@@ -175,7 +189,15 @@ int default_thread_count() {
 
 }  // namespace
 
+ThreadLoan::ThreadLoan(ParallelFor parallel_for, int threads)
+    : parallel_for_(parallel_for),
+      threads_(std::clamp(threads, 1, kMaxThreads)),
+      outer_(std::exchange(current_loan, this)) {}
+
+ThreadLoan::~ThreadLoan() { current_loan = outer_; }
+
 int thread_count() {
+  if (const ThreadLoan* loan = current_loan) return loan->threads();
   int count = chosen_threads.load(std::memory_order_relaxed);
   if (count == 0) [[unlikely]] {
     chosen_threads.compare_exchange_strong(count, default_thread_count());
@@ -200,12 +222,14 @@ void run_tasks(int64_t count, void (*run)(const void* context, int64_t task), co
   struct Release {
     ~Release() { pool_busy.store(false, std::memory_order_release); }
   } release;
+  const ThreadLoan* const loan = current_loan;
+  Pool*& pool = loan ? borrowing_pool : own_pool;
   if (!pool || pool->threads() != threads) [[unlikely]] {
     delete std::exchange(pool, nullptr);
-    pool = new Pool(threads);
+    pool = new Pool(threads, !loan);
   }
   for (int64_t first = 0; first < count; first += kMaxJobTasks)
-    pool->run({run, context, first}, std::min(count - first, kMaxJobTasks));
+    pool->run({run, context, first}, std::min(count - first, kMaxJobTasks), loan);
 }
 
 }  // namespace rushlight

@@ -141,6 +141,42 @@ RUSHLIGHT_OP("scaled_dot_product_attention", attend,
              "scale: Number? = None, enable_gqa: bool = False -> output | log_sum",
              kKeepsLayout, "softmax(query @ key.mT * scale + attn_mask) @ value.");
 
+// The two halves of attention, for a caller that keeps its own tape. The operands have four dimensions.
+
+Values attend_keeping_log_sum(Value query, Value key, Value value, Value attn_mask, bool is_causal,
+                              Value scale) {
+  require_rank(query, "query", 4);
+  const Values results = attend(query, key, value, attn_mask, is_causal, scale, false);
+  return {results[0], squeeze(results[1], {3})};
+}
+RUSHLIGHT_OP("_attention_forward", attend_keeping_log_sum,
+             "query: Tensor, key: Tensor, value: Tensor, attn_mask: Tensor?, is_causal: bool, scale: Number? "
+             "-> output, log_sum",
+             0, "scaled_dot_product_attention, and the log-sum-exp of each row of scores.");
+
+Values attend_backward(Value gradient, Value output, Value log_sum, Value query, Value key, Value value,
+                       Value attn_mask, bool is_causal, Value scale) {
+  require_rank(query, "query", 4);
+  const Request request(query, key, value, attn_mask, is_causal, scale, false);
+  const Attention& attention = request.attention;
+  const DType dtype = attention.query.dtype();
+  const Shape shape = with_size(attention.query.shape(), 3, attention.value.size(3));
+  if (!same_shape(gradient.shape(), shape) || !same_shape(output.shape(), shape) ||
+      !same_shape(log_sum.shape(), sizes_of(output, 0, 3))) {
+    fail("gradient {}, output {} and log_sum {} do not belong to a result of shape {}", gradient.shape(),
+         output.shape(), log_sum.shape(), shape);
+  }
+  Values inputs{cast(gradient, dtype), cast(output, dtype), unsqueeze(cast(log_sum, dtype), 3)};
+  inputs.append(attention.inputs());
+  Values gradients = call(kAttentionBackward, inputs, {is_causal});
+  for (Value& each : gradients) each = request.from_heads(each);
+  return gradients;
+}
+RUSHLIGHT_OP("_attention_backward", attend_backward,
+             "gradient: Tensor, output: Tensor, log_sum: Tensor, query: Tensor, key: Tensor, value: Tensor, "
+             "attn_mask: Tensor?, is_causal: bool, scale: Number? -> query, key, value",
+             0, "The gradients of `_attention_forward`.");
+
 Value attend_with_dropout(Value query, Value key, Value value, Value attn_mask, bool is_causal, Value scale,
                           bool enable_gqa, Value p, Value seed) {
   const Request request(query, key, value, attn_mask, is_causal, scale, enable_gqa);

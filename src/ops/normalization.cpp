@@ -85,6 +85,15 @@ RUSHLIGHT_OP("layer_norm", layer_norm,
              "eps: Number = 1e-05 -> output | mean, rstd",
              kFunction, "Standardises over the last dimensions, then scales and shifts.");
 
+Values standardize(Value input, const Ints& dims, Value weight, Value bias, Value eps) {
+  require_floating(input);
+  return call(kStandardize, {input, weight, bias, eps}, distinct_dims(dims, input.rank()));
+}
+RUSHLIGHT_OP("_standardize", standardize,
+             "input: Tensor, dims: ints, weight: Tensor?, bias: Tensor?, eps: Number "
+             "-> output, mean, rstd, variance",
+             0, "Any of the norms, with its statistics, for a caller that keeps its own tape.");
+
 Value rms_norm(Value input, const Shape& normalized_shape, Value weight, Value eps) {
   const Dims dims = trailing_dims(input, normalized_shape, weight, {});
   const Value x = widen(input);

@@ -1,5 +1,5 @@
 // DLPack capsules, in the layouts from before and after its version 1.0.
-#include <dlpack/dlpack.h>
+#include "python/dlpack.h"
 
 #include "python/storage.h"
 #include "tensor/geometry.h"
@@ -8,14 +8,6 @@
 namespace rushlight::python {
 namespace {
 
-/// The layout of DLPack 1, which distributions' headers may predate. NumPy writes only through this one.
-struct VersionedTensor {
-  uint32_t major = 1, minor = 0;
-  void* manager_ctx = nullptr;
-  void (*deleter)(VersionedTensor*) = nullptr;
-  uint64_t flags = 0;
-  DLTensor dl_tensor{};
-};
 constexpr uint64_t kReadOnlyFlag = 1;
 
 template <class Managed>

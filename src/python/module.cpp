@@ -2,6 +2,7 @@
 #include "python/devices.h"
 #include "python/diagnostics.h"
 #include "python/distributed.h"
+#include "python/dlpack.h"
 #include "python/jit.h"
 #include "python/overrides.h"
 #include "python/storage.h"
@@ -164,6 +165,7 @@ Object make_module() {
   for (const auto add : {add_symbols, add_tracing, add_jit_entries}) add(module.get());
   add_device_functions(module.get());
   add_distributed(module.get());
+  add_pytorch_functions(module.get());
   add_overrides(module.get());
   add_diagnostics(module.get());
   return module;
