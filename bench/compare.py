@@ -24,6 +24,7 @@ Reports = dict[str, list[dict[str, Any]]]
 Results = dict[str, Reports]
 
 OURS_EAGER, OURS, EAGER, INDUCTOR = "Rushlight eager", "compiled", "PyTorch eager", "Inductor"
+BACKEND = "our backend"
 ONNX, JAX = ["onnxruntime", "onnx"], ["jax"]
 # For each workload that has another peer: its name, mode and packages.
 PEERS = {
@@ -63,6 +64,9 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument(
         "--peers", action="store_true", help="also time ONNX Runtime and JAX, installed in build/"
     )
+    parser.add_argument(
+        "--backend", action="store_true", help="time Rushlight as a backend of PyTorch's compile instead"
+    )
     parser.add_argument("--repeats", type=int, default=1, help="processes for each contender (default: 1)")
     parser.add_argument("--rounds", type=int, default=11, help="timed rounds in each process (default: 11)")
     parser.add_argument(
@@ -75,6 +79,8 @@ def parse_arguments() -> argparse.Namespace:
         parser.error(f"no workload is called {', '.join(sorted(unknown))}")
     if args.peers and args.device != "cpu":
         parser.error("--peers runs only on the CPU")
+    if args.backend and (args.device != "cpu" or args.peers or args.wider or args.chart):
+        parser.error("--backend runs only on the CPU, and without --peers, --wider and --chart")
     if args.repeats < 1 or args.rounds < 1:
         parser.error("--repeats and --rounds must be positive")
     args.workloads = args.workloads or (frameworks.WIDER_WORKLOADS if args.wider else frameworks.WORKLOADS)
@@ -113,14 +119,17 @@ def collect(args: argparse.Namespace, inductor_cache: Path, limits: MachineLimit
         ours, theirs = rushlight, pytorch
         if name in frameworks.TRANSFORMERS_WORKLOADS:
             ours, theirs = (side.with_packages([frameworks.TRANSFORMERS]) for side in (ours, theirs))
-        runs = {OURS_EAGER: (ours, "eager"), OURS: (ours, "compile"), EAGER: (theirs, "eager")}
+        runs = {OURS_EAGER: (ours, "eager"), OURS: (ours, "compile")}
+        if args.backend:
+            runs = {BACKEND: (theirs.with_backend(), "backend")}
+        runs[EAGER] = theirs, "eager"
         if not args.wider:
             runs[INDUCTOR] = theirs, "compile"
         if args.peers and name in PEERS:
             who, mode, packages = PEERS[name]
             runs[who] = theirs.with_packages(packages), mode
         take_turns(name, runs, args, results[name])
-        if name in LEAST_WORK and args.device == "cpu":
+        if name in LEAST_WORK and args.device == "cpu" and not args.backend:
             limits.measure()
         times = ", ".join(f"{who} {median(reports, 'step_ms'):.3g}" for who, reports in results[name].items())
         print(f"{name}, ms a step: {times}", file=sys.stderr, flush=True)
@@ -189,6 +198,22 @@ def report_costs(results: Results) -> None:
     print_table("Peak memory, MB", peaks)
 
 
+def report_backend(results: Results) -> None:
+    steps, costs = {}, {}
+    for name, reports in results.items():
+        steps[name] = {who: f"{median(reports[who], 'step_ms'):.3g}" for who in reports}
+        steps[name]["over Inductor"] = f"{speedup(reports, INDUCTOR, BACKEND):.2f}"
+        first, ours = (median(reports[BACKEND], field) for field in ("first_s", "backend_s"))
+        costs[name] = {
+            "ours": f"{ours:.2f}",
+            "PyTorch's tracing": f"{first - ours - median(reports[BACKEND], 'round_s'):.2f}",
+            "Inductor's first round": f"{reports[INDUCTOR][0]['first_s']:.2f}",
+            "left to PyTorch": ", ".join(reports[BACKEND][0]["fallbacks"]) or "nothing",
+        }
+    print_table("Step, ms", steps)
+    print_table("Compiling, s", costs)
+
+
 def report_values(results: Results) -> bool:
     rows, all_agree = {}, True
     for name, reports in results.items():
@@ -214,10 +239,13 @@ def main() -> int:
         results = collect(args, args.inductor_cache or Path(scratch), limits)
     if args.json:
         args.json.write_text(json.dumps(results, indent=1))
-    speedups = report_steps(results, limits)
-    if args.chart:
-        args.chart.write_text(chart.draw(speedups))
-    report_costs(results)
+    if args.backend:
+        report_backend(results)
+    else:
+        speedups = report_steps(results, limits)
+        if args.chart:
+            args.chart.write_text(chart.draw(speedups))
+        report_costs(results)
     return 0 if report_values(results) else 1
 
 

@@ -10,6 +10,8 @@ import subprocess
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from importlib import metadata
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -72,7 +74,23 @@ class Framework:
             if without_dependencies:
                 subprocess.run([*pip, "--target", folder, "--no-deps", *without_dependencies], check=True)
             (folder / "ready").touch()
-        paths = os.pathsep.join(filter(None, [str(folder), os.environ.get("PYTHONPATH")]))
+        return self.with_path(folder)
+
+    def with_backend(self) -> Framework:
+        """Also sees the Rushlight that is installed for this Python, and its entry point, but nothing beside it."""
+        installed, package = metadata.distribution("rushlight"), Path(find_spec("rushlight").origin).parent
+        folder = ROOT / "build" / "libraries" / f"backend-{hashlib.sha256(bytes(package)).hexdigest()[:8]}"
+        notes = folder / "rushlight.dist-info"
+        notes.mkdir(parents=True, exist_ok=True)
+        for name in ("METADATA", "entry_points.txt"):
+            (notes / name).write_text(installed.read_text(name))
+        if not (folder / package.name).is_symlink():
+            (folder / package.name).symlink_to(package)
+        return self.with_path(folder)
+
+    def with_path(self, folder: Path) -> Framework:
+        inherited = {**os.environ, **self.environment}.get("PYTHONPATH")
+        paths = os.pathsep.join(filter(None, [str(folder), inherited]))
         return Framework(self.command, {**self.environment, "PYTHONPATH": paths})
 
 

@@ -1,6 +1,6 @@
 """Serves `turns.Contender`: runs a workload's first round at once, and then a timed round at each turn.
 
-The arguments are the workload, the mode (eager, compile, onnx or jax) and optionally the device.
+The arguments are the workload, the mode (eager, compile, backend, onnx or jax) and optionally the device.
 """
 
 from __future__ import annotations
@@ -8,6 +8,7 @@ from __future__ import annotations
 import json
 import resource
 import sys
+import time
 from pathlib import Path
 from typing import Any, Callable
 
@@ -30,17 +31,38 @@ def start(name: str, mode: str, device: str = "cpu") -> tuple[Callable[[int], An
         import on_onnx_runtime
 
         return job(on_onnx_runtime.Exported, "cpu"), steps
+    if mode == "backend":
+        return job(lambda f: torch.compile(f, backend="rushlight"), device), steps
     return job(torch.compile if mode == "compile" else lambda f: f, device), steps
+
+
+def backend_costs(first_s: float, import_s: float) -> dict[str, Any]:
+    """Our part of the first round. Importing is in it, since a user's first call would do that."""
+    stats = sys.modules["rushlight"].compiler.backend_stats()
+    ours = stats["compile_seconds"] + import_s
+    return {"first_s": first_s + import_s, "backend_s": ours, "fallbacks": list(stats["fallbacks"])}
+
+
+def import_backend() -> float:
+    import torch._dynamo.backends.common  # noqa: F401
+
+    began = time.perf_counter()
+    import rushlight._torch_backend.program  # noqa: F401
+
+    return time.perf_counter() - began
 
 
 def main() -> None:
     answers, sys.stdout = sys.stdout, sys.stderr
+    import_s = import_backend() if sys.argv[2] == "backend" else 0
     step, steps = start(*sys.argv[1:])
     first, results = timed_round(step, 0, steps)
     values = [part.abs().mean().item() for r in results[:3] for part in (r, r.flatten()[:4])]
-    print(json.dumps({"first_s": first, "values": values}), file=answers, flush=True)
+    costs = backend_costs(first, import_s) if import_s else {"first_s": first}
+    print(json.dumps({**costs, "values": values}), file=answers, flush=True)
     for turn, _ in enumerate(sys.stdin, 1):
-        report = {"step_ms": 1000 * timed_round(step, turn * steps, steps)[0] / steps}
+        seconds = timed_round(step, turn * steps, steps)[0]
+        report = {"round_s": seconds, "step_ms": 1000 * seconds / steps}
         report["peak_mb"] = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024
         if torch.__name__ == "rushlight":
             report["compile_seconds"] = torch.compiler.stats()["compile_seconds"]

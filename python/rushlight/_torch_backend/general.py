@@ -39,7 +39,7 @@ for _name in ("var", "std", "var_mean", "std_mean"):
 lowers("scatter.src scatter.value")(_ops["scatter"])
 lowers("scatter_reduce.two")(_ops["scatter_reduce"])
 lowers("linalg_vector_norm")(rushlight.linalg.vector_norm)
-lowers("rsub")(lambda x, other, alpha=1: _ops["sub"](other, x, alpha=alpha))
+lowers("rsub")(lambda x, other, alpha=None: rushlight.rsub(x, other, alpha=alpha))
 lowers("sgn")(_ops["sign"])
 
 lowers("view.default _unsafe_view")(_ops["reshape"])
