@@ -5,6 +5,7 @@ The arguments are the workload, the mode (eager, compile, backend, onnx or jax) 
 
 from __future__ import annotations
 
+import gc
 import json
 import resource
 import sys
@@ -46,6 +47,7 @@ def backend_costs(first_s: float, import_s: float) -> dict[str, Any]:
 def import_backend() -> float:
     import torch._dynamo.backends.common  # noqa: F401
 
+    gc.collect()  # Otherwise the collection that PyTorch's imports have made due falls among ours.
     began = time.perf_counter()
     import rushlight._torch_backend.program  # noqa: F401
 

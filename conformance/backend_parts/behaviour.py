@@ -196,7 +196,8 @@ def follows_sizes_that_depend_on_data():
 def trains_layers_in_each_dtype():
     model = nn.Sequential(
         nn.Conv2d(4, 6, 3, groups=2, bias=False), nn.BatchNorm2d(6), nn.SiLU(), nn.ConvTranspose2d(6, 4, 2, 2),
-        nn.GroupNorm(2, 4), nn.Upsample(scale_factor=2), nn.AvgPool2d(3), nn.Flatten(2), nn.LayerNorm(16),
+        nn.GroupNorm(2, 4), nn.Tanh(), nn.Upsample(scale_factor=2), nn.AvgPool2d(3), nn.Flatten(2),
+        nn.LayerNorm(16),
     )  # fmt: skip
     names, values = zip(*model.double().state_dict(keep_vars=True).items())
     check(

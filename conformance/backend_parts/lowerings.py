@@ -22,6 +22,7 @@ aten = torch.ops.aten
 # Their results are not fixed by their arguments.
 UNDEFINED = set(table.overloads_of("native_dropout empty empty_like empty_strided empty_permuted new_empty"))
 UNDEFINED.add(aten.new_empty_strided.default)
+BREAK_TIES_FREELY = {aten.sort.default, aten.topk.default}
 
 
 def graph_of(target, args, kwargs, result):
@@ -75,7 +76,10 @@ class Comparing(TorchDispatchMode):
             self.refused[target] = obstacle
             return
         ours = program.compile_aten(module, inputs)(inputs)
-        assert_agree(ours, [part for part in tree_leaves(result) if part is not None], scale=1.0)
+        theirs = [part for part in tree_leaves(result) if part is not None]
+        if target in BREAK_TIES_FREELY and args[0].unique().numel() < args[0].numel():
+            ours, theirs = ours[0], theirs[0]
+        assert_agree(ours, theirs, scale=1.0)
         self.agreed[target] += 1
 
 

@@ -298,6 +298,8 @@ def _target_weights(x: Tensor, target: Tensor, weight: Tensor | None, ignored: i
 @lowers("nll_loss_forward nll_loss2d_forward")
 def _nll_loss(x: Tensor, target: Tensor, weight: Tensor | None, reduction: int, ignored: int) -> Any:
     loss = _ops["nll_loss"](x, target, weight, ignore_index=ignored, reduction=_REDUCTIONS[reduction])
+    if _REDUCTIONS[reduction] == "none" and x.ndim > 1:
+        return loss, _ops["_full"]((), 0, x.dtype)
     return loss, _target_weights(x, target, weight, ignored).sum()
 
 

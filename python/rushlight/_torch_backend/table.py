@@ -15,6 +15,10 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 LOWERINGS: dict[Any, Callable[..., Any]] = {}
 
 
+def _full_name(schema: Any) -> str:
+    return f"{schema.name}.{schema.overload_name}".rstrip(".")
+
+
 def overloads_of(names: str) -> list[Any]:
     """Names are of `aten`, or start with `prims::`. One with no overload means all that write nothing."""
     found = []
@@ -25,8 +29,12 @@ def overloads_of(names: str) -> list[Any]:
         if overload:
             found.append(getattr(packet, overload))
         else:
-            overloads = [getattr(packet, each) for each in packet.overloads()]
-            found += [each for each in overloads if not each._schema.is_mutable]
+            # The others are `out=` forms, or TorchScript's arithmetic on numbers and lists.
+            found += [
+                getattr(packet, schema.overload_name or "default")
+                for schema in packet._schemas.values()
+                if not schema.is_mutable and torch._C._dispatch_has_kernel(_full_name(schema))
+            ]
     return found
 
 
