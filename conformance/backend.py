@@ -17,8 +17,8 @@ from libraries import frameworks, with_libraries
 PARTS = Path(__file__).with_name("backend_parts")
 # Each is a script and its cases, the slowest first.
 RUNS = [
-    ["models.py", "t5", "resnet", "vit"],
-    ["models.py", "gpt2", "llama", "bert"],
+    ["hugging_face.py", "t5", "resnet", "vit"],
+    ["hugging_face.py", "gpt2", "llama", "bert"],
     ["behaviour.py"],
     ["lowerings.py"],
 ]

@@ -216,6 +216,23 @@ def trains_layers_in_each_dtype():
 
 
 @case
+def steps_an_optimizer():
+    before = backend_stats()
+    for foreach in (False, True):
+        models = [nn.Linear(4, 3)]
+        models.append(copy.deepcopy(models[0]))
+        ours, theirs = (torch.optim.AdamW(model.parameters(), 0.1, foreach=foreach) for model in models)
+        steps = torch.compile(ours.step, backend="rushlight"), theirs.step
+        for x in torch.randn(3, 5, 4):
+            for model, step in zip(models, steps):
+                model(x).square().sum().backward()
+                step()
+        assert_agree(*(list(model.parameters()) for model in models))
+    assert backend_stats()["operators"] > before["operators"]
+    assert backend_stats()["fallbacks"] == before["fallbacks"], backend_stats()
+
+
+@case
 def draws_from_pytorchs_generator():
     def dropped(x):
         return F.dropout(x, 0.25), F.dropout(x, 0.25)

@@ -42,6 +42,11 @@ lowers("linalg_vector_norm")(rushlight.linalg.vector_norm)
 lowers("rsub")(lambda x, other, alpha=None: rushlight.rsub(x, other, alpha=alpha))
 lowers("sgn")(_ops["sign"])
 
+# What a compiled optimizer sends.
+lowers("prims::fma")(lambda a, b, c: a * b + c)
+for _name in "abs add addcdiv addcmul div lerp maximum mul neg pow reciprocal rsqrt sqrt sub".split():  # noqa: SIM905
+    lowers(f"_foreach_{_name}")(getattr(rushlight, f"_foreach_{_name}"))
+
 lowers("view.default _unsafe_view")(_ops["reshape"])
 lowers("alias detach")(lambda x: x)
 lowers("split.Tensor split_with_sizes")(_ops["split"])

@@ -81,8 +81,8 @@ def _results_in_use(node: Node, value: Any) -> list[tuple[Any, Any]]:
 
 def _rehearse(node: Node) -> None:
     if node.target is WRITE:
-        if node.args[0].op != "placeholder" or node.users:
-            raise NotImplementedError("it is not the last use of an input")
+        if node.args[0].op != "placeholder":
+            raise NotImplementedError("it writes to something other than an input")
         for operand in node.args[:2]:
             _stand_in(example_of(operand))
         return

@@ -35,6 +35,12 @@ def _writes(node: Node) -> bool:
     return schema is not None and bool(schema.is_mutable)
 
 
+def _is_check_of_numbers(node: Node) -> bool:
+    return example_of(node) is None and all(
+        isinstance(example_of(operand), NUMBERS) for operand in node.all_input_nodes
+    )
+
+
 class Placement:
     def __init__(self, graph: Graph, fallback_random: bool) -> None:
         self.nodes: list[Node] = list(graph.nodes)
@@ -43,6 +49,8 @@ class Placement:
         self.fallbacks: dict[str, str] = {}  # Why each operator runs in PyTorch.
         self._fallback_random = fallback_random
         for node in self.nodes:
+            if node.target is WRITE:
+                node.replace_all_uses_with(node.args[0])  # That is the tensor which it gives.
             self.sides[node] = self._side_for(node)
         self._leave_gapped_results()
         self._deal_turns()
@@ -78,10 +86,7 @@ class Placement:
         is_random = self._fallback_random and node.target in SEEDED
         obstacle = "fallback_random is on" if is_random else obstacle_to(node)
         if obstacle is not None:
-            # Reading a number, or checking one, is no work to report.
-            if not is_number and not all(isinstance(example_of(each), NUMBERS) for each in (
-                *node.all_input_nodes, *([] if example_of(node) is None else [node])
-            )):
+            if not is_number and not _is_check_of_numbers(node):
                 self.fallbacks[_name_of(node)] = obstacle
             return Side.PYTORCH
         if node.target in SIZE_QUERIES:
@@ -108,7 +113,9 @@ class Placement:
             side = self.sides[node]
             turn = max((self.turns[operand] for operand in node.all_input_nodes), default=0)
             if side is not Side.EITHER and node.op not in ("placeholder", "get_attr"):
-                if _writes(node) or node.op == "output":
+                if node.target is WRITE and self._views_leading_to(node.args[1])[-1].op == "placeholder":
+                    turn = max(latest, after_writes)
+                elif _writes(node) or node.op == "output":
                     turn = latest
                 elif node.target is not operator.getitem:
                     turn = max(turn, after_writes, pytorchs_latest if side is Side.PYTORCH else 0)
@@ -117,7 +124,7 @@ class Placement:
                 if side is Side.PYTORCH:
                     pytorchs_latest = max(pytorchs_latest, turn)
                 if _writes(node):
-                    # Our writes end their turn.
+                    # Our writes end their turn, and do not see each other.
                     after_writes = turn + (node.target is WRITE and side is Side.OURS)
             self.turns[node] = turn
 
@@ -130,6 +137,6 @@ class Placement:
             chains[chain[-1]].append(chain[:-1])
         for base, (views, *others) in chains.items():
             is_whole = all(view.target in WHOLE_VIEWS for view in views)
-            if self.sides[base] is Side.OURS and views and is_whole and not others:
-                if self.turns[views[0]] == self.turns[base]:
-                    self.sides[views[0]] = Side.OURS
+            is_alone = views and not others and self.turns[views[0]] == self.turns[base]
+            if self.sides[base] is Side.OURS and is_whole and is_alone:
+                self.sides[views[0]] = Side.OURS

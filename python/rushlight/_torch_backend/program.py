@@ -54,7 +54,7 @@ def _graph_of(placement: Placement) -> Graph:
         if turn in groups:
             results = [node for node in ours_by_turn[turn] if node in passed_on]
             segment = Segment([node for node in placement.nodes if node in groups[turn]], results)
-            call = graph.call_function(_plain(segment.run), tuple(copies[node] for node in segment.inputs))
+            call = graph.call_function(segment.run, tuple(copies[node] for node in segment.inputs))
             for place, node in enumerate(results):
                 copies[node] = graph.call_function(operator.getitem, (call, place))
         for node in placement.nodes:
@@ -62,13 +62,6 @@ def _graph_of(placement: Placement) -> Graph:
                 copies[node] = graph.node_copy(node, copies.__getitem__)
     report.totals["segments"] += len(groups)
     return graph
-
-
-def _plain(method: Callable[..., Any]) -> Callable[..., Any]:
-    def segment(*arguments: Any) -> Any:
-        return method(*arguments)
-
-    return segment
 
 
 def compile_aten(
