@@ -77,6 +77,7 @@ conformance: packages $(PYTORCH)
 	  --nproc-per-node 3 tests/python/distributed/programs/$$program.py || exit; done
 	$(BIN)/python conformance/workloads.py --torch-python $(TORCH_PYTHON)
 	$(BIN)/python conformance/libraries.py --torch-python $(TORCH_PYTHON)
+	$(BIN)/python conformance/backend.py --torch-python $(TORCH_PYTHON)
 
 bench: packages build $(PYTORCH)
 	$(BIN)/python bench/compare.py --torch-python $(TORCH_PYTHON) $(ARGS)

@@ -77,7 +77,7 @@ class Framework:
         return self.with_path(folder)
 
     def with_backend(self) -> Framework:
-        """Also sees the Rushlight that is installed for this Python, and its entry point, but nothing beside it."""
+        """Also sees this Python's Rushlight and its entry point, but no package beside them."""
         installed, package = metadata.distribution("rushlight"), Path(find_spec("rushlight").origin).parent
         folder = ROOT / "build" / "libraries" / f"backend-{hashlib.sha256(bytes(package)).hexdigest()[:8]}"
         notes = folder / "rushlight.dist-info"

@@ -27,7 +27,9 @@ RUNS = [
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--torch-python", required=True, help="a Python that has real PyTorch")
-    parser.add_argument("run", nargs="*", help=f"one script of {PARTS.name}/ and its arguments (default: all)")
+    parser.add_argument(
+        "run", nargs="*", help=f"one script of {PARTS.name}/ and its arguments (default: all)"
+    )
     args = parser.parse_args()
     pytorch = with_libraries(frameworks.Framework([os.path.abspath(args.torch_python)])).with_backend()
     environment = {**os.environ, **pytorch.environment, "PATH": os.devnull, "CXX": os.devnull}

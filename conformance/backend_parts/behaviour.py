@@ -195,9 +195,9 @@ def follows_sizes_that_depend_on_data():
 @case
 def trains_layers_in_each_dtype():
     model = nn.Sequential(
-        nn.Conv2d(4, 6, 3, groups=2, bias=False), nn.BatchNorm2d(6), nn.SiLU(), nn.ConvTranspose2d(6, 4, 2, 2),
-        nn.GroupNorm(2, 4), nn.Tanh(), nn.Upsample(scale_factor=2), nn.AvgPool2d(3), nn.Flatten(2),
-        nn.LayerNorm(16),
+        nn.Conv2d(4, 6, 3, groups=2, bias=False), nn.BatchNorm2d(6), nn.SiLU(),
+        nn.ConvTranspose2d(6, 4, 2, 2), nn.GroupNorm(2, 4), nn.Tanh(),
+        nn.Upsample(scale_factor=2), nn.AvgPool2d(3), nn.Flatten(2), nn.LayerNorm(16),
     )  # fmt: skip
     names, values = zip(*model.double().state_dict(keep_vars=True).items())
     check(
@@ -212,7 +212,9 @@ def trains_layers_in_each_dtype():
     inputs = [leaf(5, 8), leaf(6, 8)]
     got, want = outcome(compiled(mixed), inputs), outcome(mixed, inputs)
     assert got[0][0].dtype == torch.bfloat16
-    assert_agree([got[0], [each.bfloat16() for each in got[2]]], [want[0], [each.bfloat16() for each in want[2]]])
+    assert_agree(
+        [got[0], [each.bfloat16() for each in got[2]]], [want[0], [each.bfloat16() for each in want[2]]]
+    )
 
 
 @case
@@ -285,6 +287,10 @@ def raises_clear_errors():
         with raises(IndexError, "index 7 is out of range"):
             run(torch.tensor([1, 7]), table)
         assert_agree(run(torch.tensor([1, 4]), table), table[[1, 4]] * 2)
+    x = leaf(3, 2)
+    for result in compiled(lambda x: ((y := (x + 1).reciprocal()), y[0]))(x):
+        with raises(NotImplementedError, "refuses create_graph=True"):
+            torch.autograd.grad(result.sum(), x, create_graph=True)
     with raises(RuntimeError, "has one option, 'fallback_random', and not ['max_autotune']"):
         compiled(torch.sin, options={"max_autotune": True})(table)
 

@@ -41,5 +41,8 @@ def run_cases(cases):
             print(f"FAIL {name}\n{traceback.format_exc()}", flush=True)
         else:
             ours = backend_stats()["compile_seconds"] - before["compile_seconds"]
-            print(f"ok   {name}: {time.perf_counter() - began:.1f} s, {ours:.2f} of them ours to compile", flush=True)
+            print(
+                f"ok   {name}: {time.perf_counter() - began:.1f} s, {ours:.2f} of them ours to compile",
+                flush=True,
+            )
     sys.exit(failed)

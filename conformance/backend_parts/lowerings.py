@@ -37,7 +37,9 @@ def graph_of(target, args, kwargs, result):
         inputs.append(tensor)
         return noted(graph.placeholder(f"x{len(inputs)}"), tensor)
 
-    call = noted(graph.call_function(target, *tree_map_only(torch.Tensor, placeholder, (args, kwargs))), result)
+    call = noted(
+        graph.call_function(target, *tree_map_only(torch.Tensor, placeholder, (args, kwargs))), result
+    )
     parts = [call]
     if isinstance(result, (tuple, list)):
         parts = [
@@ -45,7 +47,9 @@ def graph_of(target, args, kwargs, result):
             for place, part in enumerate(result)
             if part is not None
         ]
-    graph.output([noted(graph.call_function(aten.clone.default, (part,)), part.meta["val"].clone()) for part in parts])
+    graph.output(
+        [noted(graph.call_function(aten.clone.default, (part,)), part.meta["val"].clone()) for part in parts]
+    )
     return torch.fx.GraphModule({}, graph), call, inputs
 
 
@@ -107,7 +111,10 @@ def main():
             try:
                 with comparing:
                     run_sample(entry, sample)
-            except (RuntimeError, AssertionError):  # PyTorch itself refuses some samples, or their backward passes.
+            except (
+                RuntimeError,
+                AssertionError,
+            ):  # PyTorch itself refuses some samples, or their backward passes.
                 continue
     if args.verbose:
         for target, obstacle in comparing.refused.items():

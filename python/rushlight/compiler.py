@@ -141,8 +141,8 @@ def stats() -> dict[str, Any]:
 def backend_stats() -> dict[str, Any]:
     """What real PyTorch's `torch.compile(backend="rushlight")` has done in this process.
 
-    The totals are `graphs`, `segments`, `operators` and `compile_seconds`. `fallbacks` gives the reason for each
-    operator that runs in PyTorch.
+    The totals are `graphs`, `segments`, `operators` and `compile_seconds`. `fallbacks` gives the reason for
+    each operator that runs in PyTorch.
     """
     from ._torch_backend import report
 

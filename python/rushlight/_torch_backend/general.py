@@ -21,16 +21,18 @@ _ops = _C.operators
 _NO_END = 2**62
 
 # These take the same arguments in both libraries.
-for _name in """
-    abs acos acosh add addcdiv addcmul addmm all amax amin aminmax any argmax argmin asin asinh atan atan2 atanh
-    baddbmm bitwise_and bitwise_left_shift bitwise_not bitwise_or bitwise_right_shift bitwise_xor bmm cat ceil
-    clamp clamp_max clamp_min copysign cos cosh cumprod cumsum diagonal digamma div dot eq erf erfc erfinv exp
-    exp2 expand expm1 flip floor floor_divide fmax fmin fmod gather ge gelu gt hypot index_add index_copy
-    index_select isinf isnan le lerp lgamma log log10 log1p log2 logical_and logical_not logical_or logical_xor
-    logsumexp lt masked_fill max maximum mean min minimum mm mul mv nan_to_num ne neg permute pow prod reciprocal
-    relu remainder repeat roll round rsqrt scatter_add select sigmoid sign signbit sin sinh sort sqrt squeeze
-    stack sub sum t tan tanh topk transpose tril triu true_divide trunc unbind unsqueeze where
-""".split():  # noqa: SIM905
+_ALIKE = """
+    abs acos acosh add addcdiv addcmul addmm all amax amin aminmax any argmax argmin asin asinh atan atan2
+    atanh baddbmm bitwise_and bitwise_left_shift bitwise_not bitwise_or bitwise_right_shift bitwise_xor bmm
+    cat ceil clamp clamp_max clamp_min copysign cos cosh cummax cummin cumprod cumsum diagonal digamma div
+    dot eq erf erfc erfinv exp exp2 expand expm1 flip floor floor_divide fmax fmin fmod gather ge gelu gt
+    hypot index_add index_copy index_fill index_select isinf isnan le lerp lgamma log log10 log1p log2
+    logical_and logical_not logical_or logical_xor logsumexp lt masked_fill max maximum mean min minimum mm
+    mul mv nan_to_num ne neg permute pow prod reciprocal relu remainder repeat roll round rsqrt scatter_add
+    select sigmoid sign signbit sin sinh sort sqrt squeeze stack sub sum t tan tanh topk transpose tril triu
+    true_divide trunc unbind unsqueeze where
+"""
+for _name in _ALIKE.split():
     lowers(_name)(_ops[_name])
 for _name in ("hardsigmoid", "hardswish", "hardtanh", "leaky_relu", "mish", "silu", "softplus"):
     lowers(_name)(getattr(functional, _name))
@@ -41,10 +43,13 @@ lowers("scatter_reduce.two")(_ops["scatter_reduce"])
 lowers("linalg_vector_norm")(rushlight.linalg.vector_norm)
 lowers("rsub")(lambda x, other, alpha=None: rushlight.rsub(x, other, alpha=alpha))
 lowers("sgn")(_ops["sign"])
+lowers("__lshift__")(_ops["bitwise_left_shift"])
+lowers("__rshift__")(_ops["bitwise_right_shift"])
 
 # What a compiled optimizer sends.
 lowers("prims::fma")(lambda a, b, c: a * b + c)
-for _name in "abs add addcdiv addcmul div lerp maximum mul neg pow reciprocal rsqrt sqrt sub".split():  # noqa: SIM905
+_FOR_EACH = "abs add addcdiv addcmul div lerp maximum mul neg pow reciprocal rsqrt sqrt sub"
+for _name in _FOR_EACH.split():
     lowers(f"_foreach_{_name}")(getattr(rushlight, f"_foreach_{_name}"))
 
 lowers("view.default _unsafe_view")(_ops["reshape"])
@@ -56,7 +61,9 @@ lowers("copy.default")(lambda x, source, non_blocking=False: _ops["_assignment"]
 lowers("constant_pad_nd")(lambda x, pad, value=0: _ops["pad"](x, pad, "constant", value))
 
 # Views that show each element once, and all views.
-WHOLE_VIEWS = set(overloads_of("view.default _unsafe_view alias detach permute t transpose squeeze unsqueeze"))
+WHOLE_VIEWS = set(
+    overloads_of("view.default _unsafe_view alias detach permute t transpose squeeze unsqueeze")
+)
 VIEWS = WHOLE_VIEWS | set(
     overloads_of("expand select slice.Tensor split.Tensor split_with_sizes unbind diagonal")
 )

@@ -50,6 +50,13 @@ lowers("threshold_backward")(lambda gradient, x, threshold: _ops["where"](x <= t
 lowers("_softmax")(lambda x, dim, to_float: _ops["softmax"](_wide(x), dim))
 lowers("_log_softmax")(lambda x, dim, to_float: _ops["log_softmax"](_wide(x), dim))
 
+
+@lowers("elu")
+def _elu(x: Tensor, alpha: float = 1, scale: float = 1, input_scale: float = 1) -> Tensor:
+    x = _wide(x)
+    return _ops["where"](x > 0, x * scale, (x * input_scale).expm1() * (alpha * scale))
+
+
 # Each of these also gets a `seed`.
 SEEDED = set(overloads_of("native_dropout"))
 
@@ -130,7 +137,14 @@ def _batch_norm_alone(x: Tensor, weight: Any, bias: Any, training: bool, momentu
 
 @lowers("_native_batch_norm_legit_functional")
 def _batch_norm_training(
-    x: Tensor, weight: Any, bias: Any, means: Tensor, variances: Tensor, training: bool, momentum: Any, eps: Any
+    x: Tensor,
+    weight: Any,
+    bias: Any,
+    means: Tensor,
+    variances: Tensor,
+    training: bool,
+    momentum: Any,
+    eps: Any,
 ) -> Any:
     y, mean, rstd, variance = _batch_norm_alone(x, weight, bias, training, momentum, eps)
     count = _count(x, _other_than_channels(x))
@@ -195,7 +209,9 @@ def _convolution(
 @lowers("convolution_backward")
 def _convolution_backward(gradient: Tensor, x: Tensor, weight: Tensor, bias_size: Any, *rest: Any) -> Any:
     *geometry, wanted = rest
-    found = _gradients(lambda x, weight: _convolution(x, weight, None, *geometry), [x, weight], gradient, wanted)
+    found = _gradients(
+        lambda x, weight: _convolution(x, weight, None, *geometry), [x, weight], gradient, wanted
+    )
     return *found, gradient.sum(_other_than_channels(gradient))
 
 

@@ -56,8 +56,8 @@ class Placement:
         self._deal_turns()
         self._give_views_alone()
 
-    def with_shared(self, nodes: Iterable[Node]) -> set[Node]:
-        """These nodes, and those with no side of their own that they need."""
+    def with_shared(self, nodes: Iterable[Node]) -> list[Node]:
+        """These nodes, and those with no side of their own that they need, in the graph's order."""
         found = set(nodes)
         waiting = list(found)
         while waiting:
@@ -65,7 +65,7 @@ class Placement:
                 if self.sides[operand] is Side.EITHER and operand not in found:
                     found.add(operand)
                     waiting.append(operand)
-        return found
+        return sorted(found)
 
     def on(self, side: Side) -> list[Node]:
         return [node for node in self.nodes if self.sides[node] is side]

@@ -6,16 +6,17 @@ import functools
 import operator
 import time
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, Callable
 
+import torch
 from torch._decomp import core_aten_decompositions
 from torch._dynamo.backends.common import aot_autograd
 from torch.fx import Graph, GraphModule, Node
 
 from . import report
 from .placement import Placement, Side
-from .segment import Segment
+from .segment import Segment, inputs_of
 from .table import LOWERINGS
 
 
@@ -27,40 +28,70 @@ def _decompositions() -> dict[Any, Any]:
 
 def compile_captured(module: GraphModule, example_inputs: Sequence[Any], fallback_random: bool) -> Any:
     compiler = functools.partial(compile_aten, fallback_random=fallback_random)
-    trace = aot_autograd(
-        fw_compiler=compiler, decompositions=_decompositions(), keep_inference_input_mutations=True
-    )
-    return trace(module, example_inputs)
+    has_backward = False
+
+    def compile_forward(forward: GraphModule, inputs: Sequence[Any]) -> Any:
+        nonlocal has_backward
+        has_backward = True
+        return compiler(forward, inputs)
+
+    compiled = aot_autograd(
+        fw_compiler=compile_forward,
+        bw_compiler=compiler,
+        inference_compiler=compiler,
+        decompositions=_decompositions(),
+        keep_inference_input_mutations=True,
+    )(module, example_inputs)
+    return _differentiable_once(compiled) if has_backward else compiled
+
+
+def _differentiable_once(compiled: Callable[..., Any]) -> Callable[..., Any]:
+    """PyTorch notices only some second derivatives of a compiled graph, and gives wrong ones for the rest."""
+
+    def refuse_to_record(gradients: Any) -> None:
+        if torch.is_grad_enabled():
+            raise NotImplementedError(
+                "torch.compile has no second derivatives, so the rushlight backend refuses "
+                "create_graph=True; leave this part uncompiled"
+            )
+
+    def run(*arguments: Any) -> Any:
+        results = compiled(*arguments)
+        tensors = (each for each in results if isinstance(each, torch.Tensor) and each.requires_grad)
+        for step in {(each if each._base is None else each._base).grad_fn for each in tensors}:
+            if step is not None and step.name() == "CompiledFunctionBackward":
+                step.register_prehook(refuse_to_record)
+        return results
+
+    return run
+
+
+def _by_turn(nodes: Iterable[Node], placement: Placement) -> dict[int, list[Node]]:
+    groups = defaultdict(list)
+    for node in nodes:
+        groups[placement.turns[node]].append(node)
+    return groups
 
 
 def _graph_of(placement: Placement) -> Graph:
     """PyTorch's nodes, with a call for each of our turns."""
     theirs = placement.with_shared(placement.on(Side.PYTORCH))
-    ours_by_turn = defaultdict(list)
-    for node in placement.on(Side.OURS):
-        ours_by_turn[placement.turns[node]].append(node)
-    groups = {turn: placement.with_shared(nodes) for turn, nodes in ours_by_turn.items()}
-    passed_on = {
-        operand
-        for group in (theirs, *groups.values())
-        for node in group
-        for operand in node.all_input_nodes
-        if operand not in group
-    }
+    ours = _by_turn(placement.on(Side.OURS), placement)
+    groups = {turn: placement.with_shared(nodes) for turn, nodes in ours.items()}
+    passed_on = {operand for group in (theirs, *groups.values()) for operand in inputs_of(group)}
+    report.totals["segments"] += len(groups)
 
-    graph = Graph()
+    graph, theirs_by_turn = Graph(), _by_turn(theirs, placement)
     copies: dict[Node, Node] = {}
-    for turn in range(max(placement.turns.values()) + 1):
+    for turn in sorted({*groups, *theirs_by_turn}):
         if turn in groups:
-            results = [node for node in ours_by_turn[turn] if node in passed_on]
-            segment = Segment([node for node in placement.nodes if node in groups[turn]], results)
+            results = [node for node in ours[turn] if node in passed_on]
+            segment = Segment(groups[turn], results)
             call = graph.call_function(segment.run, tuple(copies[node] for node in segment.inputs))
             for place, node in enumerate(results):
                 copies[node] = graph.call_function(operator.getitem, (call, place))
-        for node in placement.nodes:
-            if node in theirs and placement.turns[node] == turn:
-                copies[node] = graph.node_copy(node, copies.__getitem__)
-    report.totals["segments"] += len(groups)
+        for node in theirs_by_turn[turn]:
+            copies[node] = graph.node_copy(node, copies.__getitem__)
     return graph
 
 

@@ -27,8 +27,13 @@ def _as_result(value: Any, example: Any) -> Any:
     return _C.operators["_copy"](value.permute(order)).permute(inverse_order(order))
 
 
+def inputs_of(nodes: Sequence[Node]) -> list[Node]:
+    own = set(nodes)
+    return [operand for node in nodes for operand in node.all_input_nodes if operand not in own]
+
+
 class Segment:
-    """Takes a value for each of `inputs`, and gives one for each result. `jit` traces it, and replays that."""
+    """Takes a value for each of `inputs`, and gives one for each result. `jit` traces and replays it."""
 
     def __init__(self, nodes: Sequence[Node], results: Sequence[Node]) -> None:
         self._nodes = [node for node in nodes if node.target is not WRITE]
@@ -37,11 +42,12 @@ class Segment:
         self._seed_count = sum(node.target in SEEDED for node in nodes)
 
         written = dict.fromkeys(destination for destination, _ in self._writes)
-        own = set(nodes)
-        read = dict.fromkeys(each for node in nodes for each in node.all_input_nodes if each not in own)
-        self.inputs = list({**written, **read})
+        self.inputs = list(dict.fromkeys([*written, *inputs_of(nodes)]))
         self._written_count = len(written)
-        self._static_dims = (*(static_dims(example_of(node)) for node in self.inputs), *[0] * self._seed_count)
+        self._static_dims = (
+            *(static_dims(example_of(node)) for node in self.inputs),
+            *[0] * self._seed_count,
+        )
 
         self._replay = jit(self._run_nodes, check=False)
         self._compile_seconds_before: float | None = None  # While a call is being traced.

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "base/error.h"
+#include "base/thread_loan.h"
 
 namespace rushlight {
 namespace {
@@ -86,6 +87,34 @@ TEST_F(ThreadPool, HasWorkersAgainAfterFork) {
   int status = -1;
   waitpid(child, &status, 0);
   EXPECT_EQ(status, 0);
+}
+
+TEST_F(ThreadPool, RunsOnBorrowedThreads) {
+  static thread_local bool is_lent = false;
+  const auto lend = [](int64_t begin, int64_t end, int64_t, ThreadLoan::Work work, void* context) {
+    std::vector<std::jthread> threads;
+    for (; begin < end; ++begin) {
+      threads.emplace_back([=] {
+        is_lent = true;
+        work(begin, begin + 1, context);
+      });
+    }
+    return 0;
+  };
+  {
+    const ThreadLoan loan(lend, 5);
+    EXPECT_EQ(thread_count(), 5);
+    meet(5);
+    parallel_for(40, [](int64_t) { EXPECT_TRUE(is_lent); });
+    EXPECT_TRUE(runs_each_task_once(1000));
+  }
+  EXPECT_EQ(thread_count(), 3);
+  meet(3);
+}
+
+TEST_F(ThreadPool, WorksAloneIfTheLenderFails) {
+  const ThreadLoan loan([](int64_t, int64_t, int64_t, ThreadLoan::Work, void*) { return 1; }, 4);
+  EXPECT_TRUE(runs_each_task_once(50));
 }
 
 TEST(ThreadPoolDeathTest, StartsFromOmpNumThreadsAndExitsCleanly) {
