@@ -7,12 +7,15 @@ from __future__ import annotations
 
 import argparse
 import os
+import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from libraries import frameworks, with_libraries
+sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "bench"))
+
+import frameworks
 
 PARTS = Path(__file__).with_name("backend_parts")
 # Each is a script and its cases, the slowest first.
@@ -28,11 +31,13 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--torch-python", required=True, help="a Python that has real PyTorch")
     parser.add_argument(
-        "run", nargs="*", help=f"one script of {PARTS.name}/ and its arguments (default: all)"
+        "run", nargs=argparse.REMAINDER, help=f"one script of {PARTS.name}/ and its arguments (default: all)"
     )
     args = parser.parse_args()
-    pytorch = with_libraries(frameworks.Framework([os.path.abspath(args.torch_python)])).with_backend()
-    environment = {**os.environ, **pytorch.environment, "PATH": os.devnull, "CXX": os.devnull}
+    python = os.path.abspath(shutil.which(args.torch_python) or args.torch_python)
+    pytorch = frameworks.Framework([python]).with_packages([frameworks.TRANSFORMERS]).with_backend()
+    environment = {**os.environ, **pytorch.environment, "OMP_NUM_THREADS": "1"}
+    environment["PATH"] = environment["CXX"] = os.devnull
 
     def passes(run: list[str]) -> bool:
         command = [*pytorch.command, PARTS / run[0], *run[1:]]

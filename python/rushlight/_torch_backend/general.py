@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from typing import Any, Callable
 
 import torch
+import torch._inductor.inductor_prims  # It defines prims::fma.
 
 import rushlight
 
