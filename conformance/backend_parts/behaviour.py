@@ -2,6 +2,8 @@
 
 import contextlib
 import copy
+import io
+import re
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -293,6 +295,14 @@ def raises_clear_errors():
             torch.autograd.grad(result.sum(), x, create_graph=True)
     with raises(RuntimeError, "has one option, 'fallback_random', and not ['max_autotune']"):
         compiled(torch.sin, options={"max_autotune": True})(table)
+
+
+@case
+def runs_the_manuals_examples():
+    page = (Path(__file__).parents[2] / "docs" / "pytorch-backend.md").read_text()
+    with contextlib.redirect_stdout(io.StringIO()) as printed:
+        exec("".join(re.findall(r"^```python\n(.*?)^```", page, re.MULTILINE | re.DOTALL)), {})
+    assert re.findall(r"^# {(.*)}$", page, re.MULTILINE)[0] in printed.getvalue()
 
 
 warnings.filterwarnings("ignore", "the rushlight backend leaves")
