@@ -23,13 +23,19 @@ class Future(Generic[_T]):
         self._callbacks: list[Callable[[Future[_T]], Any]] = []
         self._result: Any = None
         self._error: BaseException | None = None
+        # No thread completes a collective's future. This does, blocking if it is given True.
+        self._advance: Callable[[bool], Any] = lambda blocks: None
 
     def done(self) -> bool:
         """Whether there is a result or an exception."""
+        if not self._is_done.is_set():
+            self._advance(False)
         return self._is_done.is_set()
 
     def wait(self) -> _T:
         """Blocks until it is done, and then acts as `value`."""
+        if not self._is_done.is_set():
+            self._advance(True)
         self._is_done.wait()
         return self.value()
 
@@ -44,14 +50,15 @@ class Future(Generic[_T]):
     def add_done_callback(self, callback: Callable[[Future[_T]], Any]) -> None:
         """Calls `callback(self)` when it is done, which may be now. An exception there is only logged."""
         with self._lock:
-            if not self.done():
+            if not self._is_done.is_set():
                 self._callbacks.append(callback)
                 return
         self._call(callback)
 
     def then(self, callback: Callable[[Future[_T]], Any]) -> Future[Any]:
         """The future of `callback(self)`, which is called when this one is done."""
-        following = self._following()
+        following: Future[Any] = Future()
+        following._advance = self._advance
 
         def proceed(_: Future[_T]) -> None:
             try:
@@ -66,9 +73,6 @@ class Future(Generic[_T]):
         self.add_done_callback(proceed)
         return following
 
-    def _following(self) -> Future[Any]:
-        return Future()
-
     def set_result(self, result: _T) -> None:
         """Completes it with a value."""
         self._complete(result, None)
@@ -81,10 +85,11 @@ class Future(Generic[_T]):
 
     def _complete(self, result: Any, error: BaseException | None) -> None:
         with self._lock:
-            if self.done():
+            if self._is_done.is_set():
                 raise RuntimeError("a Future can be completed only once")
             self._result, self._error = result, error
             self._is_done.set()
+            self._advance = lambda blocks: None
             callbacks, self._callbacks = self._callbacks, []
         for callback in callbacks:
             self._call(callback)
@@ -100,6 +105,7 @@ def collect_all(futures: Sequence[Future[Any]]) -> Future[list[Future[Any]]]:
     """A future of the list of `futures`, done when they all are. It fails if one of them does."""
     futures = list(futures)
     whole: Future[list[Future[Any]]] = Future()
+    whole._advance = lambda blocks: [each._advance(blocks) for each in futures]
     arrivals = iter(range(len(futures), -1, -1))
     lock = threading.Lock()
 

@@ -95,6 +95,7 @@ class LiveState:
         self._watch_attribute(Optimizer, "param_groups", self._note_groups)
         self._watch_attribute(Optimizer, "state", self._note_state)
         self._wrap(Module, "__call__", self._call_module)
+        self._replace(Module, "__getattribute__", self._member_reader())
         self._wrap(Module, "__setattr__", self._set_on_module)
         for kind in set(_subclasses(LRScheduler)):
             if "step" in vars(kind):
@@ -170,6 +171,17 @@ class LiveState:
     def _note_module(self, module: Module) -> None:
         if "training" in vars(module):
             self._modules.setdefault(id(module), (module, vars(module)["training"]))
+
+    def _member_reader(self) -> Callable[[Module, str], Any]:
+        """A function may read a module's members without calling it, as a jitted `forward` does."""
+
+        def read(module: Module, name: str) -> Any:
+            value = object.__getattribute__(module, name)
+            if isinstance(value, (Tensor, Module)) and _C.is_tracing():
+                self._note_module(module)
+            return value
+
+        return read
 
     def _note_mode(self, module: Module) -> None:
         self._note_module(module)

@@ -32,7 +32,7 @@ def batch_norm_over_ranks(
     if running_mean is not None:
         with no_grad():
             running_mean.copy_(running_mean + (mean - running_mean) * momentum)
-            running_var.copy_(running_var + (spread / (total - 1) - running_var) * momentum)
+            running_var.copy_(running_var + (spread / (total - 1).clamp(min=1) - running_var) * momentum)
     scale = (spread / total + layer.eps).rsqrt()
     result = (wide - mean.view(shape)) * (scale if layer.weight is None else scale * layer.weight).view(shape)
     return (result if layer.bias is None else result + layer.bias.view(shape)).to(input.dtype)

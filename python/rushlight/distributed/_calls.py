@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from itertools import count
 from typing import Any
 
 from .. import _C
@@ -41,13 +42,16 @@ class Call:
         self._width = 2 if tensors[0].is_complex() else 1
         given = [tensor.detach() if self._width == 1 else to_pairs(tensor.detach()) for tensor in tensors]
         self._dtype = given[0].dtype
-        # The lowest free number, so that each step of a loop uses the same ones.
-        self._slot = next(slot for slot in range(len(channel.slots) + 1) if slot not in channel.slots)
+        # The lowest free number, so that each step of a loop uses the same ones. No two threads get one.
+        claim = object()
+        self._slot = next(slot for slot in count() if channel.slots.setdefault(slot, claim) is claim)
         sizes = (size * self._width for size in (*runs, *counts))
-        self._receipt = _start(
-            given, kind, [channel.number, self._slot, int(reduction), root, tag, rows, *sizes]
-        )
-        channel.slots.add(self._slot)
+        settings = [channel.number, self._slot, int(reduction), root, tag, rows, *sizes]
+        try:
+            self._receipt = _start(given, kind, settings)
+        except BaseException:
+            del channel.slots[self._slot]
+            raise
 
     def is_done(self) -> bool:
         return _C.is_collective_done(self._channel.number, self._slot)
@@ -79,7 +83,7 @@ class Call:
         sizes = ((), (*shape, *pair)) if is_fixed else (tuple(shape), pair)
         result = _finish(self._receipt, *sizes, self._dtype, settings)
         if is_last:
-            self._channel.slots.discard(slot)
+            del self._channel.slots[slot]
             self._receipt = None
         return result if width == 1 else from_pairs(result)
 

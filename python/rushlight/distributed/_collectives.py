@@ -13,6 +13,7 @@ from .._tensor import Tensor
 from ._calls import Call
 from ._groups import place_in
 from ._reductions import ReduceOp, checked_reduction
+from ._stores import seconds_of
 from ._work import Work, among_members, checked_tensors, conclude
 
 __all__ = [
@@ -91,6 +92,8 @@ def all_reduce_coalesced(
 ) -> Any:
     """`all_reduce` of several tensors of one dtype, in one call. With `async_op` it gives a future."""
     tensors = [tensors] if isinstance(tensors, Tensor) else list(tensors)
+    if not tensors:
+        raise ValueError("all_reduce_coalesced: the list of tensors is empty")
     work = conclude(Work(group, _reducing("all_reduce", tensors, op, group), tensors), async_op)
     return work and work.get_future()
 
@@ -270,11 +273,12 @@ def barrier(
 ) -> Any:
     """Waits until all ranks have come this far. Under `compile` it is a break."""
     device = f"cuda:{device_ids[0]}" if device_ids and "cpu" not in group._engines else group._own_device()
+    seconds = seconds_of("barrier", timeout) if timeout else 0.0
     call = Call(group, "barrier", [empty(0, dtype=uint8, device=device)])
     work = Work(group, call, [])
     work.needs_host = True
-    if timeout and not async_op:
-        call.block(timeout.total_seconds())
+    if seconds and not async_op:
+        call.block(seconds)
     return conclude(work, async_op)
 
 

@@ -73,7 +73,7 @@ class Channel:
     def __init__(self, owner: ProcessGroup, engine: str, device: Any) -> None:
         job, name = owner._job, f"{owner.group_name}/{engine}"
         self.device, self.title, self._rank = device, owner._title, job.rank
-        self.slots: set[int] = set()
+        self.slots: dict[int, object] = {}  # Those in use.
         self._report_time = 0.0
         store = PrefixStore(name, job.store)
         store.set_timeout(timedelta(seconds=max(owner._seconds, SHORTEST_START_SECONDS)))

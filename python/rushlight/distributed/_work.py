@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import threading
 import warnings
 from collections.abc import Sequence
 from datetime import timedelta
@@ -13,25 +14,10 @@ from .._tensor import Tensor
 from ..futures import Future
 from ._calls import Call
 from ._groups import ProcessGroup, get_rank, group_of
+from ._stores import seconds_of
 
 # Beyond this many that nobody has waited for, those that have ended are delivered.
 _MOST_UNFINISHED = 256
-
-
-class _DrivenFuture(Future[Any]):
-    """No thread completes it, so waiting for it does."""
-
-    def __init__(self, drive: Callable[[], Any]) -> None:
-        super().__init__()
-        self._drive = drive
-
-    def wait(self) -> Any:
-        if not self.done():
-            self._drive()
-        return super().wait()
-
-    def _following(self) -> Future[Any]:
-        return _DrivenFuture(self.wait)
 
 
 class Work:
@@ -43,7 +29,7 @@ class Work:
         self._group, self._outputs, self._is_pair = group, list(outputs), is_pair
         self._call: Call | None = call
         self._future: Future[Any] | None = None
-        self._source = -1
+        self._source, self._lock = -1, threading.RLock()
         self.needs_host = False  # Whether the program, not only its plan, must wait.
         if len(group._unfinished) >= _MOST_UNFINISHED and not _C.is_recording():
             group._unfinished[0].is_completed()
@@ -51,21 +37,32 @@ class Work:
 
     def wait(self, timeout: timedelta | None = None) -> bool:
         """Waits, and writes the outputs. Under `compile` it is the plan that waits."""
-        call, self._call = self._call, None
-        if call is None:
-            return True
-        if self in self._group._unfinished:
-            self._group._unfinished.remove(self)
-        if self.needs_host or not _C.is_recording():
-            self._source = call.block(timeout.total_seconds() if timeout else 0.0)
-        call.write_to(self._outputs)
+        seconds = seconds_of("wait", timeout) if timeout else 0.0
+        with self._lock:
+            call, self._call = self._call, None
+            if call is None:
+                return True
+            if self in self._group._unfinished:
+                self._group._unfinished.remove(self)
+            try:
+                if self.needs_host or not _C.is_recording():
+                    self._source = call.block(seconds)
+            except BaseException:
+                self._call = call  # Waiting again must fail again, or go on after Ctrl-C.
+                raise
+            call.write_to(self._outputs)
         if self._future is not None:
             self._future.set_result(self._outputs)
         return True
 
     def is_completed(self) -> bool:
         """Whether the call has ended. The outputs are then written."""
-        return self._call is None or (self._call.is_done() and self.wait())
+        if not self._lock.acquire(blocking=False):
+            return False
+        try:
+            return self._call is None or (self._call.is_done() and self.wait())
+        finally:
+            self._lock.release()
 
     def result(self) -> list[Tensor]:
         """The outputs."""
@@ -73,9 +70,10 @@ class Work:
         return self._outputs
 
     def get_future(self) -> Future[list[Tensor]]:
-        """A future of the outputs, which is completed by waiting for it."""
+        """A future of the outputs, which is completed when it is waited for or asked."""
         if self._future is None:
-            self._future = _DrivenFuture(self.wait)
+            self._future = Future()
+            self._future._advance = lambda blocks: self.wait() if blocks else self.is_completed()
             if self._call is None:
                 self._future.set_result(self._outputs)
         return self._future

@@ -37,6 +37,7 @@ def _leave() -> None:
     if job is not None:
         for each in reversed(job.groups):
             each._close()
+        del job.store  # A module may keep its group, but must not keep the port.
     _C.close_board(job is not None)
 
 

@@ -238,3 +238,18 @@ def test_custom_functions_and_checkpoints_are_traced():
         torch.set_rng_state(state)
         assert_same(got, slope(x))
     assert fast.traces == 1
+
+
+def test_a_replaced_member_is_seen_though_its_module_is_not_called():
+    class Scaled(torch.nn.Module):
+        @torch.jit
+        def forward(self, x):
+            return x * self.factor
+
+    inner, outer = Scaled(), torch.nn.Module()
+    through_closure = torch.jit(lambda x: x + outer.inner.shift)
+    outer.inner = inner
+    for value in (1.0, 2.0, 3.0):
+        inner.factor = torch.nn.Parameter(torch.tensor(value))
+        inner.register_buffer("shift", torch.tensor(value))
+        assert (inner(torch.ones(1)).item(), through_closure(torch.zeros(1)).item()) == (value, value)

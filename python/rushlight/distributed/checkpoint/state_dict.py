@@ -42,6 +42,11 @@ class StateDictOptions:
     keep_submodule_prefixes: bool = True
     strict: bool = True
     broadcast_from_rank0: bool = False
+    flatten_optimizer_state_dict: bool = False
+
+    def __post_init__(self) -> None:
+        if self.flatten_optimizer_state_dict:
+            raise NotImplementedError("Rushlight lacks flatten_optimizer_state_dict; leave it False")
 
 
 @dataclass

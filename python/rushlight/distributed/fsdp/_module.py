@@ -6,6 +6,7 @@ import functools
 from collections.abc import Iterator
 from typing import Any, Callable, NoReturn, cast
 
+from ..._compat.placeholders import placeholder
 from ..._gpu.platforms import platform_of
 from ...nn.modules.module import Module
 from .._groups import get_world_size, is_initialized, member_of
@@ -13,7 +14,7 @@ from .._world import init_process_group
 from ..device_mesh import DeviceMesh, init_device_mesh
 from ..tensor import DTensor, Replicate, Shard, distribute_tensor
 from ._policies import CPUOffloadPolicy, MixedPrecisionPolicy, OffloadPolicy
-from ._unit import Unit, Visit
+from ._unit import Unit
 
 
 class FSDPModule:
@@ -26,19 +27,13 @@ class FSDPModule:
         return [module._fsdp_unit for module in modules if isinstance(module, FSDPModule)]
 
     def unshard(self, async_op: bool = False) -> Any:
-        """Gathers this module's own parameters, and leaves them in it until `reshard`. They are copies."""
-        unit = self._fsdp_unit
-        if not unit.installed:
-            unit.pinned = Visit(unit)
-            unit.install(unit.pinned, unit.pinned.wholes())
+        """Puts copies of this module's own whole parameters in it, until `reshard` or a call that trains."""
+        self._fsdp_unit.pin()
         return _Unsharded() if async_op else None
 
     def reshard(self) -> None:
         """Frees the gathered parameters, and puts the shards back."""
-        unit = self._fsdp_unit
-        visit, unit.pinned = unit.pinned, None
-        if visit is not None:
-            visit.end()
+        self._fsdp_unit.unpin()
 
     def set_requires_gradient_sync(self, requires_gradient_sync: bool, *, recurse: bool = True) -> None:
         """While this is off, each rank adds up its whole gradients, and a later pass averages them all."""
@@ -61,7 +56,10 @@ class FSDPModule:
 
     set_is_last_backward = set_reshard_after_backward = set_unshard_in_backward = _ignore_tuning
     set_modules_to_forward_prefetch = set_modules_to_backward_prefetch = _ignore_tuning
-    set_force_sum_reduction_for_comms = set_post_optim_event = _ignore_tuning
+    set_force_sum_reduction_for_comms = set_post_optim_event = set_requires_all_reduce = _ignore_tuning
+    set_all_reduce_hook = staticmethod(placeholder("FSDPModule.set_all_reduce_hook"))
+    set_custom_all_gather = staticmethod(placeholder("FSDPModule.set_custom_all_gather"))
+    set_custom_reduce_scatter = staticmethod(placeholder("FSDPModule.set_custom_reduce_scatter"))
 
     def __deepcopy__(self, memo: Any) -> NoReturn:
         raise AssertionError("a sharded module cannot be copied; copy it first, or use its state_dict()")
@@ -160,6 +158,8 @@ def fully_shard(
     module._fsdp_unit = unit
     module.register_forward_pre_hook(unit.before_forward, prepend=True, with_kwargs=True)
     module.register_forward_hook(unit.after_forward, always_call=True)
+    module.register_state_dict_pre_hook(unit.unpin)
+    module.register_load_state_dict_pre_hook(unit.unpin)
     return module
 
 

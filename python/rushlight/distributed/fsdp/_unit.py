@@ -18,6 +18,7 @@ from ...nn.modules.module import Module
 from ...utils._pytree import tree_leaves, tree_map_only
 from .._reducer import keep_up_with, never_replay
 from ..device_mesh import DeviceMesh
+from ..tensor._dtensor import wrap
 from ._policies import MixedPrecisionPolicy
 from ._transfers import Averaging, Gathering
 
@@ -124,6 +125,8 @@ class Visit:
         if self.unit.installed is self:
             return
         _C.queue_callback(self.end)
+        if self.unit._root is self.unit:
+            _C.queue_callback(self.unit.average_held)
         self.prefetch()
         if self.previous is not None:
             _C.queue_callback(self.previous.end)
@@ -158,10 +161,10 @@ class Unit:
         self._root, self._order = self, [self, *nested]
         for unit in nested:
             unit._root, unit._order = self, []
-        self._syncs = True
+        self._syncs, self._is_holding = True, False
         self.divisor: float | None = None
         self.installed: Visit | None = None
-        self.pinned: Visit | None = None  # By `unshard`.
+        self._pinned: list[int] | None = None  # After `unshard`: the shards' versions then.
         self._shards: list[Any] = []
         self._held: dict[int, Tensor] = {}  # Whole gradients, while averaging is off.
         self._calls: list[tuple[Visit, bool]] = []
@@ -193,20 +196,46 @@ class Unit:
         self._syncs = syncs
 
     def average(self, gradients: Any) -> list[Averaging]:
-        keep_up_with(self, "_syncs")
         totals, self._held = self._held, {}
-        if totals:
-            never_replay("a sharded module holds gradients from passes that did not average them")
         for place, gradient in enumerate(gradients):
             if gradient is not None:
                 gradient = _cast(gradient, self._policy.reduce_dtype)
                 totals[place] = totals[place] + gradient if place in totals else gradient
         if not self._syncs:
             self._held = totals
+        self._is_holding = bool(self._held)
         is_due = self._syncs and totals
         return (
             [Averaging(self.mesh, dict(sorted(totals.items())), self._names, self.divisor)] if is_due else []
         )
+
+    def average_held(self) -> None:
+        """For the modules that the last of several backward passes did not reach."""
+        for unit in self._root._order:
+            for averaging in unit.average(()) if unit._held else ():
+                shards = unit.shards()
+                for place, mean in averaging.finish().items():
+                    mean, earlier = (
+                        wrap(mean.to(shards[place].dtype), shards[place]._layout),
+                        shards[place].grad,
+                    )
+                    shards[place].grad = mean if earlier is None else earlier.add_(mean)
+
+    def _versions(self) -> list[int]:
+        return [shard._version for shard in self.shards()]
+
+    def pin(self) -> None:
+        if self._pinned not in (None, self._versions()):
+            self.unpin()
+        if not self.installed:
+            visit = Visit(self)
+            self.install(visit, visit.wholes())
+            self._pinned = self._versions()
+
+    def unpin(self, *hook_arguments: Any) -> None:
+        if self._pinned is not None and self.installed:
+            self.installed.end()
+        self._pinned = None
 
     def _put(self, parameters: Any) -> None:
         for owners, parameter in zip(self._owners, parameters):
@@ -236,21 +265,30 @@ class Unit:
                 visit.prefetch()
                 visit.prepare_tape()
 
-    def before_forward(self, module: Module, args: Any, kwargs: Any) -> Any:
-        if self.installed and not self._calls and not self.pinned and not _C.is_in_backward():
+    def _prepare_call(self) -> None:
+        for unit in self._order if _C.is_tracing() and _C.is_grad_enabled() else ():
+            keep_up_with(unit, "_syncs", "_is_holding")
+            if unit._is_holding or not unit._syncs:
+                never_replay("a sharded module adds up whole gradients, as set_requires_gradient_sync asked")
+        if self._pinned is not None:
+            self.unpin() if _C.is_grad_enabled() else self.pin()
+        elif self.installed:
             self.installed.end()  # Its backward pass failed.
-        outer = self.installed
-        is_repeat = bool(self._calls) or (outer is not None and not self.pinned)
-        visit = outer or self._root._coming.pop(self, None) or Visit(self)
+
+    def before_forward(self, module: Module, args: Any, kwargs: Any) -> Any:
+        if not self._calls and not _C.is_in_backward():
+            self._prepare_call()
+        is_repeat = bool(self._calls or self.installed)
+        visit = self.installed or self._root._coming.pop(self, None) or Visit(self)
         self._calls.append((visit, is_repeat))
         if not is_repeat:
             visit.prefetch()
             self._prefetch_next()
-            visit.install(ends_visit=not self.pinned)
-            if self._frees_early() and not self.pinned:
+            visit.install(ends_visit=True)
+            if self._frees_early():
                 for index, whole in enumerate(visit.wholes()):
                     _C.set_refill(whole, functools.partial(visit.whole, index))
-            for tensor in _tensors_in((args, kwargs)) if _C.is_grad_enabled() and not self.pinned else ():
+            for tensor in _tensors_in((args, kwargs)) if _C.is_grad_enabled() else ():
                 if tensor.grad_fn is not None:  # Frozen parameters have no node to end the visit.
                     tensor.register_hook(visit.end)
                     break
@@ -262,7 +300,7 @@ class Unit:
         if not self._calls:  # An earlier hook failed.
             return None
         (visit, is_repeat), root = self._calls.pop(), self._root
-        if not is_repeat and not self.pinned:
+        if not is_repeat:
             self.uninstall()
             taped = (
                 [each for each in _tensors_in(result) if each.grad_fn is not None]

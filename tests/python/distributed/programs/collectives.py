@@ -4,6 +4,7 @@ usage: collectives.py [DEVICE [BACKEND]]
 """
 
 import sys
+import threading
 import warnings
 
 import torch
@@ -131,6 +132,25 @@ elif rank == last:
 counter = values(rank, 2)
 future = dist.all_reduce(counter, async_op=True).get_future().then(lambda done: done.value()[0] * 2)
 assert_close(future.wait(), 2 * sum(values(other, 2) for other in everyone))
+futures = [dist.all_reduce(values(rank, 2), async_op=True).get_future() for _ in range(3)]
+while not futures[0].done():
+    pass
+assert_close(torch.futures.wait_all(futures), [[sum(values(other, 2) for other in everyone)]] * 3)
+
+
+def send_all():
+    for number in range(300):
+        dist.send(torch.tensor(number), (rank + 1) % size)
+
+
+if device == "cpu":
+    sys.setswitchinterval(1e-5)
+    (sender := threading.Thread(target=send_all)).start()
+    for number in range(300):
+        dist.recv(received := torch.tensor(-1), (rank - 1) % size)
+        assert received == number
+    sender.join()
+
 forgotten = values(rank, 2)
 dist.broadcast(forgotten, 0, async_op=True)
 dist.barrier()

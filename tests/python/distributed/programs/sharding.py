@@ -47,6 +47,9 @@ def checkpoints():
 
 
 class Wrapper(nn.Module):
+    def forward(self):
+        """Each instance has its own."""
+
     def __init__(self, block, forward):
         super().__init__()
         self.block, self.forward = block, forward
@@ -62,6 +65,36 @@ def accumulation():
             tokens = gpt.batch(step, rank)
             (gpt.loss_of(model, tokens) if holds else forward(tokens)).backward()
         assert_close(gradients(model), expected)
+
+
+def skipped_in_the_last_pass():
+    for wrap in (lambda model: model, torch.jit):
+        model = Wrapper(fully_shard(nn.Linear(2, 1)), None)
+        model.own = nn.Linear(2, 1)
+        model.forward = lambda x, both, model=model: model.own(x) + (model.block(x) if both else 0)
+        forward = wrap(fully_shard(model))
+        for is_last in (False, True) * 2:
+            model.set_requires_gradient_sync(is_last)
+            forward(torch.ones(3, 2), not is_last).sum().backward()
+        assert [each.tolist() for each in gradients(model)[1::2]] == [[6], [12]]
+
+
+def never_stale():
+    for prepare in (lambda model: model.unshard(), lambda model: model.blocks[0].unshard(), None):
+        alone, model = gpt.new_gpt(), gpt.sharded(gpt.new_gpt())
+        both = gpt.new_optimizer(alone), gpt.new_optimizer(model)
+        if prepare is None:
+            model.blocks[1].forward = torch.jit(model.blocks[1].forward)
+        for step in range(3):
+            if prepare:
+                prepare(model)
+            gpt.take_step(alone, both[0], gpt.batch(step, 0))
+            gpt.take_step(model, both[1], gpt.batch(step, 0))
+            if prepare:
+                prepare(model)
+            with torch.no_grad():
+                assert_close(model(gpt.batch(0, 0)), alone(gpt.batch(0, 0)), rtol=1e-4, atol=1e-5)
+        assert_close(gpt.whole_state(model), dict(alone.state_dict()), rtol=1e-4, atol=1e-5)
 
 
 def frozen_and_repeated():
@@ -181,6 +214,8 @@ def memory():
 for check in (
     checkpoints,
     accumulation,
+    skipped_in_the_last_pass,
+    never_stale,
     frozen_and_repeated,
     optimizers,
     mixed_precision,
