@@ -14,23 +14,9 @@ from .._tensor import Tensor
 from ._calls import Call, by_kind
 from ._groups import ProcessGroup
 from ._reductions import ReduceOp
+from ._tracing import keep_up_with, never_replay
 
 _BROADCAST_BYTES = 250 << 20
-
-
-def keep_up_with(owner: Any, *names: str) -> None:
-    """Has `jit`, if it is tracing, guard these attributes and replay changes to them."""
-    if _C.is_tracing():
-        from .._jit import state
-
-        state.active().live.keep_up_with(owner, names)
-
-
-def never_replay(reason: str) -> None:
-    if _C.is_tracing():
-        from .._jit import state
-
-        state.give_up(reason)
 
 
 def in_buckets(tensors: Sequence[Tensor], limits: Sequence[float]) -> list[list[Tensor]]:

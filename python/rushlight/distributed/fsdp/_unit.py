@@ -16,7 +16,7 @@ from ..._tensor import Tensor
 from ...autograd import Function
 from ...nn.modules.module import Module
 from ...utils._pytree import tree_leaves, tree_map_only
-from .._reducer import keep_up_with, never_replay
+from .._tracing import is_traced_dry, keep_up_with, never_replay
 from ..device_mesh import DeviceMesh
 from ..tensor._dtensor import wrap
 from ._policies import MixedPrecisionPolicy
@@ -196,18 +196,21 @@ class Unit:
         self._syncs = syncs
 
     def average(self, gradients: Any) -> list[Averaging]:
+        # The backward pass of a jitted call is replayed with no Python, so it cannot hold gradients back.
+        syncs = self._syncs or is_traced_dry()
+        if self._held and is_traced_dry():
+            raise NotImplementedError("a sharded module holds gradients from outside jit; average them first")
+        if self._held:
+            never_replay("a sharded module holds gradients, as set_requires_gradient_sync asked")
         totals, self._held = self._held, {}
         for place, gradient in enumerate(gradients):
             if gradient is not None:
                 gradient = _cast(gradient, self._policy.reduce_dtype)
                 totals[place] = totals[place] + gradient if place in totals else gradient
-        if not self._syncs:
-            self._held = totals
+        self._held = {} if syncs else totals
         self._is_holding = bool(self._held)
-        is_due = self._syncs and totals
-        return (
-            [Averaging(self.mesh, dict(sorted(totals.items())), self._names, self.divisor)] if is_due else []
-        )
+        ordered = dict(sorted(totals.items()))
+        return [Averaging(self.mesh, ordered, self._names, self.divisor)] if syncs and totals else []
 
     def average_held(self) -> None:
         """For the modules that the last of several backward passes did not reach."""
@@ -268,8 +271,6 @@ class Unit:
     def _prepare_call(self) -> None:
         for unit in self._order if _C.is_tracing() and _C.is_grad_enabled() else ():
             keep_up_with(unit, "_syncs", "_is_holding")
-            if unit._is_holding or not unit._syncs:
-                never_replay("a sharded module adds up whole gradients, as set_requires_gradient_sync asked")
         if self._pinned is not None:
             self.unpin() if _C.is_grad_enabled() else self.pin()
         elif self.installed:

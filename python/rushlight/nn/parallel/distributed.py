@@ -123,7 +123,8 @@ class DistributedDataParallel(Module):
         self._has_buffers = bool(self._members(self.module.named_buffers()))
 
     def forward(self, *inputs: Any, **kwargs: Any) -> Any:
-        from ...distributed._reducer import copy_from_first_rank, keep_up_with
+        from ...distributed._reducer import copy_from_first_rank
+        from ...distributed._tracing import keep_up_with
 
         keep_up_with(self, "require_backward_grad_sync")
         will_average = _C.is_grad_enabled() and self.require_backward_grad_sync
@@ -144,7 +145,7 @@ class DistributedDataParallel(Module):
     @contextlib.contextmanager
     def no_sync(self) -> Iterator[None]:
         """The gradients of forward passes in this context stay local, until a later pass averages them."""
-        from ...distributed._reducer import keep_up_with
+        from ...distributed._tracing import keep_up_with
 
         keep_up_with(self, "require_backward_grad_sync")
         outer, self.require_backward_grad_sync = self.require_backward_grad_sync, False
