@@ -84,21 +84,27 @@ target_link_libraries(rushlight_gpu PUBLIC PkgConfig::hiredis PkgConfig::sodium 
 target_include_directories(rushlight_gpu SYSTEM PRIVATE "${opencl_headers}")
 rushlight_part(xla backends/xla/*.cpp)
 rushlight_part(tensor tensor/*.cpp autograd/*.cpp api/*.cpp jit/*.cpp)
+rushlight_part(io io/*.cpp)
+target_compile_definitions(rushlight_io PRIVATE RUSHLIGHT_VERSION="${PROJECT_VERSION}")
 rushlight_part(diagnostics diagnostics/*.cpp)
 
 if(RUSHLIGHT_SANITIZE)
   # Optimising with the checks in takes minutes, which only the parts that do arithmetic win back.
-  foreach(part factorizations graph ops compiler gpu xla tensor diagnostics)
+  foreach(part factorizations graph ops compiler gpu xla tensor io diagnostics)
     target_compile_options(rushlight_${part} PRIVATE -O0)
   endforeach()
 endif()
 
-# The C++ library: add this project with add_subdirectory, and link rushlight::rushlight.
+# The library for C++ and C: link rushlight::rushlight, after find_package or add_subdirectory.
+include(GNUInstallDirs)
 add_library(rushlight SHARED)
 add_library(rushlight::rushlight ALIAS rushlight)
 target_link_libraries(rushlight PRIVATE ${rushlight_parts})
-target_include_directories(rushlight PUBLIC include)
+target_include_directories(rushlight PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+                                            $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_compile_features(rushlight PUBLIC cxx_std_20)
+set_target_properties(rushlight PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
+include(cmake/install.cmake)
 
 if(RUSHLIGHT_PYTHON)
   include(cmake/python.cmake)

@@ -78,6 +78,7 @@ conformance: packages $(PYTORCH)
 	$(BIN)/python conformance/workloads.py --torch-python $(TORCH_PYTHON)
 	$(BIN)/python conformance/libraries.py --torch-python $(TORCH_PYTHON)
 	$(BIN)/python conformance/backend.py --torch-python $(TORCH_PYTHON)
+	$(BIN)/python conformance/installed.py $(BUILD)
 
 bench: packages build $(PYTORCH)
 	$(BIN)/python bench/compare.py --torch-python $(TORCH_PYTHON) $(ARGS)

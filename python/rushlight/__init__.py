@@ -108,6 +108,7 @@ _LAZY = [
     "cuda",
     "distributed",
     "distributions",
+    "export",
     "fft",
     "func",
     "func.vmap",

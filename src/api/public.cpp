@@ -1,4 +1,6 @@
 // What the headers in include/rushlight declare, in terms of the layers beneath.
+#include "api/public.h"
+
 #include <charconv>
 
 #include "autograd/dispatch.h"
@@ -33,7 +35,7 @@ IntSpan Tensor::sizes() const { return sized(*this).sizes; }
 IntSpan Tensor::strides() const { return sized(*this).strides; }
 std::string Tensor::device() const { return name_of(defined(*this).storage->device); }
 
-Tensor Tensor::to(std::string_view device) const {
+Device* device_named(std::string_view device, std::string_view caller) {
   const std::string_view type = device.substr(0, device.find(':')),
                          number = device.substr(std::min(type.size() + 1, device.size()));
   const auto* kind = std::ranges::find(kDeviceKindNames, type);
@@ -42,11 +44,13 @@ Tensor Tensor::to(std::string_view device) const {
       !number.empty() && std::from_chars(number.begin(), number.end(), index).ptr == number.end();
   if (kind == std::end(kDeviceKindNames) || (type != device && !has_index))
     fail(ErrorKind::Value,
-         "to: '{}' is not a device: expected cpu, cuda or opencl, with an optional index as in 'cuda:0'",
-         device);
-  return transferred(
-      handle_of(defined(*this)),
-      type == "cpu" ? nullptr : &gpu::open_gpu(static_cast<DeviceKind>(kind - kDeviceKindNames), index));
+         "{}: '{}' is not a device: expected cpu, cuda or opencl, with an optional index as in 'cuda:0'",
+         caller, device);
+  return type == "cpu" ? nullptr : &gpu::open_gpu(static_cast<DeviceKind>(kind - kDeviceKindNames), index);
+}
+
+Tensor Tensor::to(std::string_view device) const {
+  return transferred(handle_of(defined(*this)), device_named(device, "to"));
 }
 
 int64_t Tensor::dim() const { return defined(*this).rank(); }

@@ -40,6 +40,7 @@ Value Graph::intern(Node node) {
   }
   if (node.shape.size() > size_t{2} * kMaxRank)
     fail("too many dimensions: tensors have at most {}", kMaxRank);
+  if (nodes_.size() == most_nodes) fail("the graph has more than {} nodes, which is the limit", most_nodes);
   const bool shares_shape =
       !node.inputs.empty() && node.inputs[0] && identical(node.shape, node.inputs[0]->shape);
   node.id = static_cast<uint32_t>(nodes_.size());

@@ -55,6 +55,8 @@ class Graph {
   std::unordered_map<uint32_t, Values> results;
   /// How many transforms will be applied to what is being traced. They may look inside its calls.
   int batching_depth = 0, differentiating_depth = 0;
+  /// Some definitions unroll a size, which a file may set to anything.
+  size_t most_nodes = SIZE_MAX;
 
   Arena& arena() { return arena_; }
 

@@ -8,6 +8,7 @@ namespace rushlight {
 namespace {
 
 std::atomic<DType> default_float_type = DType::Float32;
+thread_local std::optional<DType> scoped_default_float;
 
 int category_of(DType dtype) { return is_floating(dtype) ? 2 : is_integer(dtype) ? 1 : 0; }
 
@@ -70,7 +71,12 @@ constexpr Function kSpecialPower{
 
 }  // namespace
 
-DType default_float() { return default_float_type.load(std::memory_order_relaxed); }
+DType default_float() {
+  return scoped_default_float.value_or(default_float_type.load(std::memory_order_relaxed));
+}
+
+DefaultFloatScope::DefaultFloatScope(DType dtype) : outer_(std::exchange(scoped_default_float, dtype)) {}
+DefaultFloatScope::~DefaultFloatScope() { scoped_default_float = outer_; }
 
 void set_default_float(DType dtype) {
   if (!is_floating(dtype)) fail(ErrorKind::Type, "the default dtype must be a floating one, not {}", dtype);

@@ -11,16 +11,16 @@ namespace rushlight {
 DType default_float();
 void set_default_float(DType dtype);
 
-/// Sets the default float while an operator is traced again, to what it was when the operator was called.
+/// Sets this thread's default float while an operator is traced again, to what it was when it was called.
 class DefaultFloatScope {
  public:
-  explicit DefaultFloatScope(DType dtype) : outer_(default_float()) { set_default_float(dtype); }
+  explicit DefaultFloatScope(DType dtype);
   DefaultFloatScope(const DefaultFloatScope&) = delete;
   DefaultFloatScope& operator=(const DefaultFloatScope&) = delete;
-  ~DefaultFloatScope() { set_default_float(outer_); }
+  ~DefaultFloatScope();
 
  private:
-  DType outer_;
+  std::optional<DType> outer_;
 };
 
 /// PyTorch's rule: tensors with dimensions outrank 0-d ones, which outrank numbers, within each of the

@@ -131,7 +131,7 @@ void Trace::fill_first_call(Call& call) {
   const SizeProgram& program = script_->formulas;
   Frame& frame = call.frame;
   frame.slots.resize(program.slot_count());
-  for (const auto& [slot, value] : given_values_) frame.slots[slot] = value;
+  for (const auto& [slot, value] : script_->given_values) frame.slots[slot] = value;
   // The formulas of a branch that was not taken may fail, and nothing will read them.
   for (size_t slot = 0; slot < program.slot_count();)
     slot = program.run_part(frame.slots.data(), slot, program.slot_count()) + 1;

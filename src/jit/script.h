@@ -79,6 +79,10 @@ struct ConstantStep {
 /// Work outside any plan, such as drawing random numbers.
 struct HostStep {
   std::function<void(Frame&)> run;
+  // If all it does is copy a dense tensor to another device:
+  TensorForm source;
+  Cell copy = kNoCell;
+  std::optional<Slot> key;  // If all it does is put 64 random bits here.
 };
 
 /// Hands the results of a block to what follows it.
@@ -182,6 +186,7 @@ struct Script {
   std::vector<Input> inputs;
   SlotList numbers;  // Where the number arguments go.
   SizeProgram formulas;
+  std::vector<std::pair<Slot, int64_t>> given_values;  // What the slots with no formula held when traced.
   Slot first_guard = 0;  // The slots from here on are computed first, and decide whether the script fits.
   std::vector<Guard> guards;
   size_t cell_count = 0;

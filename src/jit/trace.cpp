@@ -49,6 +49,8 @@ void Trace::close() {
     if (!storage.data && !storage.failure && has_cell(storage)) storage.failure = never_computed;
     tensor->formulas.reset();
   }
+  for (const auto& [storage, original] : std::exchange(originals_, {}))
+    copy_bytes(*storage, 0, *original, 0, original->bytes, true);
   // Tapes that outlive the call keep this object, for its symbols alone.
   uses_.clear();
   constants_.clear();
@@ -83,7 +85,7 @@ bool Trace::is_constant(const Storage& storage) const {
 }
 
 Slot Trace::add_given(Size symbol) {
-  return given_values_.emplace_back(formulas_.add_given(symbol), symbol.hint()).first;
+  return script_->given_values.emplace_back(formulas_.add_given(symbol), symbol.hint()).first;
 }
 
 void Trace::append(decltype(Step::work) work) {
@@ -120,10 +122,18 @@ bool Trace::add_run(const Record& record, const RecordFormulas& formulas) {
     if (is_fresh) new_cell(*storage);
     step.outputs.push_back(
         {use_cell(*storage), is_fresh ? formulas_.slot_of(formulas.bytes_of(*storage)) : 0, is_fresh});
-    if (!is_fresh) note_changed(storage->cell.index);
+    if (is_fresh) continue;
+    if (undoes_writes_) keep_original(*storage);
+    note_changed(storage->cell.index);
   }
   append(std::move(step));
   return !is_dry();
+}
+
+void Trace::keep_original(Storage& storage) {
+  const auto is_its = [&](const Use& use) { return use.storage.get() == &storage; };
+  if (!is_changed_[storage.cell.index] && std::ranges::any_of(uses_, is_its))
+    originals_.emplace_back(Ref<Storage>(&storage), copy_of(storage));
 }
 
 void Trace::note_changed(Cell cell) {
@@ -160,6 +170,12 @@ std::pair<Size, Slot> Trace::add_unbacked(int64_t hint, Range range) {
   return {symbol, add_given(symbol)};
 }
 
+Size Trace::add_key() {
+  const auto [symbol, slot] = add_unbacked(0, {});
+  append(HostStep{.key = slot});
+  return symbol;
+}
+
 Size Trace::read(const Tensor& tensor, Size position, Range range) {
   if (is_pending(tensor)) run_record();
   Storage& storage = *tensor->storage;
@@ -188,9 +204,11 @@ Tensor Trace::transfer(const Tensor& source, Device* device, bool waits) {
     throw;
   }
   resume();
-  add_host_step([from, to = adopt(copy, shape).cell, device, waits](Frame& frame) {
+  const Cell to = adopt(copy, shape).cell;
+  const auto run = [from, to, device, waits](Frame& frame) {
     frame.cells[to] = copied_to(frame.tensor(from), device, waits)->storage;
-  });
+  };
+  append(HostStep{run, from, to});
   return copy;
 }
 

@@ -38,6 +38,11 @@ class Trace : public Tracer {
   void suspend() { is_closed = true; }
   /// Ends it for good, finished or not.
   void close();
+  /// Has `close` undo the call's writes to tensors from before it.
+  void undo_writes_on_close() { undoes_writes_ = true; }
+
+  /// Whether the call has used this tensor from before it.
+  bool has_met(const TensorImpl& tensor) const { return input_numbers_.contains(&tensor); }
 
   /// The function gets `stand_in`, a twin of `original`, so that its other uses of that tensor stay apart.
   void add_argument(const Tensor& stand_in, const Tensor& original, const std::string& name,
@@ -60,6 +65,8 @@ class Trace : public Tracer {
   TensorForm adopt(const Tensor& tensor, ShapeSpan shape);
   std::pair<Size, Slot> add_unbacked(int64_t hint, Range range);
   void add_host_step(std::function<void(Frame&)> run) { append(HostStep{std::move(run)}); }
+  /// Random bits that only an exported program draws.
+  Size add_key();
 
   using Body = std::function<Tensors(const Tensors&)>;
   /// Traces both bodies, and runs the one that `predicate`, 0 or 1, picks. They take no tensors.
@@ -105,6 +112,7 @@ class Trace : public Tracer {
   }
   Cell use_cell(Storage& storage);
   bool is_constant(const Storage& storage) const;
+  void keep_original(Storage& storage);
   Slot add_given(Size symbol);
   void append(decltype(Step::work) work);
   void add_assertion(const Condition& condition, const Error& error);
@@ -134,7 +142,6 @@ class Trace : public Tracer {
   uint64_t id_;
   std::shared_ptr<Script> script_ = std::make_shared<Script>();
   SizeProgramBuilder formulas_ = SizeProgramBuilder::in_parts(env);
-  std::vector<std::pair<Slot, int64_t>> given_values_;
   std::vector<std::string> guard_places_;
   std::vector<std::pair<std::string, std::string>> data_sources_;
 
@@ -143,9 +150,11 @@ class Trace : public Tracer {
   std::unordered_map<const TensorImpl*, size_t> argument_originals_;
   size_t argument_count_ = 0;
   std::unordered_map<Cell, std::shared_ptr<Constant>> constants_;
-  std::vector<bool> is_changed_;    // For each cell.
-  std::vector<int64_t> last_uses_;  // For each cell, a step of the script.
-  std::vector<Cell> used_cells_;    // Since the last such step.
+  bool undoes_writes_ = false;
+  std::vector<std::pair<Ref<Storage>, Ref<Storage>>> originals_;  // What is written, and a copy from before.
+  std::vector<bool> is_changed_;                                  // For each cell.
+  std::vector<int64_t> last_uses_;                                // For each cell, a step of the script.
+  std::vector<Cell> used_cells_;                                  // Since the last such step.
 
   Block* block_ = &script_->steps;
   Slot first_waiting_ = 0;  // The slots from here belong to no step yet.

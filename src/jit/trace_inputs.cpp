@@ -15,7 +15,7 @@ Size Trace::add_symbol(int64_t hint, Range range, const std::string& name, bool 
 
 Size Trace::add_number(int64_t bits, const std::string& name) {
   const Size symbol = add_symbol(bits, {}, name);
-  script_->numbers.push_back(given_values_.back().first);
+  script_->numbers.push_back(script_->given_values.back().first);
   return symbol;
 }
 

@@ -9,6 +9,8 @@ Value read_size(Value count) { return checked(count, constant(0, DType::Bool), E
 RUSHLIGHT_OP("_read_size", read_size, "count: Tensor", 0, "Has the plan read its next unknown size here.");
 
 Value nonzero_of(Value flags, Size count) {
+  if (flags.dtype() != DType::Bool) fail("input must be bool, but is {}", flags.dtype());
+  if (count < 0) fail("count must not be negative, but is {}", count);
   const Shape shape = flags.shape();
   if (shape.empty()) return full({count, 0}, 0, DType::Int64);
   const auto flat = [&](Value x) { return regroup(x, 0, x.rank(), {flags.numel()}); };

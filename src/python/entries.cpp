@@ -136,6 +136,11 @@ Object wrap_entry(std::unique_ptr<JitEntry> made) {
   return object;
 }
 
+const JitEntry& unwrap_entry(PyObject* object) {
+  if (Py_TYPE(object) != entry_type) fail(ErrorKind::Type, "expected a trace, not {}", type_name_of(object));
+  return entry_of(object);
+}
+
 void add_jit_entries(PyObject* module) {
   entry_type = add_type(module, "rushlight._C.JitEntry", sizeof(EntryObject), Py_TPFLAGS_HAVE_GC,
                         {{Py_tp_dealloc, slot(destroy_entry)},

@@ -26,8 +26,11 @@ struct JitEntry {
 };
 
 Object wrap_entry(std::unique_ptr<JitEntry> made);
+/// Anything but an entry is a TypeError.
+const JitEntry& unwrap_entry(PyObject* object);
 
 void add_jit_entries(PyObject* module);
 void add_tracing(PyObject* module);
+void add_exporting(PyObject* module);
 
 }  // namespace rushlight::python

@@ -162,7 +162,7 @@ Object make_module() {
   for (const auto add : {add_tensor_type, add_operators, add_data_functions, add_mapping_functions,
                          add_storage_functions, add_autograd, add_generator_type})
     add(module.get());
-  for (const auto add : {add_symbols, add_tracing, add_jit_entries}) add(module.get());
+  for (const auto add : {add_symbols, add_tracing, add_jit_entries, add_exporting}) add(module.get());
   add_device_functions(module.get());
   add_distributed(module.get());
   add_pytorch_functions(module.get());

@@ -174,6 +174,10 @@ Object finish_trace(PyObject* self, PyObject* arguments) {
   return tuple_of(std::array{wrap_entry(std::move(made)), value}, [](const Object& part) { return part; });
 }
 
+Object add_key(PyObject* self, PyObject*) { return wrap_size(trace_of(self).add_key()); }
+Object has_met(PyObject* self, PyObject* tensor) {
+  return wrap_bool(is_tensor(tensor) && trace_of(self).has_met(impl_of(unwrap(tensor))));
+}
 Object has_lasting(PyObject* self, PyObject*) { return wrap_bool(trace_of(self).has_lasting_tensors()); }
 Object is_repeatable(PyObject* self, PyObject*) { return wrap_bool(trace_of(self).is_repeatable); }
 Object is_dry(PyObject* self, PyObject*) { return wrap_bool(trace_of(self).is_dry()); }
@@ -199,21 +203,25 @@ Object read_predicate(PyObject*, PyObject* object) {
   return Object::check(PyObject_CallMethod(object, "item", nullptr));
 }
 
-PyMethodDef trace_methods[] = {{"resume", entry<without_result<&jit::Trace::resume>>, METH_NOARGS},
-                               {"suspend", entry<without_result<&jit::Trace::suspend>>, METH_NOARGS},
-                               {"close", entry<without_result<&jit::Trace::close>>, METH_NOARGS},
-                               {"add_argument", entry<add_traced_argument>, METH_VARARGS},
-                               {"add_number", entry<add_traced_number>, METH_VARARGS},
-                               {"add_host_call", entry<add_host_call>, METH_VARARGS},
-                               {"branch", entry<trace_branch>, METH_VARARGS},
-                               {"loop", entry<trace_loop>, METH_VARARGS},
-                               {"finish", entry<finish_trace>, METH_VARARGS},
-                               {"has_lasting_tensors", entry<has_lasting>, METH_NOARGS},
-                               {"is_repeatable", entry<is_repeatable>, METH_NOARGS},
-                               {"is_dry", entry<is_dry>, METH_NOARGS},
-                               {"is_in_block", entry<is_in_block>, METH_NOARGS},
-                               {"data_sources", entry<data_sources>, METH_NOARGS},
-                               {}};
+PyMethodDef trace_methods[] = {
+    {"resume", entry<without_result<&jit::Trace::resume>>, METH_NOARGS},
+    {"suspend", entry<without_result<&jit::Trace::suspend>>, METH_NOARGS},
+    {"close", entry<without_result<&jit::Trace::close>>, METH_NOARGS},
+    {"add_argument", entry<add_traced_argument>, METH_VARARGS},
+    {"add_number", entry<add_traced_number>, METH_VARARGS},
+    {"add_host_call", entry<add_host_call>, METH_VARARGS},
+    {"add_key", entry<add_key>, METH_NOARGS},
+    {"has_met", entry<has_met>, METH_O},
+    {"undo_writes", entry<without_result<&jit::Trace::undo_writes_on_close>>, METH_NOARGS},
+    {"branch", entry<trace_branch>, METH_VARARGS},
+    {"loop", entry<trace_loop>, METH_VARARGS},
+    {"finish", entry<finish_trace>, METH_VARARGS},
+    {"has_lasting_tensors", entry<has_lasting>, METH_NOARGS},
+    {"is_repeatable", entry<is_repeatable>, METH_NOARGS},
+    {"is_dry", entry<is_dry>, METH_NOARGS},
+    {"is_in_block", entry<is_in_block>, METH_NOARGS},
+    {"data_sources", entry<data_sources>, METH_NOARGS},
+    {}};
 
 PyMethodDef tracing_functions[] = {{"is_tracing", entry<is_tracing>, METH_NOARGS},
                                    {"run_record", entry<run_open_record>, METH_NOARGS},

@@ -17,6 +17,9 @@ class LaunchObserver {
 /// Null unless launches are being timed.
 inline LaunchObserver* launch_observer = nullptr;
 
+/// Set while a thread runs beside the one that may use the observer.
+inline thread_local bool is_unobserved = false;
+
 /// Lives as long as one launch.
 class LaunchSpan {
  public:
@@ -32,7 +35,7 @@ class LaunchSpan {
   }
 
  private:
-  LaunchObserver* const observer_ = launch_observer;
+  LaunchObserver* const observer_ = launch_observer && !is_unobserved ? launch_observer : nullptr;
   const Plan& plan_;
   size_t index_;
 };

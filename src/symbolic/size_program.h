@@ -13,23 +13,6 @@ class SizeProgram {
  public:
   using Slot = uint32_t;
 
-  size_t input_count() const { return input_count_; }
-  size_t slot_count() const { return input_count_ + steps_.size(); }
-
-  /// Fills the slots after the inputs. False if a guard fails or a formula overflows.
-  bool run(int64_t* slots) const { return run_part(slots, input_count_, slot_count()) == slot_count(); }
-  /// Fills the slots from `first` up to `last`. Gives the one that failed, or else `last`.
-  size_t run_part(int64_t* slots, size_t first, size_t last) const;
-  /// The place among the guards of the first that these integers fail, if one does.
-  std::optional<size_t> failed_guard(IntSpan integers) const;
-
-  /// A formula such as `(s0 * 4)`.
-  std::string describe(Slot slot) const;
-  std::vector<std::string> describe_guards() const;
-
- private:
-  friend class SizeProgramBuilder;
-
   enum class Op : uint8_t {
     Constant,
     Add,
@@ -48,6 +31,28 @@ class SizeProgram {
     Slot a = 0, b = 0;
     int64_t constant = 0;  // Or a RealOp.
   };
+
+  SizeProgram() = default;
+  /// With no inputs. Each step's operands must come before it.
+  explicit SizeProgram(std::vector<Step> steps) : steps_(std::move(steps)) {}
+
+  const std::vector<Step>& steps() const { return steps_; }
+  size_t input_count() const { return input_count_; }
+  size_t slot_count() const { return input_count_ + steps_.size(); }
+
+  /// Fills the slots after the inputs. False if a guard fails or a formula overflows.
+  bool run(int64_t* slots) const { return run_part(slots, input_count_, slot_count()) == slot_count(); }
+  /// Fills the slots from `first` up to `last`. Gives the one that failed, or else `last`.
+  size_t run_part(int64_t* slots, size_t first, size_t last) const;
+  /// The place among the guards of the first that these integers fail, if one does.
+  std::optional<size_t> failed_guard(IntSpan integers) const;
+
+  /// A formula such as `(s0 * 4)`.
+  std::string describe(Slot slot) const;
+  std::vector<std::string> describe_guards() const;
+
+ private:
+  friend class SizeProgramBuilder;
 
   std::string describe(Slot slot, int& steps_left) const;
 

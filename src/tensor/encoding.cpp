@@ -1,5 +1,5 @@
 // Splits a call into structure, which is interned as a Signature, and operands.
-#include "tensor/binding.h"
+#include "tensor/encoding.h"
 
 namespace rushlight {
 namespace {
@@ -9,7 +9,8 @@ using Type = Parameter::Type;
 using Words = SmallVector<int64_t, 32>;
 
 /// Each argument's words start with one of these in the low byte, and a count or dtype above it.
-enum Tag : uint8_t { kNone, kTensors, kNumber, kLiteral, kSizes, kInts, kReal, kText };
+using Tag = ArgumentForm::Tag;
+using enum ArgumentForm::Tag;
 
 int64_t head(Tag tag, size_t detail) { return static_cast<int64_t>(detail << 8 | tag); }
 
@@ -36,7 +37,7 @@ void encode_tensors(std::span<const Tensor> tensors, Words& words, Operands& ope
   words.push_back(head(kTensors, tensors.size()));
   for (const Tensor& tensor : tensors) {
     if (!tensor) fail(ErrorKind::Type, "a list of tensors holds no tensor at one place");
-    words.push_back(tensor->rank() << 8 | static_cast<int64_t>(tensor->dtype));
+    words.push_back(type_word({tensor->dtype, tensor->rank()}));
     operands.tensors.push_back(&impl_of(tensor));
   }
 }
@@ -86,14 +87,6 @@ void encode_argument(Type type, const Argument& argument, bool is_default, Words
   }
 }
 
-/// One argument of a signature: its structure, and how many operands it takes.
-struct ArgumentForm {
-  Tag tag;
-  size_t count = 0;
-  Ints ints;
-  std::string text;
-};
-
 /// The argument as people write it, if it is part of the structure.
 std::string setting_of(Type type, const ArgumentForm& form) {
   if (form.tag == kText) return fmt::format("'{}'", form.text);
@@ -135,9 +128,7 @@ Values define(const Overload& overload, const std::vector<ArgumentForm>& forms,
   return overload.define(arguments.data());
 }
 
-Signature make_signature(const Operator& op, const Overload& overload, IntSpan words) {
-  Signature signature{.name = std::string(op.shown_name()), .traits = overload.traits};
-  signature.visible_results = std::max<size_t>(overload.schema.results.size(), 1);
+std::vector<ArgumentForm> forms_in(IntSpan words) {
   std::vector<ArgumentForm> forms;
   while (!words.empty()) {
     ArgumentForm& form = forms.emplace_back(
@@ -145,24 +136,9 @@ Signature make_signature(const Operator& op, const Overload& overload, IntSpan w
     const bool is_listed = form.tag == kTensors || form.tag == kInts || form.tag == kText;
     form.ints = words.subspan(1, is_listed ? form.count : form.tag == kLiteral || form.tag == kReal ? 1 : 0);
     words = words.subspan(1 + form.ints.size());
-    for (const int64_t word : form.ints) {
-      if (form.tag == kTensors) signature.tensors.push_back({static_cast<DType>(word & 0xFF), word >> 8});
-      if (form.tag == kText) form.text.push_back(static_cast<char>(word));
-    }
-    if (form.tag == kNumber) signature.numbers.push_back(static_cast<DType>(form.count));
-    if (form.tag == kSizes) signature.size_count += form.count;
-    const Parameter& parameter = overload.schema.parameters[forms.size() - 1];
-    const std::string setting = setting_of(parameter.type, form);
-    if (!setting.empty() && setting != parameter.default_text)
-      signature.settings +=
-          fmt::format("{}{}={}", signature.settings.empty() ? "" : ", ", parameter.name, setting);
+    if (form.tag == kText) form.text.assign(form.ints.begin(), form.ints.end());
   }
-  signature.define = [&overload, forms = std::move(forms),
-                      made_with = default_float()](const TracedOperands& operands) {
-    const DefaultFloatScope scope(made_with);
-    return define(overload, forms, operands);
-  };
-  return signature;
+  return forms;
 }
 
 struct InternedSignature : Counted {
@@ -205,6 +181,38 @@ class SignatureTable {
 
 }  // namespace
 
+Values CallForm::operator()(const TracedOperands& operands) const {
+  const DefaultFloatScope scope(default_float);
+  return define(*overload, arguments, operands);
+}
+
+Signature signature_of(CallForm call) {
+  const Schema& schema = call.overload->schema;
+  Signature signature{.name = std::string(call.op->shown_name()), .traits = call.overload->traits};
+  signature.visible_results = std::max<size_t>(schema.results.size(), 1);
+  for (size_t index = 0; index < call.arguments.size(); ++index) {
+    const ArgumentForm& form = call.arguments[index];
+    for (const int64_t word : form.tag == kTensors ? IntSpan(form.ints) : IntSpan())
+      signature.tensors.push_back({static_cast<DType>(word & 0xFF), word >> 8});
+    if (form.tag == kNumber) signature.numbers.push_back(static_cast<DType>(form.count));
+    if (form.tag == kSizes) signature.size_count += form.count;
+    const Parameter& parameter = schema.parameters[index];
+    const std::string setting = setting_of(parameter.type, form);
+    if (!setting.empty() && setting != parameter.default_text)
+      signature.settings +=
+          fmt::format("{}{}={}", signature.settings.empty() ? "" : ", ", parameter.name, setting);
+  }
+  signature.define = std::move(call);
+  return signature;
+}
+
+ArgumentForm default_form(const Overload& overload, size_t parameter, Operands& operands) {
+  Words words;
+  encode_argument(overload.schema.parameters[parameter].type, overload.defaults[parameter], true, words,
+                  operands);
+  return forms_in(words)[0];
+}
+
 Signature& encode(const Operator& op, const BoundCall& call, Operands& operands) {
   static auto& table = *new SignatureTable;  // Never destroyed: tensors may outlive statics.
   const Overload& overload = *call.overload;
@@ -218,9 +226,10 @@ Signature& encode(const Operator& op, const BoundCall& call, Operands& operands)
   for (const int64_t word : words) hash = hash * 31 + static_cast<uint64_t>(word);
   hash = hash_mix(0, hash);
   InternedSignature* found = table.find(hash, words);
-  if (!found)
-    found = table.add(
-        new InternedSignature(words, hash, make_signature(op, overload, IntSpan(words).subspan(2))));
+  if (!found) {
+    CallForm form{&op, &overload, forms_in(IntSpan(words).subspan(2)), default_float()};
+    found = table.add(new InternedSignature(words, hash, signature_of(std::move(form))));
+  }
   operands.signature_owner = Ref<Counted>(found);
   return found->signature;
 }

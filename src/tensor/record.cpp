@@ -35,15 +35,17 @@ Value apply_view(Value x, ViewKind kind, const Ints& structure, const Shape& siz
 /// Replays a record on Values. A write makes a new value for its root, from which views are taken again.
 class Replay {
  public:
-  Replay(const Record& record, SizeEnv& sizes)
+  Replay(const Record& record, SizeEnv& sizes, RecordChecks checks)
       : record_(record),
         sizes_(sizes),
+        checks_(checks),
         aliasing_reshapes_(record.aliasing_reshapes.begin(), record.aliasing_reshapes.end()) {
     for (const RootNote& note : record.roots) notes_[note.tensor] = note;
   }
 
   Program run() && {
     const Graph::Scope scope(*program_.graph);
+    program_.graph->most_nodes = checks_.most_nodes;
     program_.inputs.resize(record_.buffers.size());
     while (next_word_ < record_.entry_words) {
       switch (static_cast<Entry>(word())) {
@@ -151,6 +153,7 @@ class Replay {
 
     const int32_t root = slots_[source].root;
     const uint64_t order = note_of(root).order;
+    if (checks_.view) checks_.view(read(source), kind, structure, sizes);
     const Value value = apply_view(read(source), kind, structure, sizes, order);
     const bool reshapes = kind == ViewKind::Reshape || kind == ViewKind::Regroup;
     if (reshapes && !aliasing_reshapes_.contains(static_cast<int32_t>(slots_.size()))) return add_root(value);
@@ -170,6 +173,7 @@ class Replay {
 
   const Record& record_;
   SizeEnv& sizes_;
+  const RecordChecks checks_;
   const std::unordered_set<int32_t> aliasing_reshapes_;
   std::unordered_map<int32_t, RootNote> notes_;
   Program program_;
@@ -263,6 +267,8 @@ Ints unpack_order(uint64_t packed, int64_t rank) {
   return order;
 }
 
-Program trace_record(const Record& record, SizeEnv& sizes) { return Replay(record, sizes).run(); }
+Program trace_record(const Record& record, SizeEnv& sizes, RecordChecks checks) {
+  return Replay(record, sizes, checks).run();
+}
 
 }  // namespace rushlight

@@ -79,8 +79,15 @@ struct Record {
   bool is_dynamic = true;
 };
 
+/// For a record that the recorder did not make.
+struct RecordChecks {
+  /// Throws unless a view lies within its source. What it asks of the sizes becomes guards.
+  void (*view)(Value source, ViewStep::Kind kind, const Ints& structure, const Shape& sizes) = nullptr;
+  size_t most_nodes = SIZE_MAX;
+};
+
 /// The record as a program whose symbols are its integers, and whose inputs are its externals and then its
 /// numbers. There is an output for each root that is live, or external and written.
-Program trace_record(const Record& record, SizeEnv& sizes);
+Program trace_record(const Record& record, SizeEnv& sizes, RecordChecks checks = {});
 
 }  // namespace rushlight

@@ -8,7 +8,7 @@ import pytest
 DOCS = Path(__file__).parents[2] / "docs"
 
 
-@pytest.mark.parametrize("page", ["compile.md", "diagnostics.md"])
+@pytest.mark.parametrize("page", ["compile.md", "diagnostics.md", "export.md"])
 def test_examples_run(page, python, tmp_path):
     blocks = re.findall(r"^```python\n(.*?)^```", (DOCS / page).read_text(), re.MULTILINE | re.DOTALL)
     assert len(blocks) >= 3

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, Callable
 
-from .. import compiler
+from .. import _C, compiler
 from ..compiler import explain, is_compiling
 
 __all__ = [
@@ -89,7 +89,11 @@ def set_logs(**levels: Any) -> None:
 
 def is_exporting() -> bool:
     """Whether `torch.export` is tracing."""
-    return False
+    if not _C.is_tracing():
+        return False
+    from .._jit import state
+
+    return state.active().is_for_export
 
 
 def is_compile_supported(device_type: str = "cpu") -> bool:

@@ -31,6 +31,8 @@ def _collect(pending_bytes: int) -> None:
 
 
 class Trace:
+    is_for_export = False
+
     def __init__(self) -> None:
         self.thread = threading.get_ident()
         self.core = _C.Trace(places.place, self._refuse)
