@@ -368,6 +368,33 @@ class TraceConversion {
   std::set<jit::Cell> borrowed_;  // Constants that no call copies.
 };
 
+/// `jit` stores whatever a Python variable still held when a record ran.
+void drop_unused_buffers(Trace& trace, size_t input_count) {
+  std::vector<bool> is_used(input_count, true);
+  is_used.resize(trace.buffer_count);
+  for (const Result& result : trace.results) is_used[result.buffer] = true;
+  for_each_step(trace.steps, [&](const Step& step) {
+    if (const auto* read = std::get_if<Read>(&step.work)) is_used[read->buffer] = true;
+    if (const auto* move = std::get_if<Move>(&step.work)) is_used[move->from] = is_used[move->to] = true;
+    if (const auto* segment = std::get_if<Segment>(&step.work)) {
+      for (const Node& node : segment->nodes) {
+        if (const auto* load = std::get_if<Load>(&node)) is_used[load->buffer] = true;
+      }
+    }
+  });
+  for_each_step(trace.steps, [&](Step& step) {
+    if (auto* segment = std::get_if<Segment>(&step.work)) {
+      for (Placement& placement : segment->placements) {
+        if (placement.buffer != kNothing && !is_used[placement.buffer]) placement.buffer = kNothing;
+      }
+    }
+  });
+  std::erase_if(trace.steps, [&](const Step& step) {
+    const auto* release = std::get_if<Release>(&step.work);
+    return release && !is_used[release->buffer];
+  });
+}
+
 }  // namespace
 
 void Conversion::add_tensor(std::string name, NamedTensor::Role role, const Tensor& tensor) {
@@ -401,6 +428,7 @@ int64_t Conversion::weight_of(const Ref<Storage>& storage) {
 void Conversion::add_trace(const jit::Script& script, IntSpan sizes) {
   Trace trace;
   TraceConversion(*this, script, trace).convert(sizes);
+  drop_unused_buffers(trace, contents.inputs.size());
   contents.traces.push_back(std::move(trace));
 }
 

@@ -38,6 +38,7 @@ class Coverage:
     def __init__(self, sizes: Sequence[NamedSize], traces: Traces) -> None:
         self._sizes, self._traces = sizes, traces
         self._base = [min(max(size.example, 2), size.high) for size in sizes]
+        self.gaps: list[str] = []  # Sizes that the module may accept, though the program does not, and why.
 
     def ensure(self) -> None:
         if self._traces.misfit(self._base):
@@ -67,12 +68,18 @@ class Coverage:
 
     def _serve(self, values: list[int]) -> bool:
         """False if there is no room for another trace, or the module itself fails at these sizes."""
-        if self._traces.misfit(values) and len(self._traces) < MOST_TRACES:
-            try:
-                self._traces.add(values)
-            except (RuntimeError, ValueError, IndexError, AssertionError, ZeroDivisionError):
-                return False
-        return self._traces.misfit(values) is None
+        if not self._traces.misfit(values):
+            return True
+        try:
+            if len(self._traces) == MOST_TRACES:
+                raise RuntimeError(f"export: a program holds at most {MOST_TRACES} traces")
+            self._traces.add(values)
+        except (RuntimeError, ValueError, IndexError, AssertionError, ZeroDivisionError) as error:
+            if str(error).startswith(("export: ", "jit: ")):
+                sizes = ", ".join(f"{size.name} = {value}" for size, value in zip(self._sizes, values))
+                self.gaps.append(f"{sizes}: {str(error).partition(': ')[2]}")
+            return False
+        return True
 
     def _groups(self) -> list[list[int]]:
         """The sizes that vary together. Those with no name may have to equal one another."""

@@ -195,9 +195,12 @@ def export(
     call = ExampleCall(mod, args, kwargs or {})
     sizes = InputSizes(call, dynamic_shapes)
     exporter = _Exporter(mod, call, sizes)
+    coverage = Coverage(sizes.named, exporter)
     with state.lock, no_grad():
         exporter.add([size.example for size in sizes.named])
-        Coverage(sizes.named, exporter).ensure()
+        coverage.ensure()
+    if coverage.gaps:
+        warnings.warn(f"export: the program will refuse {coverage.gaps[0]}", stacklevel=2)
     if exporter.dropped_attributes:
         warnings.warn(
             f"export: the module assigns {', '.join(exporter.dropped_attributes)}, but the program will not, so "

@@ -99,6 +99,13 @@ def test_each_side_of_a_branch_on_a_size_is_traced(example):
     assert [program.module()(torch.ones(n))[0].item() for n in (1, 5, 6, 500)] == [0, 0, 2, 2]
 
 
+def test_a_path_that_cannot_be_exported_is_reported_and_refused():
+    with pytest.warns(UserWarning, match="will refuse batch = 1: .* of output depends on the sizes"):
+        module = exported(lambda x: x if x.size(0) > 1 else x[0], torch.ones(3), shapes=[[BATCH]])
+    with raises(InputError, "requires x.shape[0] >= 2 (test_export.py:"):
+        module(torch.ones(1))
+
+
 def test_empty_inputs_are_served_if_the_range_has_them():
     model = nn.Linear(3, 2)
     assert exported(model, torch.ones(4, 3), shapes=[{0: Dim("rows")}])(torch.ones(0, 3)).shape == (0, 2)
@@ -195,7 +202,6 @@ MISTAKES = [
     (rows(lambda x: KEPT.append(x + 1)), NotImplementedError, "the module kept a tensor"),
     (rows(lambda x: object()), NotImplementedError, "output is a object that a file cannot hold"),
     (rows(lambda x: x * 1j), NotImplementedError, "output is complex"),
-    (rows(lambda x: x if x.size(0) > 1 else x[0]), RuntimeError, "depends on the sizes"),
     (rows(torch.poisson), NotImplementedError, "poisson"),
     (rows(with_gradient), NotImplementedError, "backward pass"),
     (rows(into_numpy), NotImplementedError, "NumPy"),

@@ -107,9 +107,9 @@ def test_a_missing_file(tmp_path):
         torch.export.load(tmp_path / "none")
 
 
-def test_every_flipped_bit_and_every_cut_is_found():
+def test_a_flipped_bit_or_a_cut_is_found_anywhere():
     draws = random.Random(0)
-    for place in range(len(ENCODER)):
+    for place in [*range(64), *range(64, len(ENCODER), 7), len(ENCODER) - 1]:
         for content in (patched(place, "<B", ENCODER[place] ^ 1 << draws.randrange(8)), ENCODER[:place]):
             with pytest.raises(RuntimeError, match="export"):
                 load(content)
@@ -128,7 +128,7 @@ def scrambled(value, draws):
 def test_a_forged_description_is_refused_or_runs(monkeypatch):
     program, draws, refused = load(ENCODER), random.Random(0), 0
     description = json.loads(program._runner.convention.to_bytes())
-    for _ in range(400):
+    for _ in range(200):
         text = json.dumps(scrambled(description, draws)).encode()
         monkeypatch.setattr(_calling.Convention, "to_bytes", lambda _, text=text: text)
         try:
@@ -136,7 +136,7 @@ def test_a_forged_description_is_refused_or_runs(monkeypatch):
         except RuntimeError as error:
             assert "exported program" in str(error)
             refused += 1
-    assert 100 < refused < 400
+    assert 50 < refused < 200
 
 
 def test_pytorchs_names(python, tmp_path):

@@ -1,4 +1,7 @@
-"""The table's samples through export and a file, against eager mode. RUSHLIGHT_EVERY_OPERATOR=1 runs more."""
+"""The table's samples through export and a file, against eager mode.
+
+With RUSHLIGHT_FUZZ_FOLDER, the files are kept there for tests/cpp/io to start from.
+"""
 
 import io
 import os
@@ -15,17 +18,15 @@ sys.path.append(str(Path(__file__).parents[1] / "operators"))
 import operator_samples
 from operator_samples import Sample, described, difference, outcome, tolerance_of
 
-# They need Python to see the data, give complex tensors, or are random.
-UNSUITED = re.compile("dropout|rrelu|gumbel|rand|fractional")
-REFUSALS = re.compile("depends on data|needs a tensor's values|is complex")
+RANDOM = re.compile("dropout|rrelu|gumbel|rand|fractional")
 
 
 def exportable_samples():
     first = {}
     for text in operator_samples.load():
-        if re.search(r"\b[fpuikbt]\(", text) and not UNSUITED.search(text):
+        if re.search(r"\b[fpuikbt]\(", text) and not RANDOM.search(text):
             first.setdefault(frozenset(re.findall(r"\.(\w+)\(", text)) or text, text)
-    return list(first.values())[:: 1 if os.environ.get("RUSHLIGHT_EVERY_OPERATOR") else 3]
+    return list(first.values())
 
 
 @pytest.mark.parametrize("text", exportable_samples())
@@ -38,15 +39,18 @@ def test_a_loaded_program_equals_eager(text):
 
     def results(*inputs):
         sample.inputs = list(inputs)
-        return sample.evaluate()
+        try:
+            return sample.evaluate()
+        finally:
+            sample.inputs = []
 
     file = io.BytesIO()
     try:
         torch.export.save(torch.export(results, examples), file)
     except RuntimeError as error:
-        if not REFUSALS.search(str(error)):
+        if "data in Python" not in str(error):
             raise
-        pytest.skip(f"export refuses what needs the data in Python, and complex results: {text}")
+        pytest.skip(f"export refuses what needs the data in Python: {text}")
     if folder := os.environ.get("RUSHLIGHT_FUZZ_FOLDER"):
         Path(folder, f"{sample.seed}.rush").write_bytes(file.getvalue())
     module = torch.export.load(io.BytesIO(file.getvalue())).module()
