@@ -51,6 +51,7 @@ gpu-test: packages
 	@scripts/install-packages.sh pocl-opencl-icd ocl-icd-libopencl1 redis-server clang
 	@CPP_TESTS=ON $(INSTALL) test
 	@scripts/install-gpu-headers.sh $(BIN)/python
+	RUSHLIGHT_TEST_DEVICE=$${RUSHLIGHT_TEST_DEVICE:-opencl} $(BUILD)/tests/cpp/io_test --gtest_filter='OnDevice.*'
 	$(BIN)/python -m pytest -q -rs tests/gpu $(ARGS)
 
 # Runs on jaxlib's CPU client.

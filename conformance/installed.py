@@ -24,14 +24,21 @@ from libraries import ROOT, frameworks, with_libraries
 TOLERANCE = 1e-5  # Of the elements of unit vectors.
 GREETING = [101, 7592, 2088, 102]  # What embed.c asks for.
 LENGTHS = [[1], [16], [2, 2], [7, 31, 12], [1, 1, 1], [512, 40], [9] * 33]
-BATCHES = [[GREETING], *([[1000 + 37 * row + 53 * n for n in range(count)] for row, count in enumerate(each)] for each in LENGTHS)]
+BATCHES = [
+    [GREETING],
+    *(
+        [[1000 + 37 * row + 53 * n for n in range(count)] for row, count in enumerate(each)]
+        for each in LENGTHS
+    ),
+]
 EXPORT = """
 import json, sys, torch
 sys.path.insert(0, sys.argv[1])
 import export_minilm
 encoder = export_minilm.SentenceEncoder().eval().requires_grad_(False)
 export_minilm.export(encoder, sys.argv[2])
-padded = [torch.nn.utils.rnn.pad_sequence(list(map(torch.tensor, rows)), True) for rows in json.loads(sys.argv[3])]
+batches = [list(map(torch.tensor, rows)) for rows in json.loads(sys.argv[3])]
+padded = [torch.nn.utils.rnn.pad_sequence(rows, batch_first=True) for rows in batches]
 print(json.dumps([encoder(ids).tolist() for ids in padded]))
 """
 
@@ -54,7 +61,9 @@ def build_examples(build: Path, folder: Path) -> tuple[Path, Path]:
     packages = next(prefix.rglob("pkgconfig"))
     flags = shlex.split(output_of("pkg-config", "--cflags", "--libs", "rushlight", PKG_CONFIG_PATH=packages))
     strict = "-std=c99", "-pedantic", "-Wall", "-Wextra", "-Werror"
-    output_of("cc", *strict, source / "embed.c", "-o", folder / "embed_c", *flags, f"-Wl,-rpath,{packages.parent}")
+    output_of(
+        "cc", *strict, source / "embed.c", "-o", folder / "embed_c", *flags, f"-Wl,-rpath,{packages.parent}"
+    )
     return folder / "build/embed", folder / "embed_c"
 
 
@@ -84,7 +93,9 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as temporary:
         folder, python = Path(temporary), with_libraries(frameworks.rushlight())
         (in_cpp, in_c), model = build_examples(args.build, folder), folder / "minilm.rush"
-        expected = json.loads(python.output("-c", EXPORT, str(folder / "embed"), str(model), json.dumps(BATCHES)))
+        expected = json.loads(
+            python.output("-c", EXPORT, str(folder / "embed"), str(model), json.dumps(BATCHES))
+        )
         passed = [agrees("C", output_of(in_c, model), expected[0])]
         for rows, embeddings in zip(BATCHES, expected):
             title = f"C++, batch {len(rows)}, length {max(map(len, rows))}"
@@ -92,8 +103,12 @@ def main() -> int:
         refusal = subprocess.run([in_cpp, model, "5 " * 513], capture_output=True, text=True).stderr.strip()
         passed.append("length, which is from 1 to 512" in refusal)
         print(f"{'ok  ' if passed[-1] else 'FAIL'} {refusal}")
-        times = [milliseconds_to_first_result([in_cpp, model, *as_words(BATCHES[2])]) for _ in range(args.rounds)]
-    print(f"First result for 16 tokens: median {statistics.median(times):.0f} ms, slowest {max(times):.0f} ms")
+        times = [
+            milliseconds_to_first_result([in_cpp, model, *as_words(BATCHES[2])]) for _ in range(args.rounds)
+        ]
+    print(
+        f"First result for 16 tokens: median {statistics.median(times):.0f} ms, slowest {max(times):.0f} ms"
+    )
     print(f"{sum(passed)} passed, {passed.count(False)} failed")
     return 0 if all(passed) else 1
 

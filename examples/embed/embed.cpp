@@ -34,9 +34,11 @@ int main(int count, char** arguments) try {
     padded.insert(padded.end(), length - ids.size(), 0);
   }
 
-  const rushlight::HostTensor output = program.run({rushlight::HostTensor::of(padded, {count - 2, length})})[0];
+  const rushlight::HostTensor output =
+      program.run({rushlight::HostTensor::of(padded, {count - 2, length})})[0];
   int64_t printed = 0;
-  for (const float value : output.elements<float>()) std::printf("%.9g%c", value, ++printed % output.sizes[1] == 0 ? '\n' : ' ');
+  for (const float value : output.elements<float>())
+    std::printf("%.9g%c", value, ++printed % output.sizes[1] == 0 ? '\n' : ' ');
   std::fflush(stdout);
 } catch (const std::exception& error) {
   std::fprintf(stderr, "embed: %s\n", error.what());

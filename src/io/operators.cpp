@@ -92,9 +92,11 @@ const char* why_not_exportable(const Operator& op) {
   if (op.name == "_start_collective" || op.name == "_finish_collective")
     return "it is a collective, and an exported program runs in one process; export the module inside the "
            "wrapper";
-  // These trust their callers, which are the tape and the recorder.
-  if (op.name == "_unslice" || op.name == "_unstride" || op.name == "_sum_to" || op.name == "_read_size")
-    return "it belongs to a backward pass or to compile";
+  // These trust their callers: the tape, the recorder, and the backend for PyTorch.
+  constexpr std::string_view kTrusting[] = {"_unslice",    "_unstride",          "_sum_to",
+                                            "_read_size",  "_attention_forward", "_attention_backward",
+                                            "_standardize"};
+  if (std::ranges::count(kTrusting, op.name) > 0) return "it belongs to a backward pass or to compile";
   return nullptr;
 }
 

@@ -1,4 +1,6 @@
 // Exported programs, as the package drives them. Their weights are tensors that the package holds.
+#include <unistd.h>
+
 #include "autograd/history.h"
 #include "io/conversion.h"
 #include "io/executable.h"
@@ -35,9 +37,13 @@ class InterpreterRelease {
   explicit InterpreterRelease(bool releases = true) : thread_(releases ? PyEval_SaveThread() : nullptr) {}
   InterpreterRelease(const InterpreterRelease&) = delete;
   InterpreterRelease& operator=(const InterpreterRelease&) = delete;
-  // Taking the lock back while Python exits unwinds this thread.
-  ~InterpreterRelease() noexcept(false) {
-    if (thread_) PyEval_RestoreThread(thread_);
+  ~InterpreterRelease() {
+    try {
+      if (thread_) PyEval_RestoreThread(thread_);
+    } catch (...) {
+      // Python is exiting, and would unwind this daemon thread through code that needs the lock.
+      for (;;) pause();
+    }
   }
 
  private:

@@ -19,7 +19,7 @@ def test_a_file_from_the_cpu_runs_on_the_device(device):
     module, ids = program.module().to(device), export_samples.token_ids(torch, 3, 6)
     results = module(ids.to(device))
     assert {result.device for result in results.values()} == {device}
-    assert_close(results, program.module()(ids), check_device=False)
+    assert_close({name: result.cpu() for name, result in results.items()}, program.module()(ids))
     with pytest.raises(torch.export.InputError, match="but the call is on cpu"):
         module(ids)
 

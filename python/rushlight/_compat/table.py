@@ -119,7 +119,9 @@ MODULES = {
     "onnx": Entry("_compat.torchscript", "is_in_onnx_export register_custom_op_symbolic", "*"),
     "onnx.symbolic_helper": Entry("_compat.torchscript", "parse_args", "*"),
     **_absent("fx.graph fx.graph_module fx.node fx.proxy _custom_ops _subclasses.fake_tensor"),
-    "export": Entry(absent="AdditionalInputs ExportGraphSignature default_decompositions draft_export unflatten"),
+    "export": Entry(
+        absent="AdditionalInputs ExportGraphSignature default_decompositions draft_export unflatten"
+    ),
     **_absent("ao quantization sparse utils.cpp_extension distributions.wishart"),
     "nn.functional": Entry(
         "overrides",

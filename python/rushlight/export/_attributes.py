@@ -27,7 +27,7 @@ class Attributes:
                     yield f"{path}.{name}".lstrip("."), module, name, saved.get(name, _ABSENT), new
 
     def turn_into_writes(self, core: _C.Trace) -> list[str]:
-        """A tensor that the call replaces is state. Gives the other changes, which a program does not make."""
+        """A tensor that the call replaces is state. Gives the other changes, which a program drops."""
         writes, dropped = [], []
         for path, module, name, old, new in self._changes():
             if not (isinstance(old, Tensor) and (name in module._buffers or core.has_met(old))):
@@ -36,7 +36,7 @@ class Attributes:
                 writes.append((old, new.clone()))
             else:
                 raise NotImplementedError(
-                    f"export: the module replaces {path} by something of another shape or dtype; give state a "
+                    f"export: the module replaces {path} by a value of another shape or dtype; give state a "
                     "fixed size, or pass it in and return it"
                 )
         for old, new in writes:

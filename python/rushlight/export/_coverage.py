@@ -145,6 +145,6 @@ class Coverage:
         size = self._sizes[index]
         return RuntimeError(
             f"export: {size.name} is to be {size.range_text()}, but cannot be {value}: the code requires "
-            f"{self._traces.misfit(self._with([index], value))}. {mend}, or change that code: len(x), int() and "
-            "range() fix a size, where x.size(0) and torch.arange do not"
+            f"{self._traces.misfit(self._with([index], value))}. {mend}, or change that code: len(x), "
+            "int() and range() fix a size, where x.size(0) and torch.arange do not"
         )

@@ -37,7 +37,7 @@ def save(
     opset_version: Any = None,
     pickle_protocol: int = 2,
 ) -> None:
-    """Writes the graph, its guards and its weights. A file at that path is replaced only by a complete one."""
+    """Writes the graph, its guards and its weights. An earlier file is replaced only by a complete one."""
     if not isinstance(ep, ExportedProgram):
         raise TypeError(f"export.save: expected what export gives, not a {type(ep).__name__}")
     graph = ep._runner.graph
@@ -57,7 +57,7 @@ def load(
     extra_files: dict[str, Any] | None = None,
     expected_opset_version: Any = None,
 ) -> ExportedProgram:
-    """Reads and verifies a file, onto the CPU. It imports and unpickles nothing. `extra_files` is filled in."""
+    """Reads and verifies a file onto the CPU, and fills in `extra_files`. It imports nothing."""
     if not isinstance(f, (str, os.PathLike)):
         graph, tensors = _C.load_program(f.read(), False)
     else:

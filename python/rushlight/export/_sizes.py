@@ -91,8 +91,8 @@ class InputSizes:
             isinstance(spec, Mapping) and all(type(dim) is int and -rank <= dim < rank for dim in spec)
         ):
             raise RuntimeError(
-                f"export: {name} has {rank} dimensions, so dynamic_shapes needs a tuple of that many, or a dict "
-                f"such as {{0: Dim('batch')}}, not {spec!r}"
+                f"export: {name} has {rank} dimensions, so dynamic_shapes needs a tuple of that many, "
+                f"or a dict such as {{0: Dim('batch')}}, not {spec!r}"
             )
         by_dim = {dim % rank: each for dim, each in (spec or {}).items()}
         return [

@@ -102,11 +102,14 @@ class _Exporter:
             if trace.lasting_state is None:
                 break
         else:
-            reason = trace.lasting_state.replace("the call before", "the module").replace(
-                "a replay", "a program"
+            reason = (
+                str(trace.lasting_state)
+                .replace("the call before", "the module")
+                .replace("a replay", "a program")
             )
             raise NotImplementedError(f"export: {reason}")
-        traces = [*self._traces, (entry, values)]
+        # The most general comes first, since a refusal quotes its guards.
+        traces = sorted([*self._traces, (entry, values)], key=lambda each: sum(size < 2 for size in each[1]))
         self._graph, self._values = _C.convert_traces(
             [size[:3] for size in self._sizes.named],
             zip(inputs, self._sizes.shapes),
@@ -133,6 +136,8 @@ class _Exporter:
         for dim, extent in enumerate(shape):
             if extent.size == FIXED:
                 marks.mark_static(tensor, dim)
+            elif tensor.size(dim) < 2:  # Such a size hides the order of dimensions in memory from the trace.
+                marks.mark_dynamic(tensor, dim, min=tensor.size(dim), max=tensor.size(dim))
             else:
                 marks.mark_dynamic(tensor, dim, min=extent.at(lowest), max=extent.at(highest))
         return tensor
@@ -177,8 +182,8 @@ def export(
 ) -> ExportedProgram:
     """Traces a module or function on example arguments, into a program that needs no Python.
 
-    `dynamic_shapes` mirrors the arguments, and gives a `Dim` to each dimension that may vary. All other sizes,
-    and all arguments but tensors, are fixed. The program shares the module's weights.
+    `dynamic_shapes` mirrors the arguments, and gives a `Dim` to each dimension that may vary. All other
+    sizes, and all arguments but tensors, are fixed. The program shares the module's weights.
     """
     if not callable(mod) or isinstance(mod, type):
         raise TypeError(f"export: expected a module or a function, not {mod!r}")
@@ -203,8 +208,8 @@ def export(
         warnings.warn(f"export: the program will refuse {coverage.gaps[0]}", stacklevel=2)
     if exporter.dropped_attributes:
         warnings.warn(
-            f"export: the module assigns {', '.join(exporter.dropped_attributes)}, but the program will not, so "
-            "each call will act as this one did; keep any state in buffers",
+            f"export: the module assigns {', '.join(exporter.dropped_attributes)}, but the program will "
+            "not, so each call will act as this one did; keep any state in buffers",
             stacklevel=2,
         )
     return exporter.program()

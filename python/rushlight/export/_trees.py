@@ -91,9 +91,7 @@ def child_name(name: str, key: Any) -> str:
 def describe(value: Any, name: str, leaves: list[tuple[str, Any]], depth: int = 0) -> Tree:
     """Also adds each leaf, with its name, to `leaves`."""
     if depth > MOST_NESTED:
-        raise ValueError(
-            f"export: an argument or result is nested more than {MOST_NESTED} deep, or holds itself"
-        )
+        raise ValueError(f"export: an argument or result nests more than {MOST_NESTED} deep, or holds itself")
     opened = _open(value)
     if opened is None:
         raise NotImplementedError(
@@ -148,10 +146,9 @@ def _builder(tree: Tree) -> Callable[[list[Any]], Any]:
         return _SEQUENCES[kind]
     if kind == "fields":
         key = detail[0], *detail[1]
-        if (known := _named_tuples.get(key)) is None:
-            known = _named_tuples[key] = collections.namedtuple(detail[0], detail[1], rename=True)  # type: ignore[misc]
-        return known._make  # type: ignore[attr-defined]
-    for known, node in _pytree.SUPPORTED_NODES.items() if kind == "class" else ():
+        named: Any = _named_tuples.get(key) or collections.namedtuple(detail[0], detail[1], rename=True)
+        return _named_tuples.setdefault(key, named)._make
+    for known, node in reversed(_pytree.SUPPORTED_NODES.items()) if kind == "class" else ():
         if _class_name(known) == detail[0]:
             return lambda items: node.unflatten_fn(items, detail[1])
     keys = keys_of(tree)

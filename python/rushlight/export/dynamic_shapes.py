@@ -38,7 +38,7 @@ class DimHint:
 
 
 class Dim:
-    """A named size from `min` to `max`. Dimensions that share it must be equal; `2 * dim + 1` derives another.
+    """A named size from `min` to `max`. Dimensions that share it are equal; `2 * dim + 1` derives another.
 
     `Dim.AUTO` lets a size vary as far as the code allows. `Dim.DYNAMIC` also insists that it varies at all.
     """

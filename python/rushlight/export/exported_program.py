@@ -90,7 +90,7 @@ class ExportedModule(Module):
         """The mode is the one that was traced, and cannot change."""
         if mode != self.training:
             raise NotImplementedError(
-                f"an exported program cannot change its mode; call {'train' if mode else 'eval'}() before export"
+                f"an exported program's mode is fixed; call {'train' if mode else 'eval'}() before export"
             )
         return self
 

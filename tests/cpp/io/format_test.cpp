@@ -45,6 +45,7 @@ TEST(Format, TheLoaderSaysWhatIsWrong) {
       {"the operator 'novel', which this release", [](Contents& x) { first_node<Call>(x).name = "novel"; }},
       {"if a newer one wrote it, upgrade",
        [](Contents& x) { first_node<Call>(x).arguments.push_back({"novel"}); }},
+      {"_start_collective", [](Contents& x) { first_node<Call>(x).name = "_start_collective"; }},
       {"it calls _unslice", [](Contents& x) { first_node<Call>(x).name = "_unslice"; }},
       {"is used before it is made", [](Contents& x) { first_node<Call>(x).arguments[0].values[0] = 500; }},
       {"do not have the types", [](Contents& x) { first_node<Call>(x).results[0].dtype = DType::Int8; }},

@@ -114,6 +114,20 @@ TEST(ExportedProgram, StateWritesAndRandomNumbers) {
   EXPECT_THROW(first[0].elements<float>(), Error);
 }
 
+TEST(OnDevice, ThreadsGetTheCpusResults) {
+  const char* device = std::getenv("RUSHLIGHT_TEST_DEVICE");
+  if (!device) GTEST_SKIP() << "it needs a device; make gpu-test names one";
+  const auto program = ExportedProgram::load(sample_path("counter-1.rush"), {device});
+  std::vector<std::vector<int64_t>> amounts(4, {1, 2});
+  {
+    std::vector<std::jthread> threads;
+    for (std::vector<int64_t>& each : amounts)
+      threads.emplace_back([&] { program.run({HostTensor::of(each, {2})}); });
+  }
+  EXPECT_EQ(amounts[3], (std::vector<int64_t>{2, 3}));
+  EXPECT_EQ(program.run({HostTensor::of(amounts[0], {2})})[0].elements<int64_t>()[0], 117);
+}
+
 TEST(CApi, LoadsDescribesAndRuns) {
   rushlight_program* program = nullptr;
   ASSERT_EQ(rushlight_load(sample_path("encoder-1.rush").c_str(), nullptr, &program), RUSHLIGHT_OK);

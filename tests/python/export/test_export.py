@@ -106,6 +106,14 @@ def test_a_path_that_cannot_be_exported_is_reported_and_refused():
         module(torch.ones(1))
 
 
+def test_an_example_of_size_1_does_not_decide_the_layout_at_other_sizes():
+    def function(x):
+        return x.t().clone().as_strided((2,), (1,))
+
+    x = torch.arange(6.0).view(3, 2)
+    assert exported(function, x[:1], shapes=[{0: BATCH}])(x).tolist() == function(x).tolist() == [0, 1]
+
+
 def test_empty_inputs_are_served_if_the_range_has_them():
     model = nn.Linear(3, 2)
     assert exported(model, torch.ones(4, 3), shapes=[{0: Dim("rows")}])(torch.ones(0, 3)).shape == (0, 2)
@@ -425,6 +433,19 @@ def test_a_call_lets_other_threads_run():
 
 
 FIRST = torch.tensor([True, False])
+
+
+def test_python_may_exit_while_a_daemon_thread_is_in_a_call(python):
+    done = python(
+        "-c",
+        "import threading, rushlight as r\n"
+        "module, has_run = r.export(r.relu, (x := r.ones(9),)).module(), threading.Event()\n"
+        "def serve():\n"
+        "    while True: module(x), has_run.set()\n"
+        "for _ in range(4): threading.Thread(target=serve, daemon=True).start()\n"
+        "has_run.wait()",
+    )
+    assert (done.returncode, done.stderr) == (0, "")
 
 
 def test_calls_with_state_take_turns():

@@ -1,4 +1,4 @@
-"""Files of every version run, and no other file does harm. tests/cpp/io fuzzes what lies behind the checksums."""
+"""Files of every version run, and others are refused. tests/cpp/io fuzzes what lies behind the checksums."""
 
 import io
 import json
@@ -144,9 +144,10 @@ def test_pytorchs_names(python, tmp_path):
         "import torch\n"
         "from torch.export import Dim, ExportedProgram, export\n"
         "from torch.export.dynamic_shapes import dims\n"
-        "program = export(torch.nn.ReLU(), (torch.ones(2),), dynamic_shapes={'input': dims('n')}, strict=True)\n"
+        "program = export(torch.nn.ReLU(), (torch.ones(2),), dynamic_shapes=[dims('n')], strict=True)\n"
         "torch.export.save(program.run_decompositions(), 'model.pt2')\n"
-        "print(torch.export.load('model.pt2').module()(-torch.ones(3)), isinstance(program, ExportedProgram))\n"
+        "loaded = torch.export.load('model.pt2')\n"
+        "print(loaded.module()(-torch.ones(3)), isinstance(loaded, ExportedProgram))\n"
     )
     done = python("-m", "rushlight", "script.py")
     assert done.stdout == "tensor([0., 0., 0.]) True\n", done.stderr
