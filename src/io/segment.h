@@ -60,6 +60,7 @@ class SegmentSizes {
 
   SizeProgram formulas_;
   std::vector<Form> tensors_, outputs_;
+  std::vector<SizeProgram::Slot> extents_;  // Those inside operators too.
   std::vector<int64_t> slots_, output_bytes_;
   bool is_bound_ = false;
 };

@@ -21,6 +21,11 @@ SegmentSizes::SegmentSizes(const Program& program, const SizeEnv& env) {
     key.push_back(static_cast<uint32_t>(form.dtype));
     if (seen.insert(std::move(key)).second) tensors_.push_back(std::move(form));
   }
+  std::set<SizeProgram::Slot> extents;
+  for (size_t id = 0; id < program.graph->size(); ++id) {
+    for (const Size size : (*program.graph)[id]->shape) extents.insert(builder.slot_of(resolve(size)));
+  }
+  extents_.assign(extents.begin(), extents.end());
   for (const Program::Output& output : program.outputs) outputs_.push_back(form_of(output.value));
   formulas_ = std::move(builder).finish();
   slots_.resize(formulas_.slot_count());
@@ -42,6 +47,11 @@ bool SegmentSizes::bind(IntSpan integers, int64_t most_bytes) {
       fail(ErrorKind::OutOfMemory, "a tensor of the program would take {} bytes, and the limit is {}", bytes,
            most_bytes);
     }
+  }
+  for (const SizeProgram::Slot extent : extents_) {
+    if (slots_[extent] > most_bytes)
+      fail(ErrorKind::OutOfMemory, "an operator would loop over {} elements, and the limit is {}",
+           slots_[extent], most_bytes);
   }
   output_bytes_.clear();
   for (const Form& form : outputs_) output_bytes_.push_back(bytes_of(form));

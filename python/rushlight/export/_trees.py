@@ -95,8 +95,8 @@ def describe(value: Any, name: str, leaves: list[tuple[str, Any]], depth: int = 
     opened = _open(value)
     if opened is None:
         raise NotImplementedError(
-            f"export: {name} is a {type(value).__name__} that a file cannot hold; use tensors, numbers, text, "
-            "tuples, lists, dicts with plain keys, or a class given to export.register_dataclass"
+            f"export: {name} is a {type(value).__name__} that a file cannot hold; use tensors, numbers, "
+            "text, tuples, lists, dicts with plain keys, or a class given to export.register_dataclass"
         )
     kind, detail, children = opened
     if kind == "tensor" and value.is_complex():
