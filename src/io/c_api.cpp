@@ -103,7 +103,8 @@ const Item* item_or_null(const std::vector<Item>& items, size_t index) {
 
 }  // namespace
 
-// A function with C linkage is the same one in any namespace.
+// A function with C linkage is the same one in any namespace, but GCC does not carry its visibility over.
+#pragma GCC visibility push(default)
 extern "C" {
 
 const char* rushlight_version() { return RUSHLIGHT_VERSION; }
@@ -164,4 +165,5 @@ const rushlight_tensor* rushlight_output(const rushlight_outputs* outputs, size_
 void rushlight_free_outputs(rushlight_outputs* outputs) { delete outputs; }
 
 }  // extern "C"
+#pragma GCC visibility pop
 }  // namespace rushlight::io
