@@ -29,4 +29,5 @@ git grep -hoE '^#include <([a-z_]+|fmt/format.h|gtest/.*)>' -- '*.cpp' '*.h' | s
 "clang++-$version" -std=c++20 -x c++-header -fpch-instantiate-templates build/tidy/common.h -o build/tidy/common.pch
 
 printf '%s\0' "${files[@]}" | xargs -0 -P "$(nproc)" -I {} "clang-tidy-$version" --quiet {} -- \
-  -std=c++20 -Iinclude -Isrc -isystem "$python_headers" -isystem /usr/include/eigen3 -include-pch build/tidy/common.pch
+  -std=c++20 -Iinclude -Isrc -isystem "$python_headers" -isystem /usr/include/eigen3 -include-pch build/tidy/common.pch \
+  -DRUSHLIGHT_VERSION='""' -DSAMPLES='""'
