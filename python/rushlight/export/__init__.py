@@ -2,7 +2,6 @@
 
 import sys
 from types import ModuleType
-from typing import Any
 
 from .._C import ExportInputError as InputError
 from .._missing import missing_name_hook
@@ -30,8 +29,7 @@ InputError.__doc__ = "A call's inputs are not ones that the exported program acc
 
 
 class _ExportingModule(ModuleType):
-    def __call__(self, *args: Any, **options: Any) -> ExportedProgram:
-        return export(*args, **options)
+    __call__ = staticmethod(export)
 
 
 sys.modules[__name__].__class__ = _ExportingModule

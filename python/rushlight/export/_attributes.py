@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterator
 from typing import Any
 
@@ -23,7 +24,9 @@ class Attributes:
     def _changes(self) -> Iterator[tuple[str, Module, str, Any, Any]]:
         for path, module, saved in self._saved:
             for name, new in list(vars(module).items()):
-                if new is not saved.get(name, _ABSENT) and not isinstance(new, (Module, Parameter)):
+                if new is saved.get(name, _ABSENT) or isinstance(new, (Module, Parameter)):
+                    continue
+                if not isinstance(getattr(type(module), name, None), functools.cached_property):
                     yield f"{path}.{name}".lstrip("."), module, name, saved.get(name, _ABSENT), new
 
     def turn_into_writes(self, core: _C.Trace) -> list[str]:

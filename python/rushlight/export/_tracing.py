@@ -17,6 +17,7 @@ from .._jit.live import LiveState
 from .._jit.trace import Trace
 from .._tensor import Tensor
 from ..nn.modules.module import Module
+from ..nn.parameter import is_lazy
 from . import _trees
 from ._attributes import Attributes
 from ._calling import Convention, ExampleCall
@@ -58,6 +59,8 @@ def _named_tensors(root: Any) -> list[tuple[str, str, Tensor]]:
     found = []
     for path, module in root.named_modules(remove_duplicate=False) if isinstance(root, Module) else ():
         for name, tensor in (*module._parameters.items(), *module._buffers.items()):
+            if is_lazy(tensor):
+                raise RuntimeError(f"export: {name} has no shape yet; call the lazy module once first")
             if tensor is None or tensor.is_complex():
                 continue
             if name in module._parameters:

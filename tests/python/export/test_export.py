@@ -220,6 +220,7 @@ MISTAKES = [
     (lambda: torch.export(nn.ReLU(), torch.ones(1)), TypeError, "as in (x,)"),
     (lambda: torch.export(nn.ReLU(), ()), TypeError, "do not suit the module"),
     (lambda: torch.export(nn.ReLU(), (torch.ones(1, device="meta"),)), NotImplementedError, "real values"),
+    (rows(nn.LazyLinear(2)), RuntimeError, "call the lazy module once"),
     (lambda: torch.compile(rows(abs))(), RuntimeError, "inside compile"),
     (lambda: rows(torch.abs)()(1), RuntimeError, "module()"),
     (lambda: rows(torch.abs)().graph, NotImplementedError, "ExportedProgram.graph"),
@@ -374,6 +375,13 @@ def test_inside_compile_and_jit():
     ]
     with raises(NotImplementedError, "cannot trace an exported program"):
         torch.jit(module)(x)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("wrap", [torch.compile, torch.jit])
+def test_a_compiled_module_exports(wrap):
+    layer = nn.Linear(2, 2)
+    assert_close(exported(wrap(layer), x := torch.ones(2))(x), layer(x))
 
 
 def test_checks_on_data_are_kept():
