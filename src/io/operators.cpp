@@ -89,7 +89,7 @@ std::optional<ResolvedCall> try_overload(const Call& call, const Operator& op, c
 }  // namespace
 
 const char* why_not_exportable(const Operator& op) {
-  if (op.name == "_start_collective" || op.name == "_finish_collective")
+  if ((op.traits & kHasEffects) != 0)
     return "it is a collective, and an exported program runs in one process; export the module inside the "
            "wrapper";
   // These trust their callers: the tape, the recorder, and the backend for PyTorch.

@@ -6,5 +6,6 @@ from pathlib import Path
 import pytest
 
 pytestmark = pytest.mark.filterwarnings("ignore:os.fork")
-_tests = runpy.run_path(str(Path(__file__).parents[1] / "gpu" / "test_devices.py"))
-globals().update({name: test for name, test in _tests.items() if name.startswith("test_")})
+for _file in ("test_devices.py", "test_exported.py"):
+    _tests = runpy.run_path(str(Path(__file__).parents[1] / "gpu" / _file))
+    globals().update({name: test for name, test in _tests.items() if name.startswith("test_")})

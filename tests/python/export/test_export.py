@@ -237,6 +237,16 @@ def test_what_cannot_be_exported_is_explained(mistake, kind, words):
     assert exported(lambda x: x + 1, torch.ones(1))(torch.ones(1)) == 2
 
 
+def test_a_collective_is_refused_by_name(python):
+    done = python(
+        "-c",
+        "import rushlight as r, rushlight.distributed as dist\n"
+        "dist.init_process_group('gloo', store=dist.HashStore(), rank=0, world_size=1)\n"
+        "r.export(lambda x: (dist.all_reduce(x), x)[1], (r.ones(2),))",
+    )
+    assert "calls _start_collective, which cannot be exported: it is a collective" in done.stderr
+
+
 Pair = collections.namedtuple("Pair", "left right")
 
 
