@@ -405,6 +405,11 @@ Ints inherited_order(const Operands& operands, IntSpan sizes) {
 }
 
 Ints first_result_order(unsigned traits, const Operands& operands, IntSpan sizes) {
+  if (tracer() && (traits & (kKeepsLayout | kKeepsChannelsLast)) != 0) [[unlikely]] {
+    for (const TensorImpl* tensor : operands.tensors) {
+      if (tensor->sizes.size() == sizes.size()) guard_hidden_order(*tensor);
+    }
+  }
   if ((traits & kKeepsLayout) != 0) return inherited_order(operands, sizes);
   if ((traits & kKeepsChannelsLast) == 0 || sizes.size() != 4) return {};
   const Ints channels_last{0, 2, 3, 1};

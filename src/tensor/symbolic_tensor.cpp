@@ -162,6 +162,24 @@ bool is_surely_dense(const TensorImpl& tensor, const Ints& order) {
   return tensor.numel == 0 ? judge(product(formulas->sizes) == 0) : is_dense_by(*formulas, order, judge);
 }
 
+void guard_hidden_order(const TensorImpl& tensor) {
+  const SymbolicGeometry* formulas = formulas_of(tensor);
+  if (!formulas || std::ranges::all_of(tensor.sizes, [](int64_t size) { return size > 1; })) return;
+  const Ints order = tensor.is_contiguous ? Ints() : order_of(tensor);
+  if (is_stretched(tensor) || is_dense_by(*formulas, order, {false})) return;
+  bool is_plain = tensor.numel > 0;
+  int64_t outer = INT64_MAX;
+  for (size_t index = 0; index < tensor.sizes.size(); ++index) {
+    const size_t dim = order.empty() ? index : order[index];
+    if (proves(formulas->sizes[dim] == 1)) continue;
+    is_plain &= tensor.strides[dim] < outer;
+    outer = tensor.strides[dim];
+  }
+  for (const Size size : is_plain ? Shape() : formulas->sizes) {
+    if (size.hint() <= 1) LayoutJudge{true}(size == size.hint());
+  }
+}
+
 std::optional<Shape> reshaped_strides(const SymbolicGeometry& geometry, ShapeSpan sizes) {
   if (is_dense_by(geometry, {}, {false})) return dense_strides(sizes);
   if (std::optional<Shape> strides = reshaped_by(geometry, sizes, {false})) return strides;

@@ -64,6 +64,8 @@ bool is_identical(const SymbolicGeometry& a, const SymbolicGeometry& b);
 /// Whether it is dense in `order`, which is row-major if empty. A yes is proved or guarded; where that would
 /// depend on data the answer is no.
 bool is_surely_dense(const TensorImpl& tensor, const Ints& order = {});
+/// A size of 0 or 1 can hide the order of the dimensions, which a result inherits. Such sizes are guarded.
+void guard_hidden_order(const TensorImpl& tensor);
 
 /// The strides that show the same elements in the shape `sizes`, on the same terms.
 std::optional<Shape> reshaped_strides(const SymbolicGeometry& geometry, ShapeSpan sizes);

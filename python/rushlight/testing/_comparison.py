@@ -122,6 +122,8 @@ def _compare_tensors(actual: Tensor, expected: Tensor, rules: _Rules) -> str | N
             return f"The values for attribute '{name}' do not match: {ours} != {theirs}."
     if actual.is_meta or expected.is_meta:
         return None
+    if actual.device != expected.device:
+        actual, expected = actual.cpu(), expected.cpu()
     return _compare_values(
         actual, expected, *rules.tolerances(actual.dtype._name, expected.dtype._name), rules.equal_nan
     )

@@ -453,3 +453,16 @@ def test_explain_shows_a_trace():
     text = str(torch.explain(torch.jit(doubled_if_long))(torch.rand(3)))
     assert "x.shape[0] >= 3" in text
     assert "mul" in text
+
+
+@pytest.mark.parametrize("first", [(1, 2, 3), (2, 1, 3), (2, 3, 1), (1, 1, 4), (0, 2, 3)])
+@pytest.mark.parametrize("view", [lambda x: x.permute(2, 0, 1), lambda x: x[..., 1:].transpose(0, 1)])
+def test_a_small_first_size_does_not_decide_the_layout_at_others(first, view):
+    def function(x):
+        result = view(x) * 2
+        result.reshape(-1).add_(1)  # This reaches the result only if it is contiguous.
+        return result, view(x).clone()
+
+    jitted, x = torch.jit(function), torch.arange(24.0).view(2, 3, 4)
+    jitted(torch.ones(first))
+    torch.testing.assert_close(jitted(x), function(x), check_stride=True)
