@@ -220,6 +220,16 @@ def trains_layers_in_each_dtype():
 
 
 @case
+def promotes_to_pytorchs_default_dtype():
+    torch.set_default_dtype(torch.float64)
+    try:
+        large = torch.tensor([1_700_000_001])
+        assert compiled(lambda x: x > 1_700_000_000.5)(large).item()
+    finally:
+        torch.set_default_dtype(torch.float32)
+
+
+@case
 def steps_an_optimizer():
     before = backend_stats()
     for foreach in (False, True):

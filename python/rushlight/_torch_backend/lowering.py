@@ -48,7 +48,12 @@ def evaluate(node: Node, value_of: Callable[[Node], Any], extra: Mapping[str, An
     schema = getattr(node.target, "_schema", None)
     if schema and any(argument.name == "layout" for argument in schema.arguments):
         keywords["dtype"] = DTYPES[example.dtype]
-    value = LOWERINGS[node.target](*_translated(node.args, value_of), **keywords, **extra)
+    own_default = _C.get_default_dtype()
+    _C.set_default_dtype(DTYPES[torch.get_default_dtype()])  # Integers are promoted to it.
+    try:
+        value = LOWERINGS[node.target](*_translated(node.args, value_of), **keywords, **extra)
+    finally:
+        _C.set_default_dtype(own_default)
     if isinstance(example, (list, tuple)):
         return [None if like is None else _rounded(each, like) for each, like in zip(value, example)]
     return None if example is None else _rounded(value, example)

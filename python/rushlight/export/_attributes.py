@@ -20,6 +20,28 @@ class Attributes:
     def __init__(self, root: Any) -> None:
         modules = root.named_modules() if isinstance(root, Module) else ()
         self._saved = [(path, module, dict(vars(module))) for path, module in modules]
+        self._before = {path: (tensor, tensor._version) for path, tensor in self._tensors()}
+
+    def _tensors(self) -> Iterator[tuple[str, Tensor]]:
+        for path, module, _ in self._saved:
+            for name, value in vars(module).items():
+                if isinstance(value, Tensor):
+                    yield f"{path}.{name}".lstrip("."), value
+
+    def _refuse_new_aliases(self) -> None:
+        """A program copies what is assigned, so a later write would reach only one of the two."""
+        sharing: dict[int, list[str]] = {}
+        for path, tensor in self._tensors():
+            if path in self._before:
+                sharing.setdefault(tensor._storage_id(), []).append(path)
+        for paths in sharing.values():
+            before = [self._before[path] for path in paths]
+            is_new = len({tensor._storage_id() for tensor, _ in before}) > 1
+            if is_new and any(tensor._version != version for tensor, version in before):
+                raise NotImplementedError(
+                    f"export: the module makes {' and '.join(paths)} share memory, and writes to it; "
+                    "assign a clone()"
+                )
 
     def _changes(self) -> Iterator[tuple[str, Module, str, Any, Any]]:
         for path, module, saved in self._saved:
@@ -31,6 +53,7 @@ class Attributes:
 
     def turn_into_writes(self, core: _C.Trace) -> list[str]:
         """A tensor that the call replaces is state. Gives the other changes, which a program drops."""
+        self._refuse_new_aliases()
         writes, dropped = [], []
         for path, module, name, old, new in self._changes():
             if not (isinstance(old, Tensor) and (name in module._buffers or core.has_met(old))):

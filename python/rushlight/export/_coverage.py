@@ -121,7 +121,7 @@ class Coverage:
                 mend = (
                     f"Give it max={last_served}"
                     if last_served > base
-                    else "Leave it out, or derive it as in 2 * n"
+                    else "Leave it out, share one Dim, or derive it as in 2 * n"
                 )
                 violation = self._violation(index, value, mend)
                 if not (value <= _MOST_GROWTH * base + 16 and self._serve(self._with([index], value))):

@@ -58,6 +58,10 @@ def load(
     expected_opset_version: Any = None,
 ) -> ExportedProgram:
     """Reads and verifies a file onto the CPU, and fills in `extra_files`. It imports nothing."""
+    if not isinstance(f, (str, os.PathLike)) and not hasattr(f, "read"):
+        raise TypeError(
+            f"export.load: expected a path or a file, such as io.BytesIO(data), not {type(f).__name__}"
+        )
     if not isinstance(f, (str, os.PathLike)):
         graph, tensors = _C.load_program(f.read(), False)
     else:

@@ -471,3 +471,28 @@ def test_calls_with_state_take_turns():
     with ThreadPoolExecutor(4) as pool:
         totals = list(pool.map(lambda _: module(torch.tensor([1, 0]))[0].item(), range(200)))
     assert sorted(totals) == list(range(101, 301))
+
+
+@pytest.mark.parametrize("factor", [0.5, 1.5, 0.7])
+def test_a_scaled_size_stays_dynamic(factor):
+    def scaled(x):
+        return nn.functional.interpolate(x, scale_factor=factor, mode="linear")
+
+    module = exported(scaled, torch.ones(1, 1, 10), shapes=[{2: Dim("n", min=4, max=500)}])
+    for length in (4, 11, 300):
+        x = torch.randn(1, 1, length)
+        assert_close(module(x), scaled(x))
+
+
+def test_state_that_comes_to_share_written_memory_is_refused():
+    class Joined(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.a, self.b = nn.Buffer(torch.zeros(1)), nn.Buffer(torch.zeros(1))
+
+        def forward(self, x):
+            seen, self.a = self.a * 1, self.b.add_(x)
+            return seen
+
+    with pytest.raises(NotImplementedError, match="a and b share memory"):
+        exported(Joined(), torch.ones(1))

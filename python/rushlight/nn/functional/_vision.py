@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import warnings
 from collections.abc import Sequence
 from typing import Any
@@ -49,8 +50,9 @@ def _for_each_spatial_dim(input: Tensor, name: str, given: Any) -> list[Any]:
 
 
 def _scaled_length(length: int, factor: float) -> int:
-    # A whole factor leaves the length symbolic under jit.
-    return length * int(factor) if factor == int(factor) else int(length * factor)
+    # Unlike int(), these leave the length symbolic under jit. With a short fraction, no product rounds.
+    numerator, denominator = float(factor).as_integer_ratio()
+    return length * numerator // denominator if denominator <= 1024 else math.trunc(length * factor)
 
 
 def interpolate(
