@@ -4,11 +4,11 @@
 
 #include <algorithm>
 #include <array>
-#include <cstdio>
 #include <cstdlib>
 #include <utility>
 
 #include "base/error.h"
+#include "base/warning.h"
 
 namespace rushlight::cache {
 namespace {
@@ -72,8 +72,7 @@ std::string setting(const char* name) {
 }
 
 void WarnsOnce::operator()(std::string_view message) {
-  if (!std::exchange(has_warned_, true))
-    std::fputs(fmt::format("rushlight: warning: {}\n", message).c_str(), stderr);
+  if (!std::exchange(has_warned_, true)) print_warning(message);
 }
 
 }  // namespace rushlight::cache

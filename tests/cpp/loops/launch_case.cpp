@@ -69,14 +69,6 @@ std::vector<Bits> make_edge_values(DType dtype) {
 
 }  // namespace
 
-std::vector<InstructionSet> generated_instruction_sets() {
-  std::vector<InstructionSet> sets;
-  for (const InstructionSet set : {InstructionSet::Avx2, InstructionSet::Avx512}) {
-    if (set <= choose_instruction_set("")) sets.push_back(set);
-  }
-  return sets;
-}
-
 const std::vector<Bits>& edge_values(DType dtype) {
   static std::array<std::vector<Bits>, kDTypeCount> known;
   std::vector<Bits>& values = known[static_cast<int>(dtype)];

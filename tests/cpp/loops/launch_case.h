@@ -13,9 +13,6 @@ using Random = std::mt19937_64;
 using Kind = LoopStep::Kind;
 inline constexpr int32_t kNone = LoopStep::kNone;
 
-/// Those with a code generator that this processor has.
-std::vector<InstructionSet> generated_instruction_sets();
-
 /// Limits, zeros, ties, subnormals and the like.
 const std::vector<Bits>& edge_values(DType dtype);
 Bits random_value(DType dtype, Random& random);

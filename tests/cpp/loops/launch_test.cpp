@@ -258,5 +258,10 @@ TEST(InstructionSets, CanBeLimitedByName) {
   EXPECT_THROW(choose_instruction_set("sse"), Error);
 }
 
+#ifdef __aarch64__
+// Otherwise every comparison with the evaluator would pass for want of anything to compare.
+TEST(InstructionSets, ArmHasNeon) { EXPECT_EQ(choose_instruction_set(""), InstructionSet::Neon); }
+#endif
+
 }  // namespace
 }  // namespace rushlight::cpu

@@ -1,6 +1,8 @@
 #include "backends/cpu/loops/code_memory.h"
 
+#include <linux/membarrier.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -17,9 +19,21 @@ constexpr size_t kChunkBytes = size_t{1} << 20;
 size_t round_up(size_t bytes, size_t unit) { return (bytes + unit - 1) / unit * unit; }
 
 [[noreturn]] void refused(int error) {
+  if (error != ENOMEM && error != EMFILE && error != ENFILE)
+    throw CodeRefused(error, std::generic_category());
   fail(error == ENOMEM ? ErrorKind::OutOfMemory : ErrorKind::Runtime,
        "cannot get memory for generated code: {}; RUSHLIGHT_CPU=evaluator runs without any, but slowly",
        std::strerror(error));
+}
+
+/// On Arm, a core may not run code that another wrote until it has discarded what it fetched ahead.
+void show_code_to_other_cores() {
+#ifdef __aarch64__
+  const auto barrier = [](int command) { return syscall(SYS_membarrier, command, 0, 0) == 0; };
+  if (barrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED_SYNC_CORE)) return;
+  if (barrier(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED_SYNC_CORE))
+    barrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED_SYNC_CORE);
+#endif
 }
 
 }  // namespace
@@ -34,6 +48,7 @@ std::shared_ptr<const uint8_t> CodeMemory::add(std::span<const uint8_t> code) {
   used_ = round_up(start + code.size(), kAlignment);
   char* const placed = reinterpret_cast<char*>(runnable_.get() + start);
   __builtin___clear_cache(placed, placed + code.size());
+  show_code_to_other_cores();
   return {runnable_, runnable_.get() + start};
 }
 

@@ -4,8 +4,14 @@
 #include <cstdint>
 #include <memory>
 #include <span>
+#include <system_error>
 
 namespace rushlight::cpu {
+
+/// Thrown where the system allows no generated code, as opposed to having run out of something.
+struct CodeRefused : std::system_error {
+  using system_error::system_error;
+};
 
 /// Executable memory, into which code is packed. A chunk is unmapped once none of its code is in use.
 ///

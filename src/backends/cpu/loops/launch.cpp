@@ -1,10 +1,22 @@
+#include <atomic>
 #include <cstdlib>
 
+#include "backends/cpu/loops/code_memory.h"
 #include "backends/cpu/loops/schedule.h"
 #include "base/thread_pool.h"
+#include "base/warning.h"
 
 namespace rushlight::cpu {
 namespace {
+
+/// A sandbox may close at any time, so this is learnt by trying.
+std::atomic<bool> code_is_refused = false;
+
+void warn_of_evaluator(std::string_view reason) {
+  print_warning(fmt::format(
+      "{}, so loops run on the evaluator, which is far slower; RUSHLIGHT_CPU=evaluator hides this message",
+      reason));
+}
 
 class EvaluatedKernel final : public Launchable {
  public:
@@ -25,7 +37,15 @@ class GeneratedKernel final : public Launchable {
   }
 
   void run(std::span<void* const> buffers, IntSpan parameters) override {
-    run_schedule(schedule_for(parameters), buffers);
+    if (!code_is_refused.load(std::memory_order_relaxed)) [[likely]] {
+      try {
+        return run_schedule(schedule_for(parameters), buffers);
+      } catch (const CodeRefused& refusal) {  // From scheduling, before anything has been written.
+        if (!code_is_refused.exchange(true))
+          warn_of_evaluator(fmt::format("the system refuses executable memory ({})", refusal.what()));
+      }
+    }
+    evaluate_kernel(kernel_, buffers, parameters);
   }
 
  private:
@@ -66,8 +86,12 @@ std::unique_ptr<Launchable> prepare_kernel(const Kernel& kernel, InstructionSet 
 
 std::unique_ptr<Launchable> prepare_kernel(const Kernel& kernel) {
   static const InstructionSet instruction_set = [] {
-    const char* limit = std::getenv("RUSHLIGHT_CPU");
-    return choose_instruction_set(limit ? limit : "");
+    const char* setting = std::getenv("RUSHLIGHT_CPU");
+    const std::string_view limit = setting ? setting : "";
+    const InstructionSet chosen = choose_instruction_set(limit);
+    if (chosen == InstructionSet::Evaluator && limit != "evaluator")
+      warn_of_evaluator("this processor has neither AVX2 nor AArch64's NEON");
+    return chosen;
   }();
   return prepare_kernel(kernel, instruction_set);
 }

@@ -6,7 +6,6 @@
 #include <unordered_map>
 
 #include "backends/cpu/loops/code_memory.h"
-#include "backends/cpu/x86/x86.h"
 #include "base/stats.h"
 
 namespace rushlight::cpu {
@@ -66,7 +65,7 @@ NestCode::NestCode(const LoopNest& nest, const VectorTarget& target)
 }
 
 std::shared_ptr<const NestCode> NestCode::of(const LoopNest& nest, InstructionSet instruction_set) {
-  const VectorTarget& target = instruction_set == InstructionSet::Avx512 ? x86::kAvx512 : x86::kAvx2;
+  const VectorTarget& target = target_of(instruction_set);
   const size_t hash = hash_of(nest);
   const std::lock_guard lock(cache().mutex);
   for (auto [entry, end] = cache().nests.equal_range(hash); entry != end; ++entry) {
@@ -88,8 +87,7 @@ LoopFunction NestCode::function(const Variant& variant) const {
     if (known.variant == variant) return known.function;
   }
   const CompileTimer timer;
-  const VectorProgram program = vectorize(unroll(nest, variant), target);
-  const x86::MachineCode code = x86::encode(program, allocate_registers(program));
+  const MachineCode code = encode_program(vectorize(unroll(nest, variant), target));
   std::shared_ptr<const uint8_t> placed = cache().memory.add({code.bytes.get(), code.size});
   ++counters.kernels;
   const auto function = reinterpret_cast<LoopFunction>(const_cast<uint8_t*>(placed.get() + code.entry));

@@ -22,10 +22,11 @@ using LoopFunction = void (*)(const uint64_t* starts, const uint64_t* strides, i
 
 /// What the neutral code must know about an instruction set.
 struct VectorTarget {
-  int lanes = 0;             // Of 32 bits.
-  int vector_registers = 0;  // Without those that the encoder keeps for itself.
-  int mask_registers = 0;    // If there are none, a mask is a vector whose lanes are all ones or zeros.
-  bool scales = false;       // Has `Scale`.
+  int lanes = 0;                   // Of 32 bits.
+  int vector_registers = 0;        // Without those that the encoder keeps for itself.
+  int mask_registers = 0;          // If there are none, a mask is a vector whose lanes are all ones or zeros.
+  bool scales = false;             // Has `Scale`.
+  bool masks_wide_access = false;  // Load and Store take a mask, for elements of 32 and 64 bits.
   bool masks_every_access = false;  // Masked access is as fast as plain access, and takes 8 and 16 bits too.
 };
 
@@ -72,8 +73,9 @@ enum class VectorOp : uint8_t {
   Narrow,       // The lanes of a and then of b. Also Float64 to Int32.
   RoundToHalf,  // The nearest float16, as Float32.
   // Across lanes.
-  Lookup,  // Lane b % 8 of a, which repeats every eight lanes.
-  Swap,    // Exchanges neighbouring groups of `immediate` bytes.
+  Lookup,     // With eight lanes or more: lane b % 8 of a, which repeats every eight lanes.
+  PickBytes,  // With four lanes: for each byte of b, that byte of a, or zero if there is none.
+  Swap,       // Exchanges neighbouring groups of `immediate` bytes.
   // `evaluate` of `scalar_op` to `dtype` on the first `immediate` lanes; one lane fills the register. If
   // there is a mask c, only the lanes that it marks are defined, so usually no call is made.
   Evaluate,

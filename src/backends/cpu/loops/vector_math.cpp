@@ -160,12 +160,33 @@ constexpr float kErfCoefficients[7][8] = {
      -0.000194944776F, -0.000689950655F}};
 constexpr double kErfSaturation = 3.95;  // From here on erf rounds to 1.
 
-Lanes lookup(const float (&entries)[8], const Lanes& index) {
-  VectorConstant lanes;
-  for (size_t lane = 0; lane < lanes.size(); ++lane) lanes[lane] = std::bit_cast<uint32_t>(entries[lane % 8]);
-  VectorBuilder& builder = *index.builder;
-  return apply(VectorOp::Lookup, builder.uniform(Float32, builder.table(Float32, lanes)[0]), index);
-}
+/// Reads tables of eight entries, at an index modulo eight.
+class TableReader {
+ public:
+  explicit TableReader(const Lanes& index) : builder_(*index.builder), index_(index) {
+    if (builder_.lane_count(Float32) >= 8) return;
+    // A table takes two registers, and each lane's four bytes are in one of them.
+    index_ = (index & index.number(7)) * 0x04040404 + 0x03020100;
+    upper_index_ = index_ ^ index.number(0x10101010);
+  }
+
+  Lanes read(const float (&entries)[8]) const {
+    if (!upper_index_) return apply(VectorOp::Lookup, table(entries, 0), index_);
+    const Lanes lower = apply(VectorOp::PickBytes, table(entries, 0), index_);
+    return lower | apply(VectorOp::PickBytes, table(entries, 4), upper_index_);
+  }
+
+ private:
+  Lanes table(const float (&entries)[8], size_t first) const {
+    VectorConstant lanes;
+    for (size_t lane = 0; lane < lanes.size(); ++lane)
+      lanes[lane] = std::bit_cast<uint32_t>(entries[(first + lane) % 8]);
+    return builder_.uniform(Float32, builder_.table(Float32, lanes)[0]);
+  }
+
+  VectorBuilder& builder_;
+  Lanes index_, upper_index_;
+};
 
 }  // namespace
 
@@ -225,8 +246,9 @@ Lanes tanh(const Lanes& x) {
 Lanes erf(const Lanes& x) {
   if (x.type == Float64) return evaluate_slowly(ScalarOp::Erf, DType::Float64, x);
   const auto [whole, piece, t] = reduce(at_most(absolute(x), kErfSaturation), {&kErfSpacing, 1});
-  Lanes sum = lookup(kErfCoefficients[6], piece);
-  for (int k = 5; k >= 0; --k) sum = mul_add(sum, t, lookup(kErfCoefficients[k], piece));
+  const TableReader reader(piece);
+  Lanes sum = reader.read(kErfCoefficients[6]);
+  for (int k = 5; k >= 0; --k) sum = mul_add(sum, t, reader.read(kErfCoefficients[k]));
   return sum | sign_bit(x);
 }
 

@@ -158,7 +158,7 @@ class Vectorizer {
       place.index = index;
     }
     if (place.walk == Walk::Adjacent) stream.column_bytes = static_cast<int32_t>(item_size(dtype));
-    if (place.walk == Walk::Alternate) stream.column_bytes = 8;
+    if (masks_alternate_lanes(place)) stream.column_bytes = 8;
     return place;
   }
 
@@ -187,8 +187,13 @@ class Vectorizer {
   }
 
   bool takes_whole_registers(const Place& place) const {
-    const bool maskable = item_size(place.dtype) >= 4 || program_.target.masks_every_access;
+    const VectorTarget& target = program_.target;
+    const bool maskable = item_size(place.dtype) >= 4 ? target.masks_wide_access : target.masks_every_access;
     return place.walk == Walk::Adjacent && (maskable || !is_partial());
+  }
+
+  bool masks_alternate_lanes(const Place& place) const {
+    return place.walk == Walk::Alternate && program_.target.masks_wide_access;
   }
 
   /// Accesses the part'th register's worth of elements.
@@ -216,7 +221,7 @@ class Vectorizer {
     if (place.walk <= Walk::PerRow) return load_one(place, block_of(place.walk));
     if (is_paired(place)) return load_from_pair(place);
     const VectorType type = memory_type(place.dtype);
-    if (place.walk == Walk::Alternate) {
+    if (masks_alternate_lanes(place)) {
       // The elements are the lower halves of 64-bit lanes. The very last upper half may lie past the end.
       const Lanes pairs = builder_.collect(Int64, [&](int part) {
         const bool masked = is_partial() || part == builder_.part_count(Int64) - 1;
@@ -235,7 +240,7 @@ class Vectorizer {
   void store(const Place& place, const Lanes& value) {
     if (is_paired(place)) return store_into_pair(place, value);
     const Lanes stored = before_store(value, place.dtype);
-    if (place.walk == Walk::Alternate) {
+    if (masks_alternate_lanes(place)) {
       const Lanes pairs = builder_.widen(stored.bits(), Int64);
       for (int part = 0; part < builder_.part_count(Int64); ++part) {
         access(VectorOp::Store, place, part, {pairs[part], alternate_mask(part % 2), kNoValue});

@@ -1,9 +1,14 @@
-// Include before any Highway header. Leaves AVX-512, AVX2, NEON and the portable baseline: each further
+// Include before any Highway header. Leaves AVX-512, AVX2 and the portable baseline, or NEON: each further
 // target would lengthen the build, and scalable vectors cannot form the arrays that register tiles are.
 #pragma once
 
 #define HWY_DISABLED_TARGETS \
   (HWY_SSSE3 | HWY_SSE4 | HWY_AVX3_DL | HWY_SVE | HWY_SVE2 | HWY_SVE_256 | HWY_SVE2_128)
+
+// Every AArch64 processor has NEON, but a choice at run time would refuse it to those without AES.
+#ifdef __aarch64__
+#define HWY_COMPILE_ONLY_STATIC
+#endif
 
 // The sanitizers put checks around every access, and compiling them for each unrolled tile takes many
 // minutes. So a sanitized build has rolled loops and short tiles.

@@ -54,7 +54,6 @@ class Encoder : Xbyak::CodeGenerator {
   void encode_block(Block block);
   void encode_loop(Block block);
   void next_row();
-  int loop_step(Block block) const;
   Address last_column(Block block) const;
   void call_out(const void* function);
   void save_registers();

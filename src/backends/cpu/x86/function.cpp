@@ -1,7 +1,6 @@
 // A generated function's frame and loops, and where its values are.
 #ifdef __x86_64__
 
-#include <bit>
 #include <utility>
 
 #include "backends/cpu/loops/lane_calls.h"
@@ -15,11 +14,6 @@ using Kind = Location::Kind;
 /// Of the registers that last longer than an instruction, those that a callee may overwrite.
 constexpr int kCallerSaved[] = {Xbyak::Operand::RSI, Xbyak::Operand::RDI, Xbyak::Operand::R10,
                                 Xbyak::Operand::R11};
-
-template <class Visit>
-void for_each_bit(uint32_t bits, const Visit& visit) {
-  for (; bits != 0; bits &= bits - 1) visit(std::countr_zero(bits));
-}
 
 /// An upper bound. Xbyak throws rather than overrun it.
 size_t code_capacity(const VectorProgram& program) {
@@ -114,7 +108,7 @@ void Encoder::enter() {
   mov(ptr[rsp + frame_.columns], rcx);
   for (const Block loop : {Block::Interleaved, Block::Whole, Block::Partial}) {
     if (program_[loop].empty()) continue;
-    lea(rax, ptr[rcx - (loop == Block::Partial ? 1 : loop_step(loop))]);
+    lea(rax, ptr[rcx - (loop == Block::Partial ? 1 : loop_step(program_, loop))]);
     mov(last_column(loop), rax);
   }
   for (int stream = 0; stream < std::ssize(program_.streams); ++stream) {
@@ -136,10 +130,6 @@ void Encoder::leave() {
   ret();
 }
 
-int Encoder::loop_step(Block block) const {
-  return program_.target.lanes * (block == Block::Interleaved ? program_.interleave : 1);
-}
-
 /// The last column at which an iteration of the loop may begin.
 Xbyak::Address Encoder::last_column(Block block) const {
   return qword[rsp + frame_.last_columns + 8 * static_cast<int>(block)];
@@ -152,7 +142,7 @@ void Encoder::encode_loop(Block block) {
   jg(done, T_NEAR);
   L(body);
   encode_block(block);
-  add(rdi, loop_step(block));
+  add(rdi, loop_step(program_, block));
   cmp(rdi, last_column(block));
   jle(body);
   L(done);
@@ -173,7 +163,7 @@ void Encoder::next_row() {
 void Encoder::encode_block(Block block) {
   block_ = block;
   for (const Instruction& instruction : program_[block]) {
-    if (instruction.op >= VectorOp::Remaining && instruction.op != VectorOp::Assign) {
+    if (is_access(instruction.op)) {
       encode_access(instruction);
     } else {
       encode_arithmetic(instruction);

@@ -9,10 +9,6 @@ namespace {
 
 constexpr int kIndices = offsetof(LaneBuffer, second);
 
-int size_of(DType dtype) { return static_cast<int>(item_size(dtype)); }
-
-bool is_indexed(const VectorInstruction& instruction) { return instruction.operands[1] != kNoValue; }
-
 }  // namespace
 
 void Encoder::encode_access(const Instruction& instruction) {
