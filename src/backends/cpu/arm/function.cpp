@@ -63,7 +63,7 @@ void Encoder::lay_out_frame() {
   stream_registers_.resize(streams);
   for (int stream = 0; stream < streams && taken < std::size(kStreamRegisters); ++stream) {
     if (program_.streams[stream].column_bytes == 0) continue;
-    const a64::XRegister start(kStreamRegisters[taken++]);
+    const Register start(kStreamRegisters[taken++], a64::kXRegSize);
     stream_registers_[stream] = start;
     if (start.GetCode() >= kFirstCalleeSaved) callers_registers_.push_back(start);
   }

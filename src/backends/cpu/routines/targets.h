@@ -5,9 +5,10 @@
 #define HWY_DISABLED_TARGETS \
   (HWY_SSSE3 | HWY_SSE4 | HWY_AVX3_DL | HWY_SVE | HWY_SVE2 | HWY_SVE_256 | HWY_SVE2_128)
 
-// Every AArch64 processor has NEON, but a choice at run time would refuse it to those without AES.
+// Every AArch64 processor has NEON. Highway would also ask for AES, which some lack and we never use.
 #ifdef __aarch64__
 #define HWY_COMPILE_ONLY_STATIC
+#define TOOLCHAIN_MISS_SYS_AUXV_H  // Its only way to turn that off.
 #endif
 
 // The sanitizers put checks around every access, and compiling them for each unrolled tile takes many

@@ -25,8 +25,7 @@ using Vector = hn::Vec<hn::ScalableTag<T>>;
 template <class T>
 inline constexpr int64_t kLanes = hn::MaxLanes(hn::ScalableTag<T>());
 
-inline constexpr int kRegisters =
-    HWY_TARGET == HWY_AVX3 || (HWY_TARGET == HWY_NEON && HWY_ARCH_ARM_A64) ? 32 : 16;
+inline constexpr int kRegisters = HWY_TARGET == HWY_AVX3 || HWY_ARCH_ARM_A64 ? 32 : 16;
 
 template <class T>
 HWY_INLINE Vector<T> splat(T value) {
