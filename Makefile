@@ -8,6 +8,7 @@ TORCH_PYTHON ?= build/pytorch/bin/python
 BIN := .venv/bin
 PACKAGES := g++ cmake ninja-build libxbyak-dev libhwy-dev libfmt-dev libeigen3-dev libgtest-dev \
             libdlpack-dev libhiredis-dev libsodium-dev opencl-c-headers pkgconf python3-dev python3-venv
+PACKAGES += $(if $(filter aarch64,$(shell uname -m)),libvixl-dev)
 # The extension and the C++ tests share this folder, and so their objects.
 BUILD := build/cpython
 
@@ -23,7 +24,7 @@ INSTALL := scripts/build.sh $(PYTHON) .venv $(BUILD)
 PYTORCH := $(if $(filter file,$(origin TORCH_PYTHON)),build/pytorch/ready)
 
 .NOTPARALLEL:
-.PHONY: build demo generate fashion-mnist test gpu-test gpu-bundle conformance bench lint sanitize pypy packages clean
+.PHONY: build demo generate fashion-mnist test gpu-test gpu-bundle conformance bench lint sanitize arm arm-packages pypy packages clean
 
 build:
 	@$(INSTALL)
@@ -40,7 +41,7 @@ fashion-mnist: packages build
 	$(BIN)/python examples/train_fashion_mnist.py $(ARGS)
 
 test: packages
-	@scripts/install-packages.sh chromium
+	@scripts/install-packages.sh chromium qemu-user
 	@CPP_TESTS=ON $(INSTALL) test
 	ctest --test-dir $(BUILD) --output-on-failure --no-tests=error
 	$(BIN)/python -m pytest -q $(ARGS)
@@ -86,6 +87,13 @@ sanitize: packages
 	      -DCMAKE_BUILD_TYPE=Debug -DCMAKE_CXX_FLAGS_DEBUG="-O1 -g1"
 	cmake --build build/sanitize
 	ctest --test-dir build/sanitize --parallel $(CMAKE_BUILD_PARALLEL_LEVEL) --output-on-failure --no-tests=error
+
+arm: arm-packages
+	scripts/test-arm.sh
+
+arm-packages:
+	@scripts/install-packages.sh cmake ninja-build pkgconf g++-aarch64-linux-gnu qemu-user
+	@scripts/unpack-arm-libraries.sh build/arm-libraries
 
 pypy:
 	@scripts/install-packages.sh $(PACKAGES) ccache pypy3 pypy3-dev pypy3-venv

@@ -5,7 +5,7 @@
 # and the common ones are parsed once, into a precompiled header.
 set -euo pipefail
 version=22
-scripts/install-packages.sh git "clang-tidy-$version" "clang-$version"
+scripts/install-packages.sh git libvixl-dev "clang-tidy-$version" "clang-$version"
 
 python_headers=$(python3 -c 'import sysconfig; print(sysconfig.get_paths()["include"])')
 
@@ -29,4 +29,5 @@ git grep -hoE '^#include <([a-z_]+|fmt/format.h|gtest/.*)>' -- '*.cpp' '*.h' | s
 "clang++-$version" -std=c++20 -x c++-header -fpch-instantiate-templates build/tidy/common.h -o build/tidy/common.pch
 
 printf '%s\0' "${files[@]}" | xargs -0 -P "$(nproc)" -I {} "clang-tidy-$version" --quiet {} -- \
-  -std=c++20 -Iinclude -Isrc -isystem "$python_headers" -isystem /usr/include/eigen3 -include-pch build/tidy/common.pch
+  -std=c++20 -Iinclude -Isrc -isystem "$python_headers" -isystem /usr/include/eigen3 \
+  -isystem /usr/include/vixl -DVIXL_CODE_BUFFER_MMAP -include-pch build/tidy/common.pch
