@@ -89,12 +89,14 @@ def test_the_evaluator_is_silent_when_asked_for(usual_losses):
 def test_refused_executable_memory(refused, usual_losses):
     losses, [warning] = train(*refused.split())
     assert losses == usual_losses
-    assert "the system refuses executable memory (Permission denied), so loops run on the evaluator" in warning
+    assert (
+        "the system refuses executable memory (Permission denied), so loops run on the evaluator" in warning
+    )
 
 
 @pytest.mark.skipif(not shutil.which("qemu-x86_64"), reason="needs qemu-user")
 class TestOlderProcessors:
-    @pytest.mark.parametrize("model", ["Nehalem", "SandyBridge"])  # With no AVX, and with just its first version.
+    @pytest.mark.parametrize("model", ["Nehalem", "SandyBridge"])
     def test_without_avx2(self, model, usual_losses):
         losses, [warning] = train(emulator=["qemu-x86_64", "-cpu", model])
         assert losses == usual_losses
