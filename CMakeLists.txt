@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.22)
 project(rushlight VERSION 0.1.0 LANGUAGES CXX)
 
 option(RUSHLIGHT_PYTHON "Build the Python extension" OFF)
+option(RUSHLIGHT_GLOO "With the Python extension, build the engine for collectives on the CPU" ON)
 option(RUSHLIGHT_TESTS "Build the C++ tests" OFF)
 option(RUSHLIGHT_EXAMPLES "Build the C++ examples" OFF)
 option(RUSHLIGHT_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
@@ -84,26 +85,33 @@ target_link_libraries(rushlight_loops PUBLIC $<TARGET_NAME_IF_EXISTS:PkgConfig::
 rushlight_part(graph symbolic/*.cpp graph/*.cpp)
 rushlight_part(ops ops/*.cpp ops/*/*.cpp)
 rushlight_part(compiler compiler/passes/*.cpp compiler/plan.cpp compiler/pipeline.cpp runtime/executor.cpp
-               backends/cpu/*.cpp)
+               runtime/collectives.cpp backends/cpu/*.cpp)
 rushlight_part(gpu runtime/device*.cpp runtime/cache/*.cpp backends/gpu/*.cpp backends/gpu/drivers/*.cpp)
 target_link_libraries(rushlight_gpu PUBLIC PkgConfig::hiredis PkgConfig::sodium ${CMAKE_DL_LIBS})
 target_include_directories(rushlight_gpu SYSTEM PRIVATE "${opencl_headers}")
+rushlight_part(xla backends/xla/*.cpp)
 rushlight_part(tensor tensor/*.cpp autograd/*.cpp api/*.cpp jit/*.cpp)
+rushlight_part(io io/*.cpp)
+target_compile_definitions(rushlight_io PRIVATE RUSHLIGHT_VERSION="${PROJECT_VERSION}")
 rushlight_part(diagnostics diagnostics/*.cpp)
 
 if(RUSHLIGHT_SANITIZE OR RUSHLIGHT_QUICK)
   # Optimising with the checks in takes minutes, which only the parts that do arithmetic win back.
-  foreach(part factorizations graph ops compiler gpu tensor diagnostics)
+  foreach(part factorizations graph ops compiler gpu xla tensor io diagnostics)
     target_compile_options(rushlight_${part} PRIVATE -O0)
   endforeach()
 endif()
 
-# The C++ library: add this project with add_subdirectory, and link rushlight::rushlight.
+# The library for C++ and C: link rushlight::rushlight, after find_package or add_subdirectory.
+include(GNUInstallDirs)
 add_library(rushlight SHARED)
 add_library(rushlight::rushlight ALIAS rushlight)
 target_link_libraries(rushlight PRIVATE ${rushlight_parts})
-target_include_directories(rushlight PUBLIC include)
+target_include_directories(rushlight PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+                                            $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_compile_features(rushlight PUBLIC cxx_std_20)
+set_target_properties(rushlight PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
+include(cmake/install.cmake)
 
 if(RUSHLIGHT_PYTHON)
   include(cmake/python.cmake)

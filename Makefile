@@ -7,7 +7,8 @@ TORCH_PYTHON ?= build/pytorch/bin/python
 
 BIN := .venv/bin
 PACKAGES := g++ cmake ninja-build libxbyak-dev libhwy-dev libfmt-dev libeigen3-dev libgtest-dev \
-            libdlpack-dev libhiredis-dev libsodium-dev opencl-c-headers pkgconf python3-dev python3-venv
+            libdlpack-dev libgloo-dev libhiredis-dev libsodium-dev opencl-c-headers pkgconf python3-dev \
+            python3-venv
 PACKAGES += $(if $(filter aarch64,$(shell uname -m)),libvixl-dev)
 # The extension and the C++ tests share this folder, and so their objects.
 BUILD := build/cpython
@@ -24,7 +25,7 @@ INSTALL := scripts/build.sh $(PYTHON) .venv $(BUILD)
 PYTORCH := $(if $(filter file,$(origin TORCH_PYTHON)),build/pytorch/ready)
 
 .NOTPARALLEL:
-.PHONY: build demo generate fashion-mnist test gpu-test gpu-bundle conformance bench lint sanitize arm arm-packages pypy packages clean
+.PHONY: build demo generate fashion-mnist test gpu-test xla-test gpu-bundle conformance bench lint sanitize arm arm-packages pypy packages clean
 
 build:
 	@$(INSTALL)
@@ -41,7 +42,7 @@ fashion-mnist: packages build
 	$(BIN)/python examples/train_fashion_mnist.py $(ARGS)
 
 test: packages
-	@scripts/install-packages.sh chromium qemu-user
+	@scripts/install-packages.sh chromium iproute2 qemu-user
 	@CPP_TESTS=ON $(INSTALL) test
 	ctest --test-dir $(BUILD) --output-on-failure --no-tests=error
 	$(BIN)/python -m pytest -q $(ARGS)
@@ -51,7 +52,14 @@ gpu-test: packages
 	@scripts/install-packages.sh pocl-opencl-icd ocl-icd-libopencl1 redis-server clang
 	@CPP_TESTS=ON $(INSTALL) test
 	@scripts/install-gpu-headers.sh $(BIN)/python
+	RUSHLIGHT_TEST_DEVICE=$${RUSHLIGHT_TEST_DEVICE:-opencl} $(BUILD)/tests/cpp/io_test --gtest_filter='OnDevice.*'
 	$(BIN)/python -m pytest -q -rs tests/gpu $(ARGS)
+
+# Runs on jaxlib's CPU client.
+xla-test: packages
+	@scripts/install-packages.sh redis-server
+	@CPP_TESTS=ON $(INSTALL) test,xla
+	$(BIN)/python -m pytest -q -rs tests/xla $(ARGS)
 
 # What scripts/on-gpu.sh needs beside the checkout, on a machine with no compiler or network.
 gpu-bundle: packages build
@@ -67,8 +75,12 @@ conformance: packages $(PYTORCH)
 	$(BIN)/python conformance/programs.py --torch-python $(TORCH_PYTHON)
 	$(BIN)/python conformance/transforms.py --torch-python $(TORCH_PYTHON)
 	RUSHLIGHT_EVERY_OPERATOR=1 $(BIN)/python -m pytest -q tests/python/operators/test_operator_batching.py
+	for program in collectives training; do $(TORCH_PYTHON) -m torch.distributed.run --standalone \
+	  --nproc-per-node 3 tests/python/distributed/programs/$$program.py || exit; done
 	$(BIN)/python conformance/workloads.py --torch-python $(TORCH_PYTHON)
 	$(BIN)/python conformance/libraries.py --torch-python $(TORCH_PYTHON)
+	$(BIN)/python conformance/backend.py --torch-python $(TORCH_PYTHON)
+	$(BIN)/python conformance/installed.py $(BUILD)
 
 bench: packages build $(PYTORCH)
 	$(BIN)/python bench/compare.py --torch-python $(TORCH_PYTHON) $(ARGS)

@@ -106,7 +106,9 @@ _LAZY = [
     "_utils",
     "accelerator",
     "cuda",
+    "distributed",
     "distributions",
+    "export",
     "fft",
     "func",
     "func.vmap",
@@ -126,6 +128,7 @@ _LAZY = [
     "signal",
     "testing",
     "utils",
+    "xla",
 ]
 _LAZY += [
     f"_jit.{name}"

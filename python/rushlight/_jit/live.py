@@ -76,6 +76,7 @@ class LiveState:
         self._replaced: list[tuple[Any, str, Any]] = []
         self._modules: dict[int, tuple[Module, Any]] = {}
         self._assigned_modes: dict[int, Module] = {}
+        self._flags: list[tuple[Any, str, Any]] = []  # With their values before the call.
         self._watched: set[tuple[int, str]] = set()
         # Each dict that holds symbols now: how a replay finds it, the dict, its values, and their stand-ins.
         self._tables: list[tuple[Callable[[], Any], dict[Any, Any], dict[Any, Any], dict[Any, Any]]] = []
@@ -94,6 +95,7 @@ class LiveState:
         self._watch_attribute(Optimizer, "param_groups", self._note_groups)
         self._watch_attribute(Optimizer, "state", self._note_state)
         self._wrap(Module, "__call__", self._call_module)
+        self._replace(Module, "__getattribute__", self._member_reader())
         self._wrap(Module, "__setattr__", self._set_on_module)
         for kind in set(_subclasses(LRScheduler)):
             if "step" in vars(kind):
@@ -157,11 +159,29 @@ class LiveState:
         if self._core.is_in_block():
             raise NotImplementedError(f"jit: {what} cannot be inside cond or while_loop; use compile")
 
+    def keep_up_with(self, owner: Any, names: Sequence[str]) -> None:
+        """Guards these plain attributes as they are now, and replays changes to them."""
+        for name in names:
+            if self._is_new(owner, name):
+                self._flags.append((owner, name, vars(owner)[name]))
+                self._watch(owner, name, patterns.constant(vars(owner)[name]))
+
     # Modules.
 
     def _note_module(self, module: Module) -> None:
         if "training" in vars(module):
             self._modules.setdefault(id(module), (module, vars(module)["training"]))
+
+    def _member_reader(self) -> Callable[[Module, str], Any]:
+        """A function may read a module's members without calling it, as a jitted `forward` does."""
+
+        def read(module: Module, name: str) -> Any:
+            value = object.__getattribute__(module, name)
+            if isinstance(value, (Tensor, Module)) and _C.is_tracing():
+                self._note_module(module)
+            return value
+
+        return read
 
     def _note_mode(self, module: Module) -> None:
         self._note_module(module)
@@ -307,6 +327,10 @@ class LiveState:
         for module in self._assigned_modes.values():
             places.append((functools.partial(vars, module), "training"))
             values.append(vars(module)["training"])
+        for owner, name, before in self._flags:
+            if vars(owner)[name] != before:
+                places.append((functools.partial(vars, owner), name))
+                values.append(vars(owner)[name])
         if places:
             calls.append(builder.call(functools.partial(_store, places), [tuple(values)]))
         calls += [builder.call(function, args) for function, args in self._scheduled]
