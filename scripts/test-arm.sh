@@ -10,7 +10,7 @@ cmake --build build/arm
 left_out=(
   'ThreadPoolDeathTest.*'               # The kernel cannot start an Arm program again by itself.
   'ThreadPool.HasWorkersAgainAfterFork' # qemu 7.2 aborts when the child of a threaded process starts a thread.
-  '*Deep*' 'Size.*BruteForce'           # Alike on every processor, and a minute long here.
+  '*Deep*' 'Size.*BruteForce' 'Fuzz.*'  # Alike on every processor, and minutes long here.
 )
 GTEST_FILTER=-$(IFS=: && echo "${left_out[*]}") \
   ctest --test-dir build/arm --parallel "$(nproc)" --output-on-failure --no-tests=error
