@@ -6,6 +6,7 @@ option(RUSHLIGHT_GLOO "With the Python extension, build the engine for collectiv
 option(RUSHLIGHT_TESTS "Build the C++ tests" OFF)
 option(RUSHLIGHT_EXAMPLES "Build the C++ examples" OFF)
 option(RUSHLIGHT_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(RUSHLIGHT_QUICK "For tests only: optimise just the parts that do arithmetic" OFF)
 option(RUSHLIGHT_UNITY "Compile each folder as one file" ON)
 option(RUSHLIGHT_WERROR "Treat warnings as errors" OFF)
 
@@ -74,7 +75,13 @@ rushlight_part(factorizations backends/cpu/factorizations/*.cpp)
 target_link_libraries(rushlight_factorizations PRIVATE Eigen3::Eigen)
 # Without this, each complex product is a call that looks for infinities.
 target_compile_options(rushlight_factorizations PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fcx-limited-range>)
-rushlight_part(loops compiler/loop_ir.cpp backends/cpu/loops/*.cpp backends/cpu/x86/*.cpp)
+set(encoders backends/cpu/x86/*.cpp)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")
+  list(APPEND encoders backends/cpu/arm/*.cpp)
+  pkg_check_modules(vixl REQUIRED IMPORTED_TARGET GLOBAL vixl)
+endif()
+rushlight_part(loops compiler/loop_ir.cpp backends/cpu/loops/*.cpp ${encoders})
+target_link_libraries(rushlight_loops PUBLIC $<TARGET_NAME_IF_EXISTS:PkgConfig::vixl>)
 rushlight_part(graph symbolic/*.cpp graph/*.cpp)
 rushlight_part(ops ops/*.cpp ops/*/*.cpp)
 rushlight_part(compiler compiler/passes/*.cpp compiler/plan.cpp compiler/pipeline.cpp runtime/executor.cpp
@@ -88,7 +95,7 @@ rushlight_part(io io/*.cpp)
 target_compile_definitions(rushlight_io PRIVATE RUSHLIGHT_VERSION="${PROJECT_VERSION}")
 rushlight_part(diagnostics diagnostics/*.cpp)
 
-if(RUSHLIGHT_SANITIZE)
+if(RUSHLIGHT_SANITIZE OR RUSHLIGHT_QUICK)
   # Optimising with the checks in takes minutes, which only the parts that do arithmetic win back.
   foreach(part factorizations graph ops compiler gpu xla tensor io diagnostics)
     target_compile_options(rushlight_${part} PRIVATE -O0)
