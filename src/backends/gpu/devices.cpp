@@ -6,6 +6,10 @@
 
 namespace rushlight::gpu {
 
+#ifdef RUSHLIGHT_WITHOUT_OPENCL
+void open_opencl_platform(Platform&) { fail("This build has RUSHLIGHT_OPENCL off"); }
+#endif
+
 std::vector<std::string>& extra_library_folders() {
   static auto& folders = *new std::vector<std::string>;
   return folders;

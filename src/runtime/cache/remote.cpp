@@ -1,6 +1,8 @@
 #include "runtime/cache/remote.h"
 
+#ifndef RUSHLIGHT_WITHOUT_REDIS
 #include <hiredis/hiredis.h>
+#endif
 #include <netdb.h>
 #include <poll.h>
 #include <sys/socket.h>
@@ -18,11 +20,13 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
+constexpr std::chrono::seconds kRestAfterFailure(30);
+constexpr std::string_view kKeyPrefix = "rushlight:1:", kSecondsKept = "2592000";
+
+#ifndef RUSHLIGHT_WITHOUT_REDIS
 // A request may take this long, and a little more for each byte that has moved.
 constexpr std::chrono::milliseconds kPatience(500);
 constexpr std::chrono::nanoseconds kTimePerByte(200);
-constexpr std::chrono::seconds kRestAfterFailure(30);
-constexpr std::string_view kKeyPrefix = "rushlight:1:", kSecondsKept = "2592000";
 
 /// The system's resolver has no time limit, so it gets a thread that can be left behind.
 std::vector<std::string> numeric_addresses(const std::string& host, Clock::time_point deadline) {
@@ -135,6 +139,7 @@ class Connection {
   std::unique_ptr<redisContext, void (*)(redisContext*)> context_{nullptr, redisFree};
   size_t received_ = 0;
 };
+#endif
 
 std::string percent_decoded(std::string_view text) {
   std::string decoded;
@@ -198,7 +203,10 @@ std::string RemoteCache::shown_address() const {
                      address_.database);
 }
 
-Found RemoteCache::exchange(std::vector<Command> commands) const {
+Found RemoteCache::exchange([[maybe_unused]] std::vector<Command> commands) const {
+#ifdef RUSHLIGHT_WITHOUT_REDIS
+  fail("this build has RUSHLIGHT_REDIS off");
+#else
   if (!bad_setting_.empty()) fail("{}", bad_setting_);
   // Requests are rare, and a connection of its own survives forks and restarts.
   Connection connection(address_.host, std::stoi(address_.port));
@@ -214,6 +222,7 @@ Found RemoteCache::exchange(std::vector<Command> commands) const {
   Found replies;
   while (replies.size() < commands.size()) replies.push_back(connection.next_reply());
   return replies;
+#endif
 }
 
 Found RemoteCache::try_exchange(std::vector<Command> commands) {
