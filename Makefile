@@ -25,7 +25,7 @@ INSTALL := scripts/build.sh $(PYTHON) .venv $(BUILD)
 PYTORCH := $(if $(filter file,$(origin TORCH_PYTHON)),build/pytorch/ready)
 
 .NOTPARALLEL:
-.PHONY: build demo generate fashion-mnist test gpu-test xla-test gpu-bundle conformance bench lint sanitize arm arm-packages pypy packages clean
+.PHONY: build demo generate fashion-mnist test gpu-test xla-test gpu-bundle conformance bench lint sanitize arm arm-packages pypy wheels wheel-test packages clean
 
 build:
 	@$(INSTALL)
@@ -112,6 +112,15 @@ pypy:
 	@scripts/build.sh pypy3 build/pypy-venv build/pypy
 	build/pypy-venv/bin/python tests/python/train_on_pypy.py
 
+# An sdist, and wheels for CPython and PyPy, in dist/.
+wheels:
+	@scripts/install-packages.sh $(PACKAGES) ccache pypy3 pypy3-dev pypy3-venv
+	scripts/build-wheels.sh $(PYTHON) pypy3
+
+wheel-test: wheels
+	@scripts/install-packages.sh git
+	tests/packaging/install_each.sh $(PYTHON) pypy3
+
 packages:
 	@scripts/install-packages.sh $(PACKAGES)
 
@@ -119,4 +128,4 @@ build/pytorch/ready: scripts/install-pytorch.sh
 	scripts/install-pytorch.sh $(PYTHON) build/pytorch
 
 clean:
-	rm -rf build .venv
+	rm -rf build dist .venv
