@@ -34,6 +34,8 @@ target_link_libraries(rushlight_settings INTERFACE fmt::fmt hwy::hwy Threads::Th
 # A contracted multiply-add would make the evaluator differ from generated code.
 target_compile_options(rushlight_settings INTERFACE -Wall -Wextra -Wno-missing-field-initializers
                                                     -ffp-contract=off)
+# Clang blames us for what libstdc++ 12's own stable_sort calls. GCC still reports our deprecated calls.
+target_compile_options(rushlight_settings INTERFACE $<$<CXX_COMPILER_ID:Clang>:-Wno-deprecated-declarations>)
 if(RUSHLIGHT_WERROR)
   target_compile_options(rushlight_settings INTERFACE -Werror)
 endif()
@@ -72,6 +74,11 @@ rushlight_part(factorizations backends/cpu/factorizations/*.cpp)
 target_link_libraries(rushlight_factorizations PRIVATE Eigen3::Eigen)
 # Without this, each complex product is a call that looks for infinities.
 target_compile_options(rushlight_factorizations PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fcx-limited-range>)
+string(TOUPPER "${CMAKE_BUILD_TYPE}" build_type)
+if("${CMAKE_CXX_FLAGS} ${CMAKE_CXX_FLAGS_${build_type}}" MATCHES "(^| )-g([^0]|$)")
+  # Describing every variable of Eigen's templates would take the compiler over 2 GB.
+  target_compile_options(rushlight_factorizations PRIVATE -g1)
+endif()
 set(encoders backends/cpu/x86/*.cpp)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")
   list(APPEND encoders backends/cpu/arm/*.cpp)
