@@ -17,6 +17,8 @@ ifneq ($(shell command -v ccache),)
 export CMAKE_CXX_COMPILER_LAUNCHER ?= ccache
 # Relative paths let the build folders share their objects.
 export CCACHE_BASEDIR ?= $(CURDIR)
+# Otherwise each Python would call the compiler by a name of its own.
+export CXX
 endif
 export CMAKE_GENERATOR ?= Ninja
 export CMAKE_BUILD_PARALLEL_LEVEL ?= $(shell nproc)
