@@ -20,7 +20,8 @@ trap 'rm -rf "$scratch"' EXIT
 # pip unpacks under TMPDIR. With paths relative to it, ccache finds the objects of the checkout's own builds.
 export TMPDIR=$scratch CCACHE_BASEDIR=$scratch
 export CMAKE_ARGS="${CMAKE_ARGS:-} -DRUSHLIGHT_WERROR=${WERROR:-OFF}"
-# The date of every file in the archives.
+# The mode and the date of every file in the archives.
+umask 022
 export SOURCE_DATE_EPOCH=${SOURCE_DATE_EPOCH:-$(git log -1 --format=%ct 2>/dev/null || stat -c %Y pyproject.toml)}
 
 quietly() { "$@" >"$scratch/log" 2>&1 || { cat "$scratch/log" >&2 && false; }; }
