@@ -1,6 +1,7 @@
 """Serves `turns.Contender`: runs a workload's first round at once, and then a timed round at each turn.
 
-The arguments are the workload, the mode (eager, compile, backend, onnx or jax) and optionally the device.
+The arguments are the workload, the mode (eager, compile, jit, backend, onnx or jax) and
+optionally the device.
 """
 
 from __future__ import annotations
@@ -34,6 +35,9 @@ def start(name: str, mode: str, device: str = "cpu") -> tuple[Callable[[int], An
         return job(on_onnx_runtime.Exported, "cpu"), steps
     if mode == "backend":
         return job(lambda f: torch.compile(f, backend="rushlight"), device), steps
+    if mode == "jit":
+        step = job(torch.jit, device)
+        return torch.jit(step) if name.endswith("_train") else step, steps  # Its backward pass and update too.
     return job(torch.compile if mode == "compile" else lambda f: f, device), steps
 
 

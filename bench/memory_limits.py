@@ -56,7 +56,17 @@ def changing_structure(count: int, report: Report) -> None:
     assert x.grad.tolist() == [0.25] * 8
 
 
-JOBS = {long_loop: 1_000_000, changing_structure: 100_000}
+def large_temporaries(count: int, report: Report) -> None:
+    """Eager operators on 16 MB, beside a big Python heap. It also reports before the first."""
+    heap = [index.to_bytes(400, "little") for index in range(1_000_000)]
+    x = torch.zeros(4 << 20)
+    report()
+    for _ in in_quarters(count, report):
+        x = (x + 2) * 0.5 + 1
+    assert x[0].item() == 4 and heap
+
+
+JOBS = {long_loop: 1_000_000, changing_structure: 100_000, large_temporaries: 1000}
 
 
 def measure(job: Callable[[int, Report], None], count: int) -> None:

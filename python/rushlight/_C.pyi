@@ -202,13 +202,15 @@ def call_compiled(
     kwargs: dict[str, Any],
     fullgraph: bool,
     dynamic: bool,
-    before_run: Callable[[int], None] | None = None,
     site: object = None,
 ) -> Any:
-    """Calls `function` while recording operators, then runs the record, also if it raised.
+    """Calls `function` while recording operators, then runs the record, also if it raised."""
 
-    `before_run(pending_bytes)` lets an interpreter without reference counts collect dead tensors first.
-    """
+def set_collector(collector: object) -> None:
+    """For an interpreter without reference counts; see `_pypy.Collector`."""
+
+def bytes_held() -> int:
+    """In use on the host, and on every device whose tensors the collector has met."""
 
 def watch(package: str, files: list[str], receiver: Callable[[Any, Any, Any], None]) -> None:
     """Starts diagnostics. Events number the user's `files`, which are those outside `package`.

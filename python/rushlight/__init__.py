@@ -10,7 +10,7 @@ from ._tensor import TENSOR_TYPES as _TENSOR_TYPES
 from ._tensor import Tensor, clone, is_complex, is_floating_point, is_tensor, numel
 
 # isort: split
-from . import _missing, _pickled_operators, _subclasses
+from . import _missing, _pickled_operators, _pypy, _subclasses
 from ._buffers import asarray, frombuffer
 from ._C import (
     OutOfMemoryError,

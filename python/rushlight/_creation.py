@@ -13,7 +13,6 @@ from . import _C, _complex, _dtypes, _numpy, _shapes
 from ._device import CPU, META, get_default_device, opened, place_of, placed, placed_like, resolve_device
 from ._dtypes import bool_, float64, int64, resolve_dtype
 from ._gpu.platforms import accelerator_type
-from ._pypy import paced
 from ._shapes import Size, contiguous_format, preserve_format, resolve_size
 
 if TYPE_CHECKING:
@@ -29,7 +28,6 @@ def blank(size: Sequence[int], kind: _dtypes.dtype) -> Tensor:
     return _C.empty(size, kind)
 
 
-@paced
 def finish(
     result: Tensor,
     *,

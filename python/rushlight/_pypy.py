@@ -2,67 +2,90 @@
 
 from __future__ import annotations
 
-import functools
 import gc
 import sys
 import time
-from typing import Any, Callable, TypeVar, cast
+import weakref
+from typing import Any, Callable, cast
 
 from . import _C
 
-_Function = TypeVar("_Function", bound=Callable[..., Any])
-_IS_PYPY = sys.implementation.name == "pypy"
-_LOOK_EVERY_SECONDS = 1e-3  # Asking the extension costs as much as an operator.
-_STEP_EVERY_BYTES = 64 << 20
-_LARGE_RECORD_BYTES = 16 << 20
+IS_PYPY = sys.implementation.name == "pypy"
+
+_LEAST_STEP_BYTES = 8 << 20
+_LEAST_ALLOWANCE_BYTES = 128 << 20
+_STEP_PER_SURVIVING_BYTE = 8
+_REST_PER_COLLECTING_SECOND = 50
+_LEAST_REST_SECONDS = 2.0
+_FILLER_WORDS = 16_000  # A longer list would be allocated outside the nursery.
+# A dead tuple or list that the extension has seen keeps its items through one or two more collections.
+_COLLECTIONS_TO_BE_SURE = 3
 
 
-class _Pacer:
-    """Takes one step of the collector for so many bytes allocated, and a full one when use has doubled."""
+class _Canary:
+    pass
+
+
+def _heap() -> Any:
+    return cast(Any, gc).get_stats()._s
+
+
+class Collector:
+    """The extension calls `pace` as memory is allocated, and the others to learn which results are alive."""
 
     def __init__(self) -> None:
-        self._next_look = 0.0
-        self._next_step = _STEP_EVERY_BYTES
-        self._next_full = 4 * _STEP_EVERY_BYTES
+        self._new_list = __import__("__pypy__").newlist_hint
+        self._filler_words = _FILLER_WORDS  # Were it a constant, the JIT could leave the lists out.
+        self._most_fillers = _heap().nursery_size // (8 * _FILLER_WORDS) + 2
+        self._held = 0
+        self._allowance = self._limit = _LEAST_ALLOWANCE_BYTES
+        self._next_full = time.monotonic() + _LEAST_REST_SECONDS
 
-    def pace(self) -> None:
-        now = time.monotonic()
-        if now < self._next_look:
+    def collect_young(self) -> None:
+        """Fills the nursery. `gc.collect_step` would also mark old objects, and is sometimes all it does."""
+        canary = weakref.ref(_Canary())
+        for _ in range(self._most_fillers):
+            if canary() is None:
+                break
+            self._new_list(self._filler_words).append(0)
+
+    def collect_all(self) -> None:
+        began = time.monotonic()
+        gc.collect()
+        for _ in range(2):  # Compiled Python destroys the extension's objects only where a loop turns.
+            now = time.monotonic()
+        self._next_full = now + max(_REST_PER_COLLECTING_SECOND * (now - began), _LEAST_REST_SECONDS)
+
+    def pace(self) -> int:
+        """Collects, and gives the number of bytes after which to call again.
+
+        What is alive during a young collection can later be freed only by a full one, which takes as long
+        as the heap is large. So young ones are frequent while little survives them, and rare otherwise.
+        """
+        self.collect_young()
+        before, self._held = self._held, _C.bytes_held()
+        step = _STEP_PER_SURVIVING_BYTE * (self._held - before)
+        # The clock is for what no byte count shows, such as the tape behind each old loss.
+        if self._limit - self._held < self._allowance // 8 or time.monotonic() > self._next_full:
+            self.collect_all()
+            self._held = _C.bytes_held()
+            self._allowance = max(_LEAST_ALLOWANCE_BYTES, (self._held + _heap().total_gc_memory) // 2)
+            self._limit = self._held + self._allowance
+        return max(min(step, self._limit - self._held), _LEAST_STEP_BYTES)
+
+
+def collect_until(is_done: Callable[[], bool]) -> None:
+    """Collects ever more thoroughly, until `is_done` or no garbage is left."""
+    if _collector is None:
+        steps: list[Callable[[], object]] = [gc.collect]
+    else:
+        steps = [_collector.collect_young] + [_collector.collect_all] * _COLLECTIONS_TO_BE_SURE
+    for step in steps:
+        if is_done():
             return
-        self._next_look = now + _LOOK_EVERY_SECONDS
-        memory = _C.memory_stats()
-        if memory["total_allocated"] < self._next_step:
-            return
-        self._next_step = memory["total_allocated"] + _STEP_EVERY_BYTES
-        if memory["in_use"] < self._next_full:
-            _collect_young()
-        else:
-            gc.collect()
-            self._next_full = 2 * _C.memory_stats()["in_use"] + 2 * _STEP_EVERY_BYTES
+        step()
 
 
-def _collect_young() -> None:
-    cast(Any, gc).collect_step()  # Each step of a major collection starts with a minor one.
-
-
-def _before_run(pending_bytes: int) -> None:
-    # A small record is cheaper to store whole than to search for dead results.
-    if pending_bytes >= _LARGE_RECORD_BYTES:
-        _collect_young()
-
-
-_pacer = _Pacer()
-before_run = _before_run if _IS_PYPY else None
-
-
-def paced(function: _Function) -> _Function:
-    """On PyPy, lets the collector catch up before each call. Elsewhere, returns `function` itself."""
-    if not _IS_PYPY:
-        return function
-
-    @functools.wraps(function)
-    def call(*args: Any, **kwargs: Any) -> Any:
-        _pacer.pace()
-        return function(*args, **kwargs)
-
-    return cast(_Function, call)
+_collector = Collector() if IS_PYPY else None
+if _collector is not None:
+    _C.set_collector(_collector)

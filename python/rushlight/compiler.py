@@ -8,7 +8,6 @@ from typing import Any, Callable
 from . import _C
 from ._diagnostics import RecompileWarning, Site, explain, recompiles
 from ._missing import missing_name_hook
-from ._pypy import before_run, paced
 from .nn.modules.module import Module
 
 __all__ = ["RecompileWarning", "backend_stats", "compile", "explain", "is_compiling", "recompiles", "stats"]
@@ -23,9 +22,9 @@ def _recording(function: Callable[..., Any], fullgraph: bool, dynamic: bool) -> 
     call_compiled, site = _C.call_compiled, Site.of(function)
 
     def compiled(*args: Any, **kwargs: Any) -> Any:
-        return call_compiled(function, args, kwargs, fullgraph, dynamic, before_run, site.handle)
+        return call_compiled(function, args, kwargs, fullgraph, dynamic, site.handle)
 
-    return site.mark(functools.wraps(function)(paced(compiled)))
+    return site.mark(functools.wraps(function)(compiled))
 
 
 class _CompiledModule(Module):
@@ -42,11 +41,10 @@ class _CompiledModule(Module):
     def _compile_site(self) -> Site:
         return Site.of(self._orig_mod)
 
-    @paced
     def forward(self, *args: Any, **kwargs: Any) -> Any:
         fullgraph, dynamic = self._settings
         return _C.call_compiled(
-            self._orig_mod, args, kwargs, fullgraph, dynamic, before_run, self._compile_site.handle
+            self._orig_mod, args, kwargs, fullgraph, dynamic, self._compile_site.handle
         )
 
     def _owns(self, name: str) -> bool:

@@ -1,5 +1,6 @@
 #include "python/bridge.h"
 
+#include "python/collector.h"
 #include "python/symbols.h"
 
 namespace rushlight::python {
@@ -28,23 +29,21 @@ std::optional<DType> find_dtype(PyObject* object) {
 /// A list or tuple of tensors, or of ints, among which 0-d tensors may stand.
 bool to_list_argument(PyObject* sequence, bool is_tuple, Argument& argument) {
   const auto size = [&] { return is_tuple ? PyTuple_Size(sequence) : PyList_Size(sequence); };
-  const auto item = [&](Py_ssize_t index) {
-    return is_tuple ? PyTuple_GetItem(sequence, index) : PyList_GetItem(sequence, index);
-  };
   const Py_ssize_t count = size();
-  Py_ssize_t tensor_count = 0;
-  while (tensor_count < count && !PyLong_CheckExact(item(tensor_count)) && is_tensor(item(tensor_count)))
-    ++tensor_count;
-  if (count > 0 && tensor_count == count) {
+  for (Py_ssize_t index = 0; index < count; ++index) {
+    const Object item = item_of(sequence, is_tuple, index);
+    if (PyLong_CheckExact(item.get()) || !is_tensor(item.get())) break;
+    if (index == 0) argument.tensors.reserve(count);
+    argument.tensors.push_back(unwrap(item.get()));
+  }
+  if (count > 0 && std::ssize(argument.tensors) == count) {
     argument.kind = Argument::Kind::Tensors;
-    argument.tensors.reserve(count);
-    for (Py_ssize_t index = 0; index < count; ++index) argument.tensors.push_back(unwrap(item(index)));
     return true;
   }
   SizeList sizes;
   // `__index__` is any code, and may shorten the list.
   for (Py_ssize_t index = 0; index < size(); ++index) {
-    const Object element = Object::borrow(item(index));
+    const Object element = item_of(sequence, is_tuple, index);
     if (!PyIndex_Check(element.get()) || (is_tensor(element.get()) && unwrap(element.get())->numel != 1))
       return false;
     sizes.push_back(to_size(element.get()));
@@ -111,6 +110,7 @@ Tensors optional_tensors(PyObject* sequence) {
 
 Object wrap(Tensor tensor) {
   if (!tensor) return none();
+  if constexpr (kIsPyPy) prepare_to_wrap(tensor);
   if (auto* known = static_cast<PyObject*>(tensor->wrapper); known && is_alive(known))
     return Object::borrow(known);
   ensure(types.tensor != nullptr, "register_types is called first");
@@ -120,7 +120,14 @@ Object wrap(Tensor tensor) {
   return object;
 }
 
-Object wrap_all(const Tensors& tensors) { return tuple_of(tensors, wrap); }
+Object wrap_all(const Tensors& tensors) {
+  return tuple_of(tensors, [](const Tensor& tensor) {
+    Object object = wrap(tensor);
+    // Until PyPy has looked at it, it seems dead, and the same tensor would get a second one.
+    if constexpr (kIsPyPy) PyCallable_Check(object.get());
+    return object;
+  });
+}
 
 Object wrap_text(std::string_view text) {
   return Object::check(PyUnicode_FromStringAndSize(text.data(), static_cast<Py_ssize_t>(text.size())));
@@ -131,6 +138,12 @@ Object wrap_dtype(DType dtype) { return Object::borrow(types.dtypes[static_cast<
 Object wrap_element(Bits bits, DType dtype) {
   if (is_floating(dtype)) return Object::check(PyFloat_FromDouble(decode<double>(bits, dtype)));
   return dtype == DType::Bool ? wrap_bool(from_bits<bool>(bits)) : wrap_int(decode<int64_t>(bits, dtype));
+}
+
+Object list_item(PyObject* list, Py_ssize_t index) {
+  // To lend an item, PyPy moves the whole list into C, where it is slow and keeps dead items for longer.
+  if constexpr (kIsPyPy) return Object::check(PyObject_GetItem(list, wrap_int(index).get()));
+  return Object::borrow(PyList_GetItem(list, index));
 }
 
 std::vector<Object> items_of(PyObject* iterable) {

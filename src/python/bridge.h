@@ -109,6 +109,12 @@ void* slot(Function* function) {
 PyTypeObject* add_type(PyObject* module, const char* qualified_name, size_t size, unsigned flags,
                        std::vector<PyType_Slot> slots);
 void add_object(PyObject* module, const char* name, const Object& value);
+#ifdef PYPY_VERSION
+constexpr bool kIsPyPy = true;
+#else
+constexpr bool kIsPyPy = false;
+#endif
+
 /// False for an object whose destruction has begun.
 inline bool is_alive(PyObject* object) {
 #ifdef PYPY_VERSION
@@ -156,6 +162,12 @@ Object tuple_of(const Range& items, const Wrap& wrap_item) {
   return tuple;
 }
 
+/// An item of a list, which must have it.
+Object list_item(PyObject* list, Py_ssize_t index);
+/// The same for a tuple or a list.
+inline Object item_of(PyObject* sequence, bool is_tuple, Py_ssize_t index) {
+  return is_tuple ? Object::borrow(PyTuple_GetItem(sequence, index)) : list_item(sequence, index);
+}
 /// The items of any iterable.
 std::vector<Object> items_of(PyObject* iterable);
 int64_t to_int(PyObject* object);

@@ -1,6 +1,10 @@
 // Source lines for diagnostics, and their events and the profiler's spans for the package.
 #include "python/diagnostics.h"
 
+#ifdef PYPY_VERSION
+#include <frameobject.h>
+#endif
+
 #include "diagnostics/profile.h"
 #include "tensor/recorder.h"
 
@@ -62,12 +66,25 @@ class FrameLines final : public SourceLines {
     return Object::check(PyObject_GetAttr(object.get(), name.get()));
   }
 
+  static Object current_frame() {
+    PyFrameObject* const top = PyEval_GetFrame();
+#ifdef PYPY_VERSION
+    // Through these fields, which nothing reads, the callers' variables would outlive the next collection.
+    for (PyFrameObject* frame = top; frame;) {
+      Py_CLEAR(frame->f_locals);
+      frame = std::exchange(frame->f_back, nullptr);
+      Py_XDECREF(reinterpret_cast<PyObject*>(frame));
+    }
+#endif
+    return Object::borrow(reinterpret_cast<PyObject*>(top));
+  }
+
   template <class Visit>
   void walk(const Visit& visit) {
     const QuietScope quiet;
     try {
-      for (Object frame = Object::borrow(reinterpret_cast<PyObject*>(PyEval_GetFrame()));
-           frame.get() && frame.get() != Py_None; frame = member(frame, back_)) {
+      for (Object frame = current_frame(); frame.get() && frame.get() != Py_None;
+           frame = member(frame, back_)) {
         const int32_t file = number_of(member(member(frame, code_), filename_));
         if (file < 0) continue;
         const Object line = member(frame, line_);

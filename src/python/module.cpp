@@ -1,4 +1,5 @@
 // The module itself: its settings, `compile`, and its statistics.
+#include "python/collector.h"
 #include "python/devices.h"
 #include "python/diagnostics.h"
 #include "python/distributed.h"
@@ -64,19 +65,14 @@ Object promote(PyObject*, PyObject* arguments) {
 }
 
 Object call_recording(PyObject*, PyObject* arguments) {
-  PyObject *function = nullptr, *positional = nullptr, *keywords = nullptr, *before_run = Py_None,
-           *site = Py_None;
+  PyObject *function = nullptr, *positional = nullptr, *keywords = nullptr, *site = Py_None;
   int fullgraph = 0, dynamic = 0;
-  parse(arguments, "OO!O!pp|OO", &function, &PyTuple_Type, &positional, &PyDict_Type, &keywords, &fullgraph,
-        &dynamic, &before_run, &site);
+  parse(arguments, "OO!O!pp|O", &function, &PyTuple_Type, &positional, &PyDict_Type, &keywords, &fullgraph,
+        &dynamic, &site);
   Object result;
   std::optional<WatchedCall> watched(site_of(site));
-  run_compiled({fullgraph != 0, dynamic != 0}, [&] {
-    result = Object::check(PyObject_Call(function, positional, keywords));
-    if (before_run != Py_None && is_outermost_compile()) {
-      Object::check(PyObject_CallFunctionObjArgs(before_run, wrap_int(pending_bytes()).get(), nullptr));
-    }
-  });
+  run_compiled({fullgraph != 0, dynamic != 0},
+               [&] { result = Object::check(PyObject_Call(function, positional, keywords)); });
   watched.reset();
   deliver_events(function, positional, keywords);
   return result;
@@ -167,6 +163,7 @@ Object make_module() {
   add_distributed(module.get());
   add_pytorch_functions(module.get());
   add_overrides(module.get());
+  add_collector(module.get());
   add_diagnostics(module.get());
   return module;
 }

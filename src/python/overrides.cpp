@@ -17,9 +17,7 @@ bool any_within(PyObject* object, const Test& test, int depth = 2) {
   if (!is_tuple && !PyList_Check(object)) return test(object);
   for (Py_ssize_t index = 0; depth > 0 && index < (is_tuple ? PyTuple_Size(object) : PyList_Size(object));
        ++index) {
-    const Object item =
-        Object::borrow(is_tuple ? PyTuple_GetItem(object, index) : PyList_GetItem(object, index));
-    if (any_within(item.get(), test, depth - 1)) return true;
+    if (any_within(item_of(object, is_tuple, index).get(), test, depth - 1)) return true;
   }
   return false;
 }

@@ -50,9 +50,7 @@ bool Pattern::match_all(PyObject* sequence, Leaves& leaves) const {
     // Comparing is any code, and may change a list's length.
     if ((is_tuple ? PyTuple_Size(sequence) : PyList_Size(sequence)) != std::ssize(children_)) return false;
     if (index == std::ssize(children_)) return true;
-    if (!children_[index].match(is_tuple ? PyTuple_GetItem(sequence, index) : PyList_GetItem(sequence, index),
-                                leaves))
-      return false;
+    if (!children_[index].match(item_of(sequence, is_tuple, index).get(), leaves)) return false;
   }
 }
 

@@ -8,6 +8,7 @@
 #include "ops/schema.h"
 #include "tensor/geometry.h"
 #include "tensor/late_sizes.h"
+#include "tensor/liveness.h"
 #include "tensor/meta.h"
 #include "tensor/observers.h"
 #include "tensor/placement.h"
@@ -189,13 +190,36 @@ class Recorder {
     return late_->add();
   }
 
-  int64_t pending_bytes() const {
-    int64_t bytes = 0;
-    for (const Root& root : roots_) bytes += root.is_live() ? root.storage->bytes : 0;
-    return bytes;
+  void hold(const Tensor& tensor) {
+    if (root_of(*tensor->storage)) liveness_.hold(tensor, record_);
   }
+  bool is_holding() const { return liveness_.is_undecided(); }
 
   void run() {
+    if (liveness_.is_undecided() && has_work_) [[unlikely]]
+      return decide_and_run();
+    run_as_it_is();
+  }
+
+ private:
+  void decide_and_run() {
+    std::vector<Storage*> results;
+    for (const Root& root : roots_) {
+      if (!root.is_external()) results.push_back(root.storage.get());
+    }
+    const ThreadMode* const owner = owner_;
+    // Another thread may record while the collector runs.
+    const auto run_again = [&] { owner_ == owner ? run_as_it_is() : change_owner(&thread_mode); };
+    try {
+      liveness_.decide(record_, results, tracer_ != nullptr);
+    } catch (...) {
+      run_again();
+      throw;
+    }
+    run_again();
+  }
+
+  void run_as_it_is() {
     if (entry_count_ == 0) return;
     try {
       if (has_work_) execute();
@@ -207,7 +231,6 @@ class Recorder {
     reset();
   }
 
- private:
   void use_device(Device* device) {
     if (is_busy_elsewhere(device)) has_work_ ? run_for_library("an operator on another device") : run();
     record_.device = device;
@@ -363,6 +386,7 @@ class Recorder {
     tensor_count_ = 0;
     has_work_ = touches_exposed_ = writes_input_ = false;
     // Freeing foreign memory can run code that records again, so the storages go last.
+    const auto kept = collect_garbage ? liveness_.finish() : std::vector<Ref<Counted>>();
     std::vector<Root> released = std::move(roots_);
     roots_.clear();
     released.clear();
@@ -376,6 +400,7 @@ class Recorder {
   Record record_;
   Stream* stream_ = nullptr;  // Its owner's, though another thread may run it.
   RecordFormulas formulas_;
+  Liveness liveness_;
   std::shared_ptr<LateSizes> late_, last_late_;
   std::vector<Root> roots_;
   std::vector<int64_t> geometries_;
@@ -460,8 +485,8 @@ void run_for_library(const char* reason) {
 }
 
 bool is_compiling() { return thread_mode.depth > 0; }
-bool is_outermost_compile() { return thread_mode.depth == 1; }
-int64_t pending_bytes() { return recorder.pending_bytes(); }
+void hold_for_record(const Tensor& tensor) { recorder.hold(tensor); }
+bool is_holding_for_record() { return recorder.is_holding(); }
 
 CompileOptions begin_compiling(const CompileOptions& options) {
   ThreadMode& mode = thread_mode;

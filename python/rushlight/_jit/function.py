@@ -10,7 +10,6 @@ from typing import Any, Callable
 
 from .. import _C
 from .._diagnostics import Site, report_trace
-from .._pypy import before_run, paced
 from ..compiler import _CompiledModule
 from ..nn.modules.module import Module
 from . import arguments, checking, places, state
@@ -62,7 +61,7 @@ class _Traces:
         return bool(self._traces) and self._traces[0][0].entry.misfit(args, kwargs) is None
 
     def _call_compiled(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        return _C.call_compiled(self.function, args, kwargs, False, True, before_run, self.site.handle)
+        return _C.call_compiled(self.function, args, kwargs, False, True, self.site.handle)
 
     def _trace(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         reason, place = self._why(args, kwargs)
@@ -113,8 +112,7 @@ def _replaying(function: Callable[..., Any], is_dynamic: bool, is_checked: bool)
         result = replay(entries, args, kwargs, site, function)
         return traces.call(args, kwargs) if result is entries else result
 
-    wrapper = paced(jitted)
-    return traces.site.mark(wrapper if isinstance(function, Module) else functools.wraps(function)(wrapper))
+    return traces.site.mark(jitted if isinstance(function, Module) else functools.wraps(function)(jitted))
 
 
 class _JittedModule(_CompiledModule):

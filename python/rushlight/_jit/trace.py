@@ -2,18 +2,15 @@
 
 from __future__ import annotations
 
-import gc
-import sys
 import threading
 from typing import Any, Callable, NamedTuple
 
 from .. import _C
 from .._diagnostics import Site
+from .._pypy import collect_until
 from ..random import Generator
 from . import arguments, patterns, places, state
 from .live import LiveState
-
-_HAS_REFERENCE_COUNTS = sys.implementation.name == "cpython"
 
 
 class Traced(NamedTuple):
@@ -24,10 +21,6 @@ class Traced(NamedTuple):
     number_names: set[str]
     watch_names: list[str]
     generators: set[Generator]
-
-
-def _collect(pending_bytes: int) -> None:
-    gc.collect()
 
 
 class Trace:
@@ -73,7 +66,6 @@ class Trace:
             {name: stand_in for name, (stand_in, _) in named.items()},
             False,
             True,
-            None if _HAS_REFERENCE_COUNTS else _collect,
             site.handle,
         )
         taker.check_unchanged()
@@ -100,8 +92,7 @@ class Trace:
     def _find_lasting_state(self) -> None:
         if self.lasting_state is not None:
             return
-        if self.core.has_lasting_tensors() or _C.has_data_symbols():
-            gc.collect()
+        collect_until(lambda: not (self.core.has_lasting_tensors() or _C.has_data_symbols()))
         if self.core.has_lasting_tensors():
             self.lasting_state = (
                 "the call before kept a tensor that it made, as in an attribute or a list, and a replay "

@@ -10,7 +10,6 @@ from .._batching import Level
 from .._complex import restored, to_pairs
 from .._creation import zeros_like
 from .._dtypes import complex64, complex128
-from .._pypy import paced
 
 if TYPE_CHECKING:
     from .._tensor import Tensor
@@ -77,7 +76,6 @@ def _targets(function: str, inputs: Any) -> tuple[Tensor, ...]:
     return targets
 
 
-@paced
 def backward(
     tensors: Any,
     grad_tensors: Any = None,
@@ -96,7 +94,6 @@ def backward(
     _run(outputs, seeds, retain, create_graph, targets, True)
 
 
-@paced
 def grad(
     outputs: Any,
     inputs: Any,

@@ -12,7 +12,6 @@ from ..._creation import empty_like
 from ..._device import resolve_gpu
 from ..._grad_mode import no_grad
 from ..._hooks import RemovableHandle, add_flagged_hook, add_hook
-from ..._pypy import paced
 from ..._tensor import Tensor, parse_destination
 from .. import _state_dicts
 from .._forward_hooks import call_with_hooks
@@ -102,7 +101,6 @@ class Module:
         """The computation. Call the module itself, so that hooks run."""
         raise NotImplementedError(f"{type(self).__name__} does not define forward")
 
-    @paced
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         if self._compiled_call_impl is not None:
             return self._compiled_call_impl(self, *args, **kwargs)
