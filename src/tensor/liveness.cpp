@@ -37,12 +37,10 @@ double bytes_among(const std::vector<bool>& flags, const std::vector<Storage*>& 
 
 }  // namespace
 
-void Liveness::hold(const Tensor& tensor, const Record& record) {
-  held_.push_back(tensor);
-  if (held_.size() > 1) return;
-  opening_ = hash_of_entries(record);
+void Liveness::announce(const void* site) {
+  site_ = site;
   // Whatever survives a collection in the middle of the call looks alive at its end. So leave it most room.
-  if (const auto known = has_grown_large_.find(opening_); known == has_grown_large_.end() || known->second)
+  if (const auto known = has_grown_large_.find(site); known == has_grown_large_.end() || known->second)
     collect_garbage(Collection::Young);
 }
 
@@ -50,7 +48,7 @@ void Liveness::decide(const Record& record, const std::vector<Storage*>& results
   const auto live_bytes = [&] { return bytes_among(referenced_among(results), results); };
   const bool is_large = live_bytes() >= kLargeRecordBytes;
   if (has_grown_large_.size() >= kMostStructures) has_grown_large_.clear();
-  const bool has_been_large = has_grown_large_[opening_] |= is_large;
+  const bool has_been_large = has_grown_large_[site_] |= is_large;
   // A trace decides once, and for all sizes.
   if (!has_been_large && !is_traced) return;
   const uint64_t key = hash_of_entries(record), number = records_finished_;

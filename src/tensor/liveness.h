@@ -15,7 +15,11 @@ enum class Collection : uint8_t { Young, Full };
 /// Null under an interpreter with reference counts. It may run any code, and may throw.
 inline void (*collect_garbage)(Collection) = nullptr;
 
-/// Call before giving a tensor to an interpreter that has set `collect_garbage`.
+// For an interpreter that has set it.
+
+/// Call before an outermost compiled call. `site` tells its function from others.
+void announce_compiled_call(const void* site);
+/// Call before giving it a tensor.
 void hold_for_record(const Tensor& tensor);
 /// Whether what survives a collection now would pass for a live result of the open record.
 bool is_holding_for_record();
@@ -24,7 +28,8 @@ bool is_holding_for_record();
 /// leaves, and later records of its structure store the same if that is enough.
 class Liveness {
  public:
-  void hold(const Tensor& tensor, const Record& record);
+  void announce(const void* site);
+  void hold(const Tensor& tensor) { held_.push_back(tensor); }
   bool is_undecided() const { return !held_.empty(); }
   /// Leaves another reference to just those of `results` that the record is to store. The collector may run
   /// the record meanwhile.
@@ -41,8 +46,8 @@ class Liveness {
   std::vector<Tensor> held_;
   std::vector<Ref<Counted>> kept_;
   uint64_t records_finished_ = 0;
-  uint64_t opening_ = 0;  // The hash of the record's words when it first held a tensor.
-  std::unordered_map<uint64_t, bool> has_grown_large_;         // By opening.
+  const void* site_ = nullptr;
+  std::unordered_map<const void*, bool> has_grown_large_;      // By site.
   std::unordered_map<uint64_t, std::vector<Choice>> choices_;  // By the hash of a record's entries.
 };
 

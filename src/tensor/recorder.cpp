@@ -190,10 +190,7 @@ class Recorder {
     return late_->add();
   }
 
-  void hold(const Tensor& tensor) {
-    if (root_of(*tensor->storage)) liveness_.hold(tensor, record_);
-  }
-  bool is_holding() const { return liveness_.is_undecided(); }
+  Liveness& liveness() { return liveness_; }
 
   void run() {
     if (liveness_.is_undecided() && has_work_) [[unlikely]]
@@ -485,8 +482,12 @@ void run_for_library(const char* reason) {
 }
 
 bool is_compiling() { return thread_mode.depth > 0; }
-void hold_for_record(const Tensor& tensor) { recorder.hold(tensor); }
-bool is_holding_for_record() { return recorder.is_holding(); }
+
+void announce_compiled_call(const void* site) { recorder.liveness().announce(site); }
+bool is_holding_for_record() { return recorder.liveness().is_undecided(); }
+void hold_for_record(const Tensor& tensor) {
+  if (recorder.root_of(*tensor->storage)) recorder.liveness().hold(tensor);
+}
 
 CompileOptions begin_compiling(const CompileOptions& options) {
   ThreadMode& mode = thread_mode;
