@@ -100,9 +100,10 @@ sanitize: packages
 	ctest --test-dir build/sanitize --parallel $(CMAKE_BUILD_PARALLEL_LEVEL) --output-on-failure --no-tests=error
 
 pypy:
-	@scripts/install-packages.sh $(PACKAGES) ccache pypy3 pypy3-dev pypy3-venv
+	@scripts/install-packages.sh $(PACKAGES) ccache iproute2 pypy3 pypy3-dev pypy3-venv
 	@scripts/build.sh pypy3 build/pypy-venv build/pypy
-	build/pypy-venv/bin/python tests/python/train_on_pypy.py
+	build/pypy-venv/bin/python -m pip install --quiet --only-binary numpy numpy pytest pytest-xdist
+	build/pypy-venv/bin/python -m pytest -q -rsx --numprocesses $(CMAKE_BUILD_PARALLEL_LEVEL) --dist worksteal $(ARGS)
 
 packages:
 	@scripts/install-packages.sh $(PACKAGES)

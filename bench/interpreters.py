@@ -33,7 +33,9 @@ def compare(name: str, mode: str, ours: Framework, pypy: Framework, seconds: flo
     here, there = (statistics.mean(report["step_ms"] for report in side) for side in zip(*turns))
     peaks = " | ".join(str(report["peak_mb"]) for report in turns[-1])
     print(f"| {name} | {mode} | {here:.3g} | {there:.3g} | {there / here:.2f} | {peaks} |", flush=True)
-    return frameworks.largest_error(second.greeting["values"], first.greeting["values"]) <= frameworks.TOLERANCE
+    return (
+        frameworks.largest_error(second.greeting["values"], first.greeting["values"]) <= frameworks.TOLERANCE
+    )
 
 
 def time_example(framework: Framework) -> float:
@@ -63,7 +65,9 @@ def main() -> None:
             if not compare(name, mode, ours, pypy, args.seconds):
                 wrong.append(f"{name} with {mode}")
     if EXAMPLE in jobs:
-        print(f"\n{EXAMPLE}, start to exit: CPython {time_example(ours):.1f} s, PyPy {time_example(pypy):.1f} s")
+        print(
+            f"\n{EXAMPLE}, start to exit: CPython {time_example(ours):.1f} s, PyPy {time_example(pypy):.1f} s"
+        )
     if wrong:
         sys.exit(f"The results disagree for {', '.join(wrong)}")
 

@@ -206,6 +206,9 @@ def call_compiled(
 ) -> Any:
     """Calls `function` while recording operators, then runs the record, also if it raised."""
 
+def set_tensor_class(tensor: Any, kind: type) -> None:
+    """Assigns `__class__`, so that the extension sees it on PyPy too."""
+
 def set_collector(collector: object) -> None:
     """For an interpreter without reference counts; see `_pypy.Collector`."""
 

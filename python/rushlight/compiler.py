@@ -43,9 +43,7 @@ class _CompiledModule(Module):
 
     def forward(self, *args: Any, **kwargs: Any) -> Any:
         fullgraph, dynamic = self._settings
-        return _C.call_compiled(
-            self._orig_mod, args, kwargs, fullgraph, dynamic, self._compile_site.handle
-        )
+        return _C.call_compiled(self._orig_mod, args, kwargs, fullgraph, dynamic, self._compile_site.handle)
 
     def _owns(self, name: str) -> bool:
         return name in vars(self) or "_orig_mod" not in vars(self)

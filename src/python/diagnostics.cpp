@@ -1,10 +1,6 @@
 // Source lines for diagnostics, and their events and the profiler's spans for the package.
 #include "python/diagnostics.h"
 
-#ifdef PYPY_VERSION
-#include <frameobject.h>
-#endif
-
 #include "diagnostics/profile.h"
 #include "tensor/recorder.h"
 
@@ -36,6 +32,54 @@ class QuietScope {
   PyObject *type_ = nullptr, *value_ = nullptr, *traceback_ = nullptr;
 };
 
+/// Reads the stack from the innermost frame outwards, and runs no bytecode, which could switch threads.
+class Frames {
+ public:
+  /// `visit` takes a frame's file and a function that reads its line, and gives whether to go on.
+  template <class Visit>
+  void walk(const Visit& visit) const {
+#ifdef PYPY_VERSION
+    // A frame that reaches C keeps its callers' variables alive, and some crash PyPy 7.3.11. So built-in
+    // iterators read them. They raise an error past the outermost.
+    const Object files = members(members(frames(), code_), filename_), lines = members(frames(), line_);
+    for (bool goes_on = true; goes_on;) {
+      const Object line = Object::check(PyIter_Next(lines.get()));
+      goes_on = visit(Object::check(PyIter_Next(files.get())), [&] { return line; });
+    }
+#else
+    for (Object frame = Object::borrow(reinterpret_cast<PyObject*>(PyEval_GetFrame()));
+         frame.get() && frame.get() != Py_None; frame = member(frame, back_)) {
+      if (!visit(member(member(frame, code_), filename_), [&] { return member(frame, line_); })) return;
+    }
+#endif
+  }
+
+ private:
+  static Object interned(const char* text) { return Object::check(PyUnicode_InternFromString(text)); }
+  static Object member(const Object& object, const Object& name) {
+    return Object::check(PyObject_GetAttr(object.get(), name.get()));
+  }
+
+#ifdef PYPY_VERSION
+  static Object imported(const char* module, const char* name) {
+    return member(Object::check(PyImport_ImportModule(module)), interned(name));
+  }
+  static Object call(const Object& function, const auto&... arguments) {
+    return Object::check(PyObject_CallFunctionObjArgs(function.get(), arguments.get()..., nullptr));
+  }
+  Object frames() const { return call(map_, getframe_, call(count_)); }
+  Object members(const Object& objects, const Object& name) const {
+    return call(map_, getattr_, objects, call(repeat_, name));
+  }
+
+  Object map_ = imported("builtins", "map"), getattr_ = imported("builtins", "getattr");
+  Object count_ = imported("itertools", "count"), repeat_ = imported("itertools", "repeat");
+  Object getframe_ = imported("sys", "_getframe");
+#endif
+  Object back_ = interned("f_back"), code_ = interned("f_code"), line_ = interned("f_lineno");
+  Object filename_ = interned("co_filename");
+};
+
 class FrameLines final : public SourceLines {
  public:
   /// Files in `package` are the library's. Each other one is appended to `files` when it is first met.
@@ -61,35 +105,16 @@ class FrameLines final : public SourceLines {
   }
 
  private:
-  static Object interned(const char* text) { return Object::check(PyUnicode_InternFromString(text)); }
-  static Object member(const Object& object, const Object& name) {
-    return Object::check(PyObject_GetAttr(object.get(), name.get()));
-  }
-
-  static Object current_frame() {
-    PyFrameObject* const top = PyEval_GetFrame();
-#ifdef PYPY_VERSION
-    // Through these fields, which nothing reads, the callers' variables would outlive the next collection.
-    for (PyFrameObject* frame = top; frame;) {
-      Py_CLEAR(frame->f_locals);
-      frame = std::exchange(frame->f_back, nullptr);
-      Py_XDECREF(reinterpret_cast<PyObject*>(frame));
-    }
-#endif
-    return Object::borrow(reinterpret_cast<PyObject*>(top));
-  }
-
   template <class Visit>
   void walk(const Visit& visit) {
     const QuietScope quiet;
     try {
-      for (Object frame = current_frame(); frame.get() && frame.get() != Py_None;
-           frame = member(frame, back_)) {
-        const int32_t file = number_of(member(member(frame, code_), filename_));
-        if (file < 0) continue;
-        const Object line = member(frame, line_);
-        if (!visit(Place{file, line.get() == Py_None ? 0 : static_cast<int32_t>(to_int(line.get()))})) return;
-      }
+      frames_.walk([&](const Object& filename, const auto& read_line) {
+        const int32_t file = number_of(filename);
+        if (file < 0) return true;
+        const Object line = read_line();
+        return visit(Place{file, line.get() == Py_None ? 0 : static_cast<int32_t>(to_int(line.get()))});
+      });
     } catch (const PythonError&) {
       // A line that cannot be read is unknown, and is no reason to fail the user's call.
       PyErr_Clear();
@@ -108,8 +133,7 @@ class FrameLines final : public SourceLines {
 
   Object package_, files_;
   Object numbers_ = Object::check(PyDict_New());
-  Object back_ = interned("f_back"), code_ = interned("f_code"), line_ = interned("f_lineno");
-  Object filename_ = interned("co_filename");
+  Frames frames_;
 };
 
 PyObject* event_receiver = nullptr;

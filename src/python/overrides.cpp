@@ -62,7 +62,20 @@ Object view_as_class(PyObject*, PyObject* arguments) {
   return object;
 }
 
+Object set_tensor_class(PyObject*, PyObject* arguments) {
+  PyObject *tensor = nullptr, *type = nullptr;
+  parse(arguments, "O!O", types.tensor_base, &tensor, &type);
+  checked(PyObject_SetAttrString(tensor, "__class__", type));
+  // PyPy changes only its own side of the object.
+  if (auto* const old = reinterpret_cast<PyObject*>(Py_TYPE(tensor)); kIsPyPy && old != type) {
+    tensor->ob_type = reinterpret_cast<PyTypeObject*>(Object::borrow(type).release());
+    Py_DECREF(old);
+  }
+  return none();
+}
+
 PyMethodDef override_functions[] = {
+    {"set_tensor_class", entry<set_tensor_class>, METH_VARARGS},
     {"set_override_handler", entry<set_override_handler>, METH_O},
     {"add_overriding_class", entry<add_overriding_class>, METH_VARARGS},
     {"_is_torch_function_enabled", entry<are_subclasses_enabled>, METH_NOARGS},

@@ -33,7 +33,7 @@ def test_the_demo_learns(train, tmp_path):
 
 
 def test_the_rovers_learn_without_numpy(python):
-    script = "import runpy, sys; sys.modules['numpy'] = None; runpy.run_path(sys.argv.pop(1), run_name='__main__')"
+    script = "import runpy, sys; sys.modules['numpy'] = None; runpy.run_path(sys.argv.pop(1), {}, '__main__')"
     run = python("-c", script, EXAMPLES / "train_rovers.py", "--updates", 75)
     rates = [float(rate) for rate in re.findall(r"(\S+) crashes", run.stdout)]
     assert len(rates) == 3 and rates[-1] < rates[0] / 2, run.stdout + run.stderr

@@ -6,6 +6,7 @@ import sys
 
 import kinds
 import pytest
+from interpreter import IS_PYPY
 from test_cases import same
 
 import rushlight
@@ -33,9 +34,18 @@ def test_eager(name, programs):
     assert same(got, EXPECTED[name]), got
 
 
+RESHAPING = {
+    f"one_plan.{name}"
+    for name in ("attention", "attention_written_out", "growing_cache", "cache_written_in_place")
+}
+
+
 @pytest.mark.parametrize("name", EXPECTED)
 def test_compiled(name, programs):
     before = rushlight.compiler.stats()["compiles"]
     got = kinds.answer(programs[name], rushlight.compile)
     assert same(got, EXPECTED[name]), got
-    assert rushlight.compiler.stats()["compiles"] - before <= getattr(programs[name], "most_plans", math.inf)
+    most_plans = getattr(programs[name], "most_plans", math.inf)
+    # There a small record stores each reshape's result, which at length 1 is no copy but a view.
+    most_plans += IS_PYPY and name in RESHAPING
+    assert rushlight.compiler.stats()["compiles"] - before <= most_plans

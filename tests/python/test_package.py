@@ -9,6 +9,7 @@ import weakref
 from pathlib import Path
 
 import pytest
+from interpreter import IS_PYPY, collect
 
 import rushlight as torch
 from rushlight import nn
@@ -181,6 +182,8 @@ def test_models_and_graphs_are_freed_without_the_cycle_collector():
         output = Exp.apply(model(torch.ones(2)))
         references = [weakref.ref(each) for each in (*model.modules(), *model.parameters(), output)]
         del model, output
+        if IS_PYPY:  # It has no other way to free anything.
+            collect()
         assert [reference() for reference in references] == [None] * len(references)
     finally:
         gc.enable()

@@ -1,10 +1,10 @@
 import copy
 import ctypes
-import gc
 import struct
 
 import numpy as np
 import pytest
+from interpreter import collect
 
 import rushlight as torch
 from rushlight.utils import dlpack
@@ -73,7 +73,7 @@ def test_memory_is_exposed_only_while_an_array_or_a_raw_address_may_reach_it():
     array = x.numpy()
     assert runs_of(twice_used, x) > 1
     del array
-    gc.collect()
+    collect()
     eval("x.data_ptr(), x.untyped_storage().data_ptr()", {"__name__": "safetensors.torch", "x": x})
     assert runs_of(twice_used, x) == 1
 
@@ -111,7 +111,11 @@ def test_dlpack_shares_memory_with_numpy_both_ways(name):
     back = np.from_dlpack(tensor)
     assert tensor.dtype is getattr(torch, name) and back.dtype == array.dtype and array[1, 2] == 1
     del tensor
-    back[0, 1] = 1
+    if back.flags.writeable:
+        back[0, 1] = 1
+    else:  # NumPy 2.0, the last for Python 3.9, only reads.
+        array[2, 0] = 1
+    assert back[0, 1] == 1
     assert np.argwhere(array).tolist() == [[1, 2], [2, 0]]
 
 

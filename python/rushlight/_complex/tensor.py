@@ -167,4 +167,4 @@ def _unpickle_v1(kind: Any, pairs: Tensor, requires_grad: bool) -> Tensor:
 def make_complex(leaf: Tensor, value: Tensor) -> None:
     """Gives a real leaf complex elements. It stays the object that optimizers and tied layers hold."""
     leaf.data = pairs_of(value)
-    leaf.__class__ = complex_class(type(leaf))  # type: ignore[arg-type]
+    _C.set_tensor_class(leaf, complex_class(type(leaf)))  # type: ignore[arg-type]

@@ -71,7 +71,7 @@ class UninitializedTensorMixin:
 
     def materialize(self: Any, shape: Any, device: Any = None, dtype: Any = None) -> None:
         """Turns this very object into an ordinary tensor of `shape`, whose elements are not set."""
-        self.__class__ = self.cls_to_become
+        _C.set_tensor_class(self, self.cls_to_become)
         self.data = empty(shape, device=device or self.device, dtype=dtype or self.dtype)
         self._mark_static()
 

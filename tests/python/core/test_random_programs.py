@@ -4,6 +4,7 @@ import pytest
 
 pytest.importorskip("numpy", reason="the programs take NumPy numbers, and NumPy is optional")
 
+from interpreter import seeds
 from random_programs.compare import difference
 from random_programs.generate import generate
 from random_programs.search import failures
@@ -15,16 +16,16 @@ import rushlight as torch
 
 @pytest.mark.filterwarnings("ignore::rushlight.compiler.RecompileWarning")
 @pytest.mark.parametrize(
-    ("wrapper", "seeds"), [("compile", range(250)), ("static", range(250, 300)), ("jit", range(400, 550))]
+    ("wrapper", "tried"), [("compile", seeds(0, 250)), ("static", seeds(250, 300)), ("jit", seeds(400, 550))]
 )
-def test_equals_eager(wrapper, seeds):
-    assert "\n".join(failures(seeds, {wrapper: Way(WRAPPERS[wrapper], EXCUSED.get(wrapper, ()))})) == ""
+def test_equals_eager(wrapper, tried):
+    assert "\n".join(failures(tried, {wrapper: Way(WRAPPERS[wrapper], EXCUSED.get(wrapper, ()))})) == ""
 
 
 @pytest.mark.parametrize("cpu", ["evaluator", "avx2"])
 def test_other_processors_agree(cpu):
     with Worker("compile", cpu=cpu) as worker:
-        assert "\n".join(failures(range(300, 380), {cpu: worker})) == ""
+        assert "\n".join(failures(seeds(300, 380), {cpu: worker})) == ""
 
 
 def test_a_program_prints_as_a_script(python):

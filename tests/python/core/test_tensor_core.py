@@ -4,6 +4,7 @@ import gc
 import weakref
 
 import pytest
+from interpreter import fails_on_pypy
 
 import rushlight as torch
 
@@ -203,6 +204,7 @@ def test_a_scale_for_half_values_keeps_its_precision(run):
     assert x.item() == float("inf")
 
 
+@fails_on_pypy("PyPy collects no cycle that passes through an extension")
 @pytest.mark.parametrize("make", [lambda x: x, lambda x: x * 2])
 def test_a_hook_that_refers_to_its_tensor_is_collected(make):
     def hooked():

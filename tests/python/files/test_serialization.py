@@ -12,7 +12,6 @@ import stat
 import struct
 import tarfile
 import threading
-import tracemalloc
 import zipfile
 from pathlib import Path
 
@@ -257,6 +256,9 @@ def test_streams():
 
 
 def test_large_tensors_are_not_copied(tmp_path):
+    pytest.importorskip("_tracemalloc", reason="PyPy lacks tracemalloc")
+    import tracemalloc
+
     tensor, path = torch.ones(4 << 20), tmp_path / "large.pt"
     torch.save(1, path)
     before = torch._C.memory_stats()["total_allocated"]

@@ -10,6 +10,7 @@ import weakref
 
 import pytest
 from counted import Counted, assert_same
+from interpreter import fails_on_pypy
 
 import rushlight as torch
 import rushlight.nn.functional as F
@@ -416,6 +417,7 @@ def test_a_trace_may_wait_for_a_thread_that_needs_one(monkeypatch):
     assert (torch.jit(outer)(torch.ones(1)).item(), found) == (3, [2])
 
 
+@fails_on_pypy("PyPy collects no cycle that passes through an extension")
 def test_a_module_that_holds_its_own_trace_is_freed():
     model = nn.Linear(2, 2)
     model.fast = torch.jit(model.forward)

@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from interpreter import fails_on_pypy
 
 import rushlight
 
@@ -19,6 +20,10 @@ MODULES = ["rushlight"] + [
 ]
 
 
+HIDDEN_DOCSTRINGS = fails_on_pypy("PyPy hides the docstrings of an extension's methods")
+
+
+@HIDDEN_DOCSTRINGS
 def test_the_stub_is_current():
     # A fresh interpreter has none of the names that tests or lazy imports add.
     done = subprocess.run([sys.executable, SCRIPT, "--check"], capture_output=True, text=True)
@@ -44,10 +49,11 @@ def undescribed(owner):
                 yield f"{name} has no signature"
 
 
-@pytest.mark.parametrize("name", MODULES)
+@pytest.mark.parametrize("name", [pytest.param(MODULES[0], marks=HIDDEN_DOCSTRINGS), *MODULES[1:]])
 def test_public_callables_describe_themselves(name):
     assert list(undescribed(importlib.import_module(name))) == []
 
 
+@HIDDEN_DOCSTRINGS
 def test_tensor_methods_describe_themselves():
     assert list(undescribed(rushlight.Tensor)) == []

@@ -198,7 +198,8 @@ def tensors():
 
 def memory():
     def in_use():
-        gc.collect()
+        for _ in range(4):  # PyPy frees a chain of objects link by link.
+            gc.collect()
         return torch._C.memory_stats()["in_use"]
 
     before, layer_bytes = in_use(), 4 * 512 * 512
