@@ -37,9 +37,8 @@ def start(name: str, mode: str, device: str = "cpu") -> tuple[Callable[[int], An
         return job(lambda f: torch.compile(f, backend="rushlight"), device), steps
     if mode == "jit":
         step = job(torch.jit, device)
-        return torch.jit(step) if name.endswith(
-            "_train"
-        ) else step, steps  # Its backward pass and update too.
+        is_whole = not name.endswith("_train")  # Otherwise a backward pass and an update follow.
+        return step if is_whole else torch.jit(step), steps
     return job(torch.compile if mode == "compile" else lambda f: f, device), steps
 
 

@@ -4,18 +4,17 @@
 
 #include "runtime/device.h"
 #include "tensor/liveness.h"
+#include "tensor/recorder.h"
 
 namespace rushlight::python {
 namespace {
 
-// So much more may be allocated while a collection waits for the open record to end.
+// A collection within a compiled call makes its variables look alive, so it waits for so many more bytes.
 constexpr size_t kMostDeferredBytes = size_t{128} << 20;
 
 PyObject* package_collector = nullptr;
 size_t next_pace = 0;  // On the clock of bytes allocated.
 auto& devices_seen = *new std::set<const Device*>;
-
-size_t bytes_ever_allocated() { return memory_stats().total_allocated + total_allocated_on_devices; }
 
 /// A record also runs while an exception unwinds its call.
 Object ask_collector(const char* method) {
@@ -28,6 +27,13 @@ Object ask_collector(const char* method) {
     for (PyObject* part : {type, value, traceback}) Py_XDECREF(part);
   }
   return Object::check(result);
+}
+
+void pace(size_t deferred_bytes) {
+  const size_t now = memory_stats().total_allocated + total_allocated_on_devices;
+  if (now < next_pace + deferred_bytes) return;
+  next_pace = now + 1;  // Finalizers may use tensors.
+  next_pace = now + to_int(ask_collector("pace").get());
 }
 
 Object set_collector(PyObject*, PyObject* collector) {
@@ -49,14 +55,16 @@ PyMethodDef collector_functions[] = {
 
 }  // namespace
 
+void prepare_to_compile(PyObject* site) {
+  if (!package_collector || is_compiling()) return;
+  pace(0);
+  announce_compiled_call(site);
+}
+
 void prepare_to_wrap(const Tensor& tensor) {
   if (!package_collector) return;
   if (tensor->storage->device) devices_seen.insert(tensor->storage->device);
-  const size_t now = bytes_ever_allocated();
-  if (now >= next_pace && (!is_holding_for_record() || now - next_pace >= kMostDeferredBytes)) {
-    next_pace = now + 1;  // Finalizers may use tensors.
-    next_pace = now + to_int(ask_collector("pace").get());
-  }
+  pace(is_compiling() ? kMostDeferredBytes : 0);
   hold_for_record(tensor);
 }
 

@@ -5,7 +5,11 @@
 
 namespace rushlight::python {
 
-/// Call before a tensor goes to Python. It may run any code.
+// These may run any code.
+
+/// Call before a compiled call starts.
+void prepare_to_compile(PyObject* site);
+/// Call before a tensor goes to Python.
 void prepare_to_wrap(const Tensor& tensor);
 
 void add_collector(PyObject* module);

@@ -7,7 +7,6 @@
 #include "python/jit.h"
 #include "python/overrides.h"
 #include "python/storage.h"
-#include "tensor/liveness.h"
 #include "tensor/plan_cache.h"
 #include "tensor/recorder.h"
 
@@ -70,7 +69,7 @@ Object call_recording(PyObject*, PyObject* arguments) {
   int fullgraph = 0, dynamic = 0;
   parse(arguments, "OO!O!pp|O", &function, &PyTuple_Type, &positional, &PyDict_Type, &keywords, &fullgraph,
         &dynamic, &site);
-  if (collect_garbage && !is_compiling()) announce_compiled_call(site);
+  prepare_to_compile(site);
   Object result;
   std::optional<WatchedCall> watched(site_of(site));
   run_compiled({fullgraph != 0, dynamic != 0},
