@@ -4,6 +4,7 @@ For each job, it prints one line of JSON with the peak memory after each quarter
 """
 
 import argparse
+import importlib
 import json
 import random
 import resource
@@ -66,7 +67,16 @@ def large_temporaries(count: int, report: Report) -> None:
     assert x[0].item() == 4 and heap
 
 
-JOBS = {long_loop: 1_000_000, changing_structure: 100_000, large_temporaries: 1000}
+def gpt_train(count: int, report: Report) -> None:
+    """The benchmark's training job, compiled."""
+    torch.alias_as_torch()
+    sys.path.insert(0, str(Path(__file__).with_name("workloads")))
+    step = importlib.import_module("workloads").gpt_train(torch.compile, "cpu")
+    for index in in_quarters(count, report):
+        step(index)
+
+
+JOBS = {long_loop: 1_000_000, changing_structure: 100_000, large_temporaries: 400, gpt_train: 10_000}
 
 
 def measure(job: Callable[[int, Report], None], count: int) -> None:

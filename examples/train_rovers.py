@@ -104,7 +104,7 @@ class Agent:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--updates", type=int, default=400, help="(default: 400)")
+    parser.add_argument("--updates", type=int, default=200, help="(default: 200)")
     args = parser.parse_args()
 
     began = time.perf_counter()
