@@ -7,6 +7,8 @@ namespace {
 
 // Storing less than this is cheap, and never needs a full collection.
 constexpr int64_t kLargeRecordBytes = int64_t{4} << 20;
+// So is this much for each result, beside recording it. A long record seldom ends without a collection.
+constexpr int64_t kLargeResultBytes = int64_t{8} << 10;
 // Storing this much costs more than a full collection.
 constexpr int64_t kHugeRecordBytes = int64_t{256} << 20;
 // A dead list that the extension has seen keeps its items through two.
@@ -46,7 +48,8 @@ void Liveness::announce(const void* site) {
 
 void Liveness::decide(const Record& record, const std::vector<Storage*>& results, bool is_traced) {
   const auto live_bytes = [&] { return bytes_among(referenced_among(results), results); };
-  const bool is_large = live_bytes() >= kLargeRecordBytes;
+  const bool is_large = live_bytes() >= static_cast<double>(std::max(
+                                            kLargeRecordBytes, kLargeResultBytes * std::ssize(results)));
   if (has_grown_large_.size() >= kMostStructures) has_grown_large_.clear();
   const bool has_been_large = has_grown_large_[site_] |= is_large;
   // A trace decides once, and for all sizes.

@@ -21,8 +21,6 @@ inline void (*collect_garbage)(Collection) = nullptr;
 void announce_compiled_call(const void* site);
 /// Call before giving it a tensor.
 void hold_for_record(const Tensor& tensor);
-/// Whether what survives a collection now would pass for a live result of the open record.
-bool is_holding_for_record();
 
 /// A small record stores all that the interpreter has seen. A large one stores what a young collection
 /// leaves, and later records of its structure store the same if that is enough.

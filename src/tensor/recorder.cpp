@@ -484,7 +484,6 @@ void run_for_library(const char* reason) {
 bool is_compiling() { return thread_mode.depth > 0; }
 
 void announce_compiled_call(const void* site) { recorder.liveness().announce(site); }
-bool is_holding_for_record() { return recorder.liveness().is_undecided(); }
 void hold_for_record(const Tensor& tensor) {
   if (recorder.root_of(*tensor->storage)) recorder.liveness().hold(tensor);
 }
