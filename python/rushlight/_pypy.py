@@ -79,7 +79,7 @@ def collect_until(is_done: Callable[[], bool]) -> None:
     if _collector is None:
         steps: list[Callable[[], object]] = [gc.collect]
     else:
-        steps = [_collector.collect_young] + [_collector.collect_all] * _COLLECTIONS_TO_BE_SURE
+        steps = [_collector.collect_young, *[_collector.collect_all] * _COLLECTIONS_TO_BE_SURE]
     for step in steps:
         if is_done():
             return

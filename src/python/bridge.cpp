@@ -6,6 +6,8 @@
 namespace rushlight::python {
 namespace {
 
+auto& our_types = *new std::vector<PyTypeObject*>;
+
 PyObject* exception_for(ErrorKind kind) {
   switch (kind) {
     case ErrorKind::Runtime: break;
@@ -78,7 +80,19 @@ PyTypeObject* add_type(PyObject* module, const char* qualified_name, size_t size
                    static_cast<unsigned>(Py_TPFLAGS_DEFAULT) | flags, slots.data()};
   Object type = Object::check(PyType_FromSpec(&spec));
   add_object(module, std::strrchr(qualified_name, '.') + 1, type);
-  return reinterpret_cast<PyTypeObject*>(type.release());
+  return our_types.emplace_back(reinterpret_cast<PyTypeObject*>(type.release()));
+}
+
+PyTypeObject* with_our_layout(PyTypeObject* type) {
+#ifdef PYPY_VERSION
+  // PyPy takes a class's size and destructor from its first base, even if that is a plain mixin.
+  for (PyTypeObject* ours : our_types) {
+    if (type->tp_basicsize >= ours->tp_basicsize || PyType_IsSubtype(type, ours) == 0) continue;
+    type->tp_basicsize = ours->tp_basicsize;
+    type->tp_dealloc = ours->tp_dealloc;
+  }
+#endif
+  return type;
 }
 
 void add_object(PyObject* module, const char* name, const Object& value) {

@@ -108,6 +108,8 @@ void* slot(Function* function) {
 
 PyTypeObject* add_type(PyObject* module, const char* qualified_name, size_t size, unsigned flags,
                        std::vector<PyType_Slot> slots);
+/// Call before any class derived from one of ours gets an instance. Gives `type`.
+PyTypeObject* with_our_layout(PyTypeObject* type);
 void add_object(PyObject* module, const char* name, const Object& value);
 #ifdef PYPY_VERSION
 constexpr bool kIsPyPy = true;

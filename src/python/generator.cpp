@@ -13,7 +13,7 @@ static_assert(std::is_trivially_destructible_v<Generator>);
 Generator& generator_of(PyObject* self) { return reinterpret_cast<GeneratorObject*>(self)->generator; }
 
 PyObject* construct_generator(PyTypeObject* type, PyObject*, PyObject*) {
-  PyObject* self = PyType_GenericAlloc(type, 0);
+  PyObject* self = PyType_GenericAlloc(with_our_layout(type), 0);
   if (self) std::construct_at(&generator_of(self));
   return self;
 }

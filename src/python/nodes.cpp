@@ -169,7 +169,8 @@ Object wrap_node(const Ref<GradNode>& node) {
       known != node_objects.end() && is_alive(known->second))
     return Object::borrow(known->second);
   const Object type = call_python(node_class_named, wrap_text(node->name()));
-  Object object = Object::check(PyType_GenericAlloc(reinterpret_cast<PyTypeObject*>(type.get()), 0));
+  Object object =
+      Object::check(PyType_GenericAlloc(with_our_layout(reinterpret_cast<PyTypeObject*>(type.get())), 0));
   std::construct_at(&node_of(object.get()), node);
   node_objects[node.get()] = object.get();
   return object;

@@ -56,7 +56,7 @@ Object view_as_class(PyObject*, PyObject* arguments) {
   if (PyType_IsSubtype(type, types.tensor) == 0)
     fail(ErrorKind::Type, "as_subclass: the class must derive from Tensor");
   Tensor view = apply_view(unwrap(source), {ViewStep::Kind::Regroup, {0, 0}});
-  Object object = Object::check(PyType_GenericAlloc(type, 0));
+  Object object = Object::check(PyType_GenericAlloc(with_our_layout(type), 0));
   view->wrapper = object.get();
   new (&reinterpret_cast<TensorObject*>(object.get())->tensor) Tensor(std::move(view));
   return object;
@@ -68,7 +68,7 @@ Object set_tensor_class(PyObject*, PyObject* arguments) {
   checked(PyObject_SetAttrString(tensor, "__class__", type));
   // PyPy changes only its own side of the object.
   if (auto* const old = reinterpret_cast<PyObject*>(Py_TYPE(tensor)); kIsPyPy && old != type) {
-    tensor->ob_type = reinterpret_cast<PyTypeObject*>(Object::borrow(type).release());
+    tensor->ob_type = with_our_layout(reinterpret_cast<PyTypeObject*>(Object::borrow(type).release()));
     Py_DECREF(old);
   }
   return none();

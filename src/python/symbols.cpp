@@ -38,7 +38,7 @@ bool is_users_code() {
 Object register_symbols(PyObject*, PyObject* classes) {
   std::vector<Object> listed = items_of(classes);
   for (size_t kind = 0; kind < std::size(symbol_classes); ++kind)
-    symbol_classes[kind] = reinterpret_cast<PyTypeObject*>(listed.at(kind).release());
+    symbol_classes[kind] = with_our_layout(reinterpret_cast<PyTypeObject*>(listed.at(kind).release()));
   return none();
 }
 

@@ -18,7 +18,7 @@ PyObject* construct(PyTypeObject* type, PyObject* arguments, PyObject*) {
     PyObject* source = nullptr;
     parse(arguments, "O!:Tensor", types.tensor_base, &source);
     Tensor twin = make_twin(unwrap(source));
-    Object object = Object::check(PyType_GenericAlloc(type, 0));
+    Object object = Object::check(PyType_GenericAlloc(with_our_layout(type), 0));
     twin->is_data_alias = false;
     twin->wrapper = object.get();
     new (&reinterpret_cast<TensorObject*>(object.get())->tensor) Tensor(std::move(twin));

@@ -6,6 +6,7 @@ import threading
 from pathlib import Path
 
 import pytest
+from interpreter import collect
 
 import rushlight as torch
 import rushlight.nn.functional as F
@@ -33,8 +34,8 @@ def allocated_by(function, *arguments):
 
 @pytest.mark.parametrize("wrap", [torch.compile, torch.jit])
 @pytest.mark.parametrize("size", [SMALL, LARGE])
-@pytest.mark.parametrize("collect", [litter, gc.collect])
-def test_a_collection_at_any_line_builds_no_plan(wrap, size, collect):
+@pytest.mark.parametrize("disturb", [litter, gc.collect])
+def test_a_collection_at_any_line_builds_no_plan(wrap, size, disturb):
     place = None
 
     def chain(x):
@@ -42,7 +43,7 @@ def test_a_collection_at_any_line_builds_no_plan(wrap, size, collect):
             parts = [x + 1, x * 2]
             x = torch.stack(parts).sum(0)
             if index == place:
-                collect()
+                disturb()
         return x
 
     fast, x = wrap(chain), torch.ones(size)
@@ -50,7 +51,7 @@ def test_a_collection_at_any_line_builds_no_plan(wrap, size, collect):
     before = plans()
     for place in (0, None, 1, 2, None):  # noqa: B007
         assert fast(x).eq(40).all()
-        collect()
+        disturb()
     assert plans() == before
 
 
@@ -159,3 +160,17 @@ def test_bare_operators_stay_bounded_beside_a_big_heap(python):
     assert run.returncode == 0, run.stderr
     before, *during = json.loads(run.stdout)["peak_mb"]
     assert before > 350 and during[-1] - before < 400  # The loop allocates 2,300 MB.
+
+
+def test_a_tensor_whose_first_base_is_a_mixin_is_freed():
+    class Mixin:
+        pass
+
+    class Mixed(Mixin, torch.Tensor):
+        pass
+
+    collect()
+    before = _C.memory_stats()["in_use"]
+    assert torch.ones(LARGE).as_subclass(Mixed).sum().item() == LARGE
+    collect()
+    assert _C.memory_stats()["in_use"] - before < LARGE
