@@ -5,6 +5,7 @@ import sys
 from typing import Any
 
 from . import _C
+from ._pypy import IS_PYPY
 
 _NAMESPACES = ("rushlight", "rushlight.nn.functional", "rushlight.special", "rushlight.linalg")
 
@@ -17,7 +18,7 @@ def _reduce(function: Any) -> Any:
     """Python has one type for all built-in functions, so any other passes through unchanged."""
     name = function.__name__
     if _C.operators.get(name) is not function:
-        return function.__reduce__()
+        return name if IS_PYPY else function.__reduce__()
     for namespace in _NAMESPACES:
         if getattr(sys.modules.get(namespace), "__dict__", {}).get(name) is function:
             function.__module__ = namespace  # Where pickle will look for it.
@@ -26,3 +27,5 @@ def _reduce(function: Any) -> Any:
 
 
 copyreg.pickle(type(_C.operators["add"]), _reduce)
+if IS_PYPY:  # Its pickler has a rule of its own for an extension's functions, which would come first.
+    __import__("pickle")._Pickler.dispatch.pop(type(_C.operators["add"]), None)

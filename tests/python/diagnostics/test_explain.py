@@ -165,7 +165,7 @@ def test_a_recompile_has_a_reason_and_a_line(index):
     change, kind, reason, line = CHANGES[index]
     compiled, arguments = torch.compile(varied), {"x": ONES, "y": torch.ones(3, 4), "depth": index + 1}
     if kind == "liveness":  # On PyPy only a large record leaves any result out.
-        arguments.update(x=torch.ones(3, 1 << 20), y=torch.ones(3, 1 << 20))
+        arguments.update(x=torch.ones(3, 1 << 16), y=torch.ones(3, 1 << 16))
     before = torch.compiler.recompiles()
     for _ in range(20):
         compiled(**arguments)

@@ -284,7 +284,7 @@ def test_the_records_of_files_over_4_gb(tmp_path, monkeypatch):
 @pytest.mark.parametrize("has_nameless_files", [True, False])
 def test_a_full_disk_spares_the_earlier_file(tmp_path, monkeypatch, has_nameless_files):
     if not has_nameless_files:
-        monkeypatch.delattr(os, "O_TMPFILE")
+        monkeypatch.delattr(os, "O_TMPFILE", raising=False)
     path = tmp_path / "model.pt"
     torch.save("earlier", path)
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
@@ -294,7 +294,7 @@ def test_a_full_disk_spares_the_earlier_file(tmp_path, monkeypatch, has_nameless
             torch.save(torch.ones(10**5), path)
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
-    with pytest.raises(TypeError, match="pickle"):
+    with pytest.raises((TypeError, pickle.PicklingError), match="pickle"):
         torch.save([torch.ones(1), threading.Lock()], path)
     assert torch.load(path) == "earlier" and os.listdir(tmp_path) == ["model.pt"]
 
