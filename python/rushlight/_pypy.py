@@ -38,6 +38,7 @@ class Collector:
         self._filler_words = _FILLER_WORDS  # Were it a constant, the JIT could leave the lists out.
         self._most_fillers = _heap().nursery_size // (8 * _FILLER_WORDS) + 2
         self._held = 0
+        self._rises = 0  # Full collections in a row that left much more than the one before.
         self._allowance = self._limit = _LEAST_ALLOWANCE_BYTES
         self._next_full = time.monotonic() + _LEAST_REST_SECONDS
 
@@ -67,11 +68,17 @@ class Collector:
         step = _STEP_PER_SURVIVING_BYTE * (self._held - before)
         # The clock is for what no byte count shows, such as the tape behind each old loss.
         if self._limit - self._held < self._allowance // 8 or time.monotonic() > self._next_full:
-            self.collect_all()
-            self._held = _C.bytes_held()
-            self._allowance = max(_LEAST_ALLOWANCE_BYTES, (self._held + _heap().total_gc_memory) // 2)
-            self._limit = self._held + self._allowance
+            self._renew_allowance()
         return max(min(step, self._limit - self._held), _LEAST_STEP_BYTES)
+
+    def _renew_allowance(self) -> None:
+        # Growth that goes on may be garbage in nested tuples, which must not raise the limit for ever.
+        for _ in range(1 if self._rises < 2 else 1 + _COLLECTIONS_TO_BE_SURE):
+            self.collect_all()
+        self._held = _C.bytes_held()
+        self._rises = self._rises + 1 if self._held > self._limit - self._allowance // 2 else 0
+        self._allowance = max(_LEAST_ALLOWANCE_BYTES, (self._held + _heap().total_gc_memory) // 2)
+        self._limit = self._held + self._allowance
 
 
 def collect_until(is_done: Callable[[], bool]) -> None:

@@ -4,6 +4,7 @@ import math
 import threading
 
 import pytest
+from interpreter import IS_PYPY
 
 import rushlight as torch
 from rushlight import nn
@@ -153,7 +154,7 @@ PEAK = """
 import re, rushlight as torch
 from rushlight.utils.checkpoint import checkpoint_sequential
 model = torch.nn.Sequential(*[m for _ in range(48) for m in (torch.nn.Linear(16, 16), torch.nn.Tanh())])
-x = torch.ones(16384, 16, requires_grad=True)
+x = torch.ones({rows}, 16, requires_grad=True)
 def peak():  # Unlike getrusage, this starts afresh in each program.
     return int(re.search(r'VmHWM:\\s*(\\d+)', open('/proc/self/status').read())[1])
 def step():
@@ -167,8 +168,8 @@ print(peak() - before)
 @pytest.mark.parametrize("eager", [True, False])
 def test_checkpoints_save_memory(python, eager):
     def peak(segments, use_reentrant):
-        return int(
-            python("-c", PEAK.format(segments=segments, use_reentrant=use_reentrant, eager=eager)).stdout
-        )
+        rows = 16384 * (10 if IS_PYPY else 1)  # There, 128 MB of dead tensors may wait to be collected.
+        script = PEAK.format(rows=rows, segments=segments, use_reentrant=use_reentrant, eager=eager)
+        return int(python("-c", script).stdout)
 
     assert max(peak(8, False), peak(8, True)) < 0.6 * peak(1, False)
