@@ -110,9 +110,10 @@ arm-packages:
 	@scripts/unpack-arm-libraries.sh build/arm-libraries
 
 pypy:
-	@scripts/install-packages.sh $(PACKAGES) ccache pypy3 pypy3-dev pypy3-venv
+	@scripts/install-packages.sh $(PACKAGES) ccache iproute2 pypy3 pypy3-dev pypy3-venv
 	@scripts/build.sh pypy3 build/pypy-venv build/pypy
-	build/pypy-venv/bin/python tests/python/train_on_pypy.py
+	build/pypy-venv/bin/python -m pip install --quiet --only-binary numpy numpy pytest pytest-xdist
+	build/pypy-venv/bin/python -m pytest -q -rsx --numprocesses $(CMAKE_BUILD_PARALLEL_LEVEL) --dist worksteal $(ARGS)
 
 # An sdist, and wheels for CPython and PyPy, in dist/.
 wheels:

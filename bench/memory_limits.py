@@ -4,6 +4,7 @@ For each job, it prints one line of JSON with the peak memory after each quarter
 """
 
 import argparse
+import importlib
 import json
 import random
 import resource
@@ -56,7 +57,26 @@ def changing_structure(count: int, report: Report) -> None:
     assert x.grad.tolist() == [0.25] * 8
 
 
-JOBS = {long_loop: 1_000_000, changing_structure: 100_000}
+def large_temporaries(count: int, report: Report) -> None:
+    """Eager operators on 16 MB, beside a big Python heap. It also reports before the first."""
+    heap = [index.to_bytes(400, "little") for index in range(1_000_000)]
+    x = torch.zeros(4 << 20)
+    report()
+    for _ in in_quarters(count, report):
+        x = (x + 2) * 0.5 + 1
+    assert x[0].item() == 4 and heap
+
+
+def gpt_train(count: int, report: Report) -> None:
+    """The benchmark's training job, compiled."""
+    torch.alias_as_torch()
+    sys.path.insert(0, str(Path(__file__).with_name("workloads")))
+    step = importlib.import_module("workloads").gpt_train(torch.compile, "cpu")
+    for index in in_quarters(count, report):
+        step(index)
+
+
+JOBS = {long_loop: 1_000_000, changing_structure: 100_000, large_temporaries: 400, gpt_train: 10_000}
 
 
 def measure(job: Callable[[int, Report], None], count: int) -> None:

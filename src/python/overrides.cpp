@@ -17,9 +17,7 @@ bool any_within(PyObject* object, const Test& test, int depth = 2) {
   if (!is_tuple && !PyList_Check(object)) return test(object);
   for (Py_ssize_t index = 0; depth > 0 && index < (is_tuple ? PyTuple_Size(object) : PyList_Size(object));
        ++index) {
-    const Object item =
-        Object::borrow(is_tuple ? PyTuple_GetItem(object, index) : PyList_GetItem(object, index));
-    if (any_within(item.get(), test, depth - 1)) return true;
+    if (any_within(item_of(object, is_tuple, index).get(), test, depth - 1)) return true;
   }
   return false;
 }
@@ -58,13 +56,26 @@ Object view_as_class(PyObject*, PyObject* arguments) {
   if (PyType_IsSubtype(type, types.tensor) == 0)
     fail(ErrorKind::Type, "as_subclass: the class must derive from Tensor");
   Tensor view = apply_view(unwrap(source), {ViewStep::Kind::Regroup, {0, 0}});
-  Object object = Object::check(PyType_GenericAlloc(type, 0));
+  Object object = Object::check(PyType_GenericAlloc(with_our_layout(type), 0));
   view->wrapper = object.get();
   new (&reinterpret_cast<TensorObject*>(object.get())->tensor) Tensor(std::move(view));
   return object;
 }
 
+Object set_tensor_class(PyObject*, PyObject* arguments) {
+  PyObject *tensor = nullptr, *type = nullptr;
+  parse(arguments, "O!O", types.tensor_base, &tensor, &type);
+  checked(PyObject_SetAttrString(tensor, "__class__", type));
+  // PyPy changes only its own side of the object.
+  if (auto* const old = reinterpret_cast<PyObject*>(Py_TYPE(tensor)); kIsPyPy && old != type) {
+    tensor->ob_type = with_our_layout(reinterpret_cast<PyTypeObject*>(Object::borrow(type).release()));
+    Py_DECREF(old);
+  }
+  return none();
+}
+
 PyMethodDef override_functions[] = {
+    {"set_tensor_class", entry<set_tensor_class>, METH_VARARGS},
     {"set_override_handler", entry<set_override_handler>, METH_O},
     {"add_overriding_class", entry<add_overriding_class>, METH_VARARGS},
     {"_is_torch_function_enabled", entry<are_subclasses_enabled>, METH_NOARGS},

@@ -12,7 +12,6 @@ import stat
 import struct
 import tarfile
 import threading
-import tracemalloc
 import zipfile
 from pathlib import Path
 
@@ -257,6 +256,9 @@ def test_streams():
 
 
 def test_large_tensors_are_not_copied(tmp_path):
+    pytest.importorskip("_tracemalloc", reason="PyPy lacks tracemalloc")
+    import tracemalloc
+
     tensor, path = torch.ones(4 << 20), tmp_path / "large.pt"
     torch.save(1, path)
     before = torch._C.memory_stats()["total_allocated"]
@@ -282,7 +284,7 @@ def test_the_records_of_files_over_4_gb(tmp_path, monkeypatch):
 @pytest.mark.parametrize("has_nameless_files", [True, False])
 def test_a_full_disk_spares_the_earlier_file(tmp_path, monkeypatch, has_nameless_files):
     if not has_nameless_files:
-        monkeypatch.delattr(os, "O_TMPFILE")
+        monkeypatch.delattr(os, "O_TMPFILE", raising=False)
     path = tmp_path / "model.pt"
     torch.save("earlier", path)
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
@@ -292,7 +294,7 @@ def test_a_full_disk_spares_the_earlier_file(tmp_path, monkeypatch, has_nameless
             torch.save(torch.ones(10**5), path)
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
-    with pytest.raises(TypeError, match="pickle"):
+    with pytest.raises((TypeError, pickle.PicklingError), match="pickle"):
         torch.save([torch.ones(1), threading.Lock()], path)
     assert torch.load(path) == "earlier" and os.listdir(tmp_path) == ["model.pt"]
 
