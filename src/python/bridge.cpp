@@ -131,17 +131,12 @@ Object wrap(Tensor tensor) {
   Object object = Object::check(PyType_GenericAlloc(types.tensor, 0));
   tensor->wrapper = object.get();
   new (&reinterpret_cast<TensorObject*>(object.get())->tensor) Tensor(std::move(tensor));
+  // Until PyPy has looked at it, it seems dead, and the same tensor would get a second one.
+  if constexpr (kIsPyPy) PyCallable_Check(object.get());
   return object;
 }
 
-Object wrap_all(const Tensors& tensors) {
-  return tuple_of(tensors, [](const Tensor& tensor) {
-    Object object = wrap(tensor);
-    // Until PyPy has looked at it, it seems dead, and the same tensor would get a second one.
-    if constexpr (kIsPyPy) PyCallable_Check(object.get());
-    return object;
-  });
-}
+Object wrap_all(const Tensors& tensors) { return tuple_of(tensors, wrap); }
 
 Object wrap_text(std::string_view text) {
   return Object::check(PyUnicode_FromStringAndSize(text.data(), static_cast<Py_ssize_t>(text.size())));
