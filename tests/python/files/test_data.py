@@ -11,6 +11,7 @@ import threading
 from pathlib import Path
 
 import pytest
+from interpreter import IS_PYPY, collect
 
 import rushlight as torch
 from rushlight.utils import data
@@ -135,6 +136,8 @@ def test_leaving_early_ends_the_workers():
     for batch in data.DataLoader(Computed(lambda _: os.getpid()), num_workers=2):
         pid = batch.item()
         break
+    if IS_PYPY:  # The iterator lasts until it is collected.
+        collect()
     with pytest.raises(ProcessLookupError):
         os.kill(pid, 0)
 

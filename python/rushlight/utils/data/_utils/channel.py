@@ -20,6 +20,7 @@ from ...._tensor import Tensor
 
 _PACKET_BYTES = 16 << 10
 _LENGTH_BYTES = 8
+_MSG_NOSIGNAL = getattr(socket, "MSG_NOSIGNAL", 0x4000)  # PyPy lacks the name.
 
 
 def _spilled(offset: int, dtype: Any, size: tuple[int, ...]) -> Tensor:
@@ -84,7 +85,7 @@ def send(end: socket.socket, message: Any) -> bool:
             file.flush()
             attached = [(socket.SOL_SOCKET, socket.SCM_RIGHTS, array.array("i", [file.fileno()]))]
         try:
-            end.sendmsg([packet], attached, socket.MSG_NOSIGNAL)
+            end.sendmsg([packet], attached, _MSG_NOSIGNAL)
         except ConnectionError:
             return False
         return True
