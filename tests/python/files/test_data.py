@@ -3,6 +3,7 @@
 import json
 import multiprocessing
 import os
+import pickle
 import select
 import signal
 import subprocess
@@ -91,9 +92,9 @@ def test_exceptions_that_cannot_be_rebuilt_still_arrive():
 def test_faults_around_the_data_set_are_reported():
     with pytest.raises(ZeroDivisionError):
         list(data.DataLoader(range(3), num_workers=1, worker_init_fn=lambda index: 1 / index))
-    with pytest.raises(TypeError, match="pickle"):
+    with pytest.raises((TypeError, pickle.PicklingError), match="pickle"):
         list(data.DataLoader(range(3), num_workers=1, collate_fn=lambda _: threading.Lock()))
-    with pytest.raises(TypeError, match="pickle"):
+    with pytest.raises((TypeError, pickle.PicklingError), match="pickle"):
         iter(data.DataLoader([threading.Lock()], num_workers=1, multiprocessing_context="spawn"))
 
 

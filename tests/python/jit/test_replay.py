@@ -383,7 +383,8 @@ def test_a_long_call_is_replayed_in_parts():
     assert fast.traces == 1
 
 
-def test_threads_trace_and_replay_together():
+def test_threads_trace_and_replay_together(monkeypatch):
+    monkeypatch.setattr("rushlight._jit.function._LONGEST_WAIT_SECONDS", 300)  # However slow the others are.
     weight, failures = torch.rand(4), []
 
     def work(seed):
