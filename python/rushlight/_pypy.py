@@ -93,6 +93,12 @@ def collect_until(is_done: Callable[[], bool]) -> None:
         step()
 
 
+def finalize_dropped_objects() -> None:
+    """Does now what reference counts would have done already, such as closing a socket."""
+    if IS_PYPY:
+        collect_until(lambda: False)
+
+
 _collector = Collector() if IS_PYPY else None
 if _collector is not None:
     _C.set_collector(_collector)

@@ -14,10 +14,6 @@ bool is_compiling();
 CompileOptions begin_compiling(const CompileOptions& options);
 /// Ends it, and runs the record if it was the outermost. Throws what a check on data raises.
 void end_compiling(const CompileOptions& outer);
-/// Whether the next `end_compiling` will run the record.
-bool is_outermost_compile();
-/// What the open record would store if it ran now.
-int64_t pending_bytes();
 
 /// Calls `body` as a compiled call. The record also runs if it throws.
 template <class Body>
