@@ -13,6 +13,7 @@ from typing import Any
 
 from .. import _C
 from .._device import resolve_device
+from .._pypy import finalize_dropped_objects
 from ._backends import Backend, engines_of, nccl_version
 from ._groups import NOT_A_MEMBER, Job, ProcessGroup, current_job, get_process_group_ranks, group_of
 from ._rendezvous import SHORTEST_START_SECONDS, meet_at, meet_by
@@ -100,6 +101,8 @@ def destroy_process_group(group: Any = None) -> None:
         raise ValueError(f"destroy_process_group: {found._title} has been destroyed already")
     _C.run_record()
     _leave() if found is current_job().groups[0] else found._close()
+    del found
+    finalize_dropped_objects()  # A store keeps its port until then.
 
 
 def new_group(
