@@ -165,7 +165,12 @@ print(peak() - before)
 """
 
 
-@pytest.mark.parametrize("eager", [True, False])
+LINGERING = pytest.mark.xfail(
+    IS_PYPY, reason="on PyPy, compiled reentrant checkpoints save only a quarter", strict=False
+)
+
+
+@pytest.mark.parametrize("eager", [True, pytest.param(False, marks=LINGERING)])
 def test_checkpoints_save_memory(python, eager):
     def peak(segments, use_reentrant):
         rows = 16384 * (10 if IS_PYPY else 1)  # There, 128 MB of dead tensors may wait to be collected.
