@@ -9,7 +9,7 @@ from .. import _C
 from .._dtypes import float32
 from .._grad_mode import no_grad
 from .._tensor import Tensor
-from .nn.functional import gather_stacked
+from .nn.functional import _gather_stacked
 
 
 def batch_norm_over_ranks(
@@ -25,7 +25,7 @@ def batch_norm_over_ranks(
     own_mean = wide.sum(dims) / count.clamp(min=1)
     # Squares about each rank's own mean lose no digits.
     own = [count, own_mean, (wide - own_mean.view(shape)).square().sum(dims)]
-    counts, means, squares = gather_stacked(_C.operators["stack"](own), layer.process_group).unbind(1)
+    counts, means, squares = _gather_stacked(_C.operators["stack"](own), layer.process_group).unbind(1)
     total = counts.sum(0)
     mean = (counts * means).sum(0) / total
     spread = (squares + counts * (means - mean).square()).sum(0)

@@ -48,14 +48,14 @@ def broadcast(self: Tensor, src: int, group: Any, tag: str = "") -> Tensor:
 
 def all_gather_tensor(self: Tensor, gather_dim: int, group: Any, tag: str = "") -> Tensor:
     """All ranks' tensors, joined along a dimension."""
-    return _C.operators["cat"](list(functional.gather_stacked(self, _group_for(group))), gather_dim)
+    return _C.operators["cat"](list(functional._gather_stacked(self, _group_for(group))), gather_dim)
 
 
 def reduce_scatter_tensor(self: Tensor, reduceOp: str, scatter_dim: int, group: Any, tag: str = "") -> Tensor:
     """This rank's equal part, along a dimension, of the combination of all ranks' tensors."""
     found, dim = _group_for(group), scatter_dim % self.ndim
     parts = self.unflatten(dim, (found.size(), -1)).movedim(dim, 0)
-    return functional.reduce_stacked(parts, _reduction(reduceOp), found)
+    return functional._reduce_stacked(parts, _reduction(reduceOp), found)
 
 
 def all_to_all_single(

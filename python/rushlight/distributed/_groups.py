@@ -210,6 +210,7 @@ def group_of(given: Any) -> Any:
 
 
 def member_of(given: Any) -> ProcessGroup:
+    """The same, for a call that only members may make."""
     found = group_of(given)
     if found is None:
         raise ValueError(f"rank {get_rank()} is not a member of this group")

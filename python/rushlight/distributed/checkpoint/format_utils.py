@@ -7,7 +7,7 @@ from typing import Any
 
 from ... import serialization
 from ..._creation import empty
-from ._loading import Reader
+from ._loading import Reader as _Reader
 from ._saving import save
 
 __all__ = ["dcp_to_torch_save", "torch_save_to_dcp"]
@@ -26,7 +26,7 @@ class _Level(dict):
 
 def dcp_to_torch_save(dcp_checkpoint_dir: Any, torch_save_path: Any) -> None:
     """Joins all shards into one file, which PyTorch reads too."""
-    reader, state = Reader(os.fspath(dcp_checkpoint_dir)), _Level()
+    reader, state = _Reader(os.fspath(dcp_checkpoint_dir)), _Level()
     for name, entry in reader.index.items():
         target = (
             empty(entry["shape"], dtype=reader.dtype_of(name), device="cpu") if "shape" in entry else None

@@ -72,25 +72,25 @@ def _own_part(stacked: Tensor, op: Any, group: Any) -> Tensor:
     return _filled(stacked.new_empty(stacked.shape[1:]), plain.reduce_scatter_tensor, stacked, op, group)
 
 
-def gather_stacked(tensor: Tensor, group: Any) -> Tensor:
+def _gather_stacked(tensor: Tensor, group: Any) -> Tensor:
     return _Linear.apply(tensor, lambda x: _stacked(x, group), lambda x: _own_part(x, ReduceOp.SUM, group))
 
 
-def reduce_stacked(stacked: Tensor, op: Any, group: Any) -> Tensor:
+def _reduce_stacked(stacked: Tensor, op: Any, group: Any) -> Tensor:
     divisor = len(stacked) if _linear_op("reduce_scatter", op, stacked) is ReduceOp.AVG else 1
     return _Linear.apply(stacked, lambda x: _own_part(x, op, group), lambda x: _stacked(x, group) / divisor)
 
 
 def all_gather(tensor: Tensor, group: Any = None) -> tuple[Tensor, ...]:
     """All ranks' tensors."""
-    return tuple(part.clone() for part in gather_stacked(tensor, group))
+    return tuple(part.clone() for part in _gather_stacked(tensor, group))
 
 
 def reduce_scatter(
     output: Tensor, input_list: Sequence[Tensor], op: Any = ReduceOp.SUM, group: Any = None
 ) -> Tensor:
     """The combination of all ranks' tensors at this rank's place in their lists. It fills `output` too."""
-    result = reduce_stacked(_stack(list(input_list)), op, group)
+    result = _reduce_stacked(_stack(list(input_list)), op, group)
     output.data.copy_(result)
     return result
 
