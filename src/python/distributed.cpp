@@ -32,15 +32,33 @@ void pause_freely(const std::function<void()>& body) {
   checked(PyErr_CheckSignals());
 }
 
+/// Listens for SIGINT ahead of Python's own handler, since PyPy's PyOS_InterruptOccurred never says yes.
+bool is_interrupted_during(const std::function<void()>& body) {
+  static volatile std::sig_atomic_t has_heard = 0;
+  static struct sigaction pythons;
+  sigaction(SIGINT, nullptr, &pythons);
+  const bool can_listen =
+      (pythons.sa_flags & SA_SIGINFO) == 0 && pythons.sa_handler != SIG_DFL && pythons.sa_handler != SIG_IGN;
+  struct sigaction own = pythons;
+  own.sa_handler = [](int number) {
+    has_heard = 1;
+    pythons.sa_handler(number);
+  };
+  has_heard = 0;
+  if (can_listen) sigaction(SIGINT, &own, nullptr);
+  const std::unique_ptr<struct sigaction, void (*)(struct sigaction*)> restore(
+      can_listen ? &pythons : nullptr, [](struct sigaction* outer) { sigaction(SIGINT, outer, nullptr); });
+  body();
+  return has_heard != 0;
+}
+
 /// No Python may run in the middle of a plan, so Ctrl-C ends the plan first and is raised after it.
 /// A handler of the program's own runs when the plan has ended by itself.
 void pause_in_plan(const std::function<void()>& body) {
-  body();
-  if (PyOS_InterruptOccurred() == 0) return;
+  if (!is_interrupted_during(body)) return;
   const Object signals = Object::check(PyImport_ImportModule("_signal"));
   const bool raises = Object::check(PyObject_CallMethod(signals.get(), "getsignal", "i", SIGINT)).get() ==
                       Object::check(PyObject_GetAttrString(signals.get(), "default_int_handler")).get();
-  PyErr_SetInterrupt();
   if (raises) fail("interrupted while waiting for other ranks");
 }
 
