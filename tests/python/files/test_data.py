@@ -43,12 +43,13 @@ def test_a_seed_gives_pytorchs_batches(python):
 
 @pytest.mark.parametrize("method", ["fork", "spawn", "forkserver"])
 def test_large_batches_arrive_as_ordinary_tensors(method):
+    others = set(multiprocessing.active_children())  # On PyPy, other tests' workers await the collector.
     images = torch.rand(6, 50_000)
     dataset = data.TensorDataset(images, images > 0.5, torch.arange(6))
     batches = list(data.DataLoader(dataset, batch_size=2, num_workers=1, multiprocessing_context=method))
     for whole, parts in zip(dataset.tensors, zip(*batches)):
         assert torch.equal(torch.cat(parts), whole) and not parts[0].is_shared()
-    assert multiprocessing.active_children() == []
+    assert set(multiprocessing.active_children()) <= others
 
 
 def test_views_long_lists_and_long_text_pass_through_workers():
