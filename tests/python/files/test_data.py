@@ -144,6 +144,14 @@ def test_leaving_early_ends_the_workers():
         os.kill(pid, 0)
 
 
+def test_workers_do_not_pile_up_over_epochs_that_are_left_early():
+    others = set(multiprocessing.active_children())
+    loader = data.DataLoader(range(9), num_workers=1)
+    for _ in range(12):
+        next(iter(loader))
+    assert len(set(multiprocessing.active_children()) - others) <= 4
+
+
 STUCK = """
 import os, threading, rushlight as torch
 def stuck(batch):

@@ -11,6 +11,7 @@ from collections.abc import Iterable
 from multiprocessing import connection
 from typing import Any, Callable
 
+from .... import _pypy
 from ....multiprocessing.spawn import _describe_exit
 from . import channel, worker
 from .fetch import Source
@@ -34,15 +35,29 @@ def _stop(owner: int, ends: list[socket.socket], processes: list[Any]) -> None:
                 process.join()
 
 
+_MOST_DROPPED_POOLS = 4
+_recent_closers: list[weakref.finalize[..., Pool]] = []
+
+
+def _close_dropped_pools() -> None:
+    """On PyPy, each loop that is left early would otherwise keep its processes for an unknown time."""
+    _recent_closers[:] = [close for close in _recent_closers if close.alive]
+    if len(_recent_closers) >= _MOST_DROPPED_POOLS:
+        _recent_closers.clear()
+        _pypy.finalize_dropped_objects()
+
+
 class Pool:
     """The processes end with `close`, when this object is collected, or when this process ends in any way."""
 
     def __init__(
         self, context: Any, count: int, source: Source, worker_init_fn: Callable[[int], Any] | None, seed: int
     ) -> None:
+        _close_dropped_pools()
         self.processes: list[Any] = []
         self._ends: list[socket.socket] = []
         self.close = weakref.finalize(self, _stop, os.getpid(), self._ends, self.processes)
+        _recent_closers.append(self.close)
         # A fork server's children have another parent, but only this process holds their channels.
         parent = None if context.get_start_method() == "forkserver" else os.getpid()
         try:
