@@ -49,6 +49,7 @@ void convert_argument(const Operator& op, PyObject* object, Argument& argument) 
   }
   const std::string type = type_name_of(object);
   const char* mend = type == "ndarray"                   ? "; convert it with from_numpy()"
+                     : PyIter_Check(object) != 0         ? "; put its items in a list"
                      : type == "list" || type == "tuple" ? "; a list must hold only tensors or only ints"
                                                          : "";
   fail(ErrorKind::Type, "{}: expected a Tensor, number, dtype or str, but was given this {}{}", op.name, type,
