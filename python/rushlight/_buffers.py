@@ -17,6 +17,8 @@ def frombuffer(
     buffer: Any, *, dtype: Any, count: int = -1, offset: int = 0, requires_grad: bool = False
 ) -> Tensor:
     """A vector that shares a buffer's memory, from `offset` bytes in. A read-only buffer is copied."""
+    import pickle  # Most programs never need it, and it would slow their start.
+
     kind = _dtypes.resolve_dtype(dtype)
     try:
         memory = memoryview(buffer)
@@ -31,10 +33,11 @@ def frombuffer(
             f"frombuffer: the {left} bytes after the offset do not hold {wanted} {kind} elements"
         )
     count = left // kind.itemsize if count < 0 else count
+    exporter = pickle.PickleBuffer(memory)  # PyPy never frees a memoryview that the extension has seen.
     if memory.readonly:
-        result = _C.from_buffer(memory, kind, (count,), offset)
+        result = _C.from_buffer(exporter, kind, (count,), offset)
     else:
-        result = _C.borrow_bytes(memory, offset, count * kind.itemsize).view(kind)
+        result = _C.borrow_bytes(exporter, offset, count * kind.itemsize).view(kind)
     return result.requires_grad_(requires_grad)
 
 

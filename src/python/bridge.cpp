@@ -54,7 +54,34 @@ bool to_list_argument(PyObject* sequence, bool is_tuple, Argument& argument) {
   return true;
 }
 
+constexpr size_t kStackRoomBytes = 32 << 10;
+
+/// Makes a call that can fail, from deeper in the stack than ours will go.
+[[gnu::noinline]] bool probe_stack() {
+  char padding[2 * kStackRoomBytes];
+  padding[0] = '\0';
+  PyObject* const text = PyUnicode_FromString(padding);
+  PyObject* const shown = text ? PyObject_Repr(text) : nullptr;
+  Py_XDECREF(text);
+  Py_XDECREF(shown);
+  return shown != nullptr;
+}
+
 }  // namespace
+
+bool has_stack_room() {
+  thread_local uintptr_t proven_down_to = UINTPTR_MAX;
+  const auto here = reinterpret_cast<uintptr_t>(__builtin_frame_address(0));
+  if (here >= proven_down_to) return true;
+  if (!probe_stack()) {
+    // PyPy reports its own overflow as a SystemError.
+    if (PyErr_ExceptionMatches(PyExc_SystemError) != 0)
+      PyErr_SetString(PyExc_RecursionError, "maximum recursion depth exceeded");
+    return false;
+  }
+  proven_down_to = here - kStackRoomBytes;
+  return true;
+}
 
 void raise_current_exception() {
   try {

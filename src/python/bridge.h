@@ -10,6 +10,12 @@
 
 namespace rushlight::python {
 
+#ifdef PYPY_VERSION
+constexpr bool kIsPyPy = true;
+#else
+constexpr bool kIsPyPy = false;
+#endif
+
 /// Says that Python's error indicator is set.
 struct PythonError {};
 
@@ -60,9 +66,14 @@ inline Types types;
 /// Sets Python's error from the exception being handled.
 void raise_current_exception();
 
+/// False, with Python's error set, near the recursion limit, where PyPy would abort in any function that
+/// has no way to report an error.
+bool has_stack_room();
+
 /// Runs `body`, which gives an Object, at the border with Python.
 template <class Body>
 PyObject* guarded(const Body& body) noexcept {
+  if (kIsPyPy && !has_stack_room()) return nullptr;
   try {
     return body().release();
   } catch (...) {
@@ -74,6 +85,7 @@ PyObject* guarded(const Body& body) noexcept {
 /// The same for a slot that gives 0 or -1.
 template <class Body>
 int guarded_status(const Body& body) noexcept {
+  if (kIsPyPy && !has_stack_room()) return -1;
   try {
     body();
     return 0;
@@ -111,11 +123,6 @@ PyTypeObject* add_type(PyObject* module, const char* qualified_name, size_t size
 /// Call before any class derived from one of ours gets an instance. Gives `type`.
 PyTypeObject* with_our_layout(PyTypeObject* type);
 void add_object(PyObject* module, const char* name, const Object& value);
-#ifdef PYPY_VERSION
-constexpr bool kIsPyPy = true;
-#else
-constexpr bool kIsPyPy = false;
-#endif
 
 /// False for an object whose destruction has begun.
 inline bool is_alive(PyObject* object) {

@@ -174,3 +174,42 @@ def test_a_tensor_whose_first_base_is_a_mixin_is_freed():
     assert torch.ones(LARGE).as_subclass(Mixed).sum().item() == LARGE
     collect()
     assert _C.memory_stats()["in_use"] - before < LARGE
+
+
+BUFFERS = """
+import gc, resource, rushlight as torch
+before = resource.getrusage(0).ru_maxrss
+for _ in range(40):
+    torch.frombuffer({kind}(bytearray(b"1") * (16 << 20)), dtype=torch.uint8)
+    gc.collect()
+print((resource.getrusage(0).ru_maxrss - before) // 1024)
+"""
+
+
+@pytest.mark.parametrize("kind", ["bytearray", "bytes", "memoryview"])
+def test_a_buffer_is_freed_with_its_tensor(python, kind):
+    run = python("-c", BUFFERS.format(kind=kind))
+    assert run.returncode == 0, run.stderr
+    assert int(run.stdout) < 320  # The buffers take 640 MB.
+
+
+RUNAWAY = """
+import rushlight as torch
+layer = torch.nn.Linear(2, 2)
+def eager(x): return eager(x + 1)
+def indexed(x):
+    x[0] = x.tolist()[1]
+    return indexed(x[:])
+compiled = torch.compile(lambda x: compiled(x + 1))
+traced = torch.jit(lambda x: traced(x + 1))
+class Net(torch.nn.Module):
+    def forward(self, x): return self(layer(x))
+for function in eager, indexed, compiled, traced, Net():
+    try: function(torch.ones(2))
+    except RecursionError: print((torch.ones(2) + 1).sum().item())
+"""
+
+
+def test_runaway_recursion_is_an_ordinary_error(python):
+    run = python("-c", RUNAWAY)
+    assert run.stdout.split() == ["4.0"] * 5, run.stderr
