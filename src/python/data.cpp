@@ -123,13 +123,11 @@ Object list_of(const TensorImpl& tensor, const std::byte* memory, int64_t positi
     std::memcpy(&bits, memory + position * item_size(tensor.dtype), item_size(tensor.dtype));
     return wrap_element(bits, tensor.dtype);
   }
-  // Setting an item is quicker, but makes PyPy keep every number in C too, until a full collection.
-  constexpr int64_t kMostElementsToSet = 256;
-  const bool appends = kIsPyPy && tensor.numel > kMostElementsToSet;
-  Object list = Object::check(PyList_New(appends ? 0 : tensor.sizes[dim]));
+  // Setting an item would make PyPy keep every number in C too, until a full collection.
+  Object list = Object::check(PyList_New(kIsPyPy ? 0 : tensor.sizes[dim]));
   for (int64_t index = 0; index < tensor.sizes[dim]; ++index) {
     Object item = list_of(tensor, memory, position + index * tensor.strides[dim], dim + 1);
-    checked(appends ? PyList_Append(list.get(), item.get())
+    checked(kIsPyPy ? PyList_Append(list.get(), item.get())
                     : PyList_SetItem(list.get(), index, item.release()));
   }
   return list;
