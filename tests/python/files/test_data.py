@@ -43,13 +43,13 @@ def test_a_seed_gives_pytorchs_batches(python):
 
 @pytest.mark.parametrize("method", ["fork", "spawn", "forkserver"])
 def test_large_batches_arrive_as_ordinary_tensors(method):
-    others = set(multiprocessing.active_children())  # On PyPy, other tests' workers await the collector.
+    collect()  # On PyPy, other tests' workers last until then.
     images = torch.rand(6, 50_000)
     dataset = data.TensorDataset(images, images > 0.5, torch.arange(6))
     batches = list(data.DataLoader(dataset, batch_size=2, num_workers=1, multiprocessing_context=method))
     for whole, parts in zip(dataset.tensors, zip(*batches)):
         assert torch.equal(torch.cat(parts), whole) and not parts[0].is_shared()
-    assert set(multiprocessing.active_children()) <= others
+    assert multiprocessing.active_children() == []
 
 
 def test_views_long_lists_and_long_text_pass_through_workers():
@@ -145,11 +145,11 @@ def test_leaving_early_ends_the_workers():
 
 
 def test_workers_do_not_pile_up_over_epochs_that_are_left_early():
-    others = set(multiprocessing.active_children())
+    collect()
     loader = data.DataLoader(range(9), num_workers=1)
     for _ in range(12):
         next(iter(loader))
-    assert len(set(multiprocessing.active_children()) - others) <= 4
+    assert len(multiprocessing.active_children()) <= 4
 
 
 STUCK = """
